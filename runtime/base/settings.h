@@ -1,0 +1,26 @@
+/* Executor settings as text: the one parser behind annotations and the environment.
+ * asyncgen links it too, so a setting that builds is a setting that runs. */
+#ifndef ASYNCRT_BASE_SETTINGS_H
+#define ASYNCRT_BASE_SETTINGS_H
+
+#include <asyncrt.h>
+
+/** A sentence that names the setting at fault. */
+typedef struct {
+    char text[256];
+} settings_problem;
+
+/** Returns the canonical spelling of key number `index`, or NULL past the last. */
+const char *settings_key(size_t index);
+
+/** Returns whether two words are equal but for letter case and underscores. */
+bool settings_same_word(const char *a, const char *b);
+
+/** Sets one key from its text. `config` may keep pointing to `value`. */
+bool settings_apply(async_executor_config *config, const char *key, const char *value,
+                    settings_problem *problem);
+
+/** Replaces each ASYNC_AUTO, given the usable CPUs, and checks the settings against each other. */
+bool settings_resolve(async_executor_config *config, int cpus, settings_problem *problem);
+
+#endif

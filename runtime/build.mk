@@ -1,0 +1,32 @@
+# libasyncrt, static and shared.
+
+RUNTIME_SOURCES := $(wildcard runtime/*/*.c)
+RUNTIME_OBJECTS := $(RUNTIME_SOURCES:%.c=$(BUILD)/obj/%.o)
+RUNTIME_SONAME := libasyncrt.so.0
+RUNTIME_STATIC := $(BUILD)/lib/libasyncrt.a
+RUNTIME_SHARED := $(BUILD)/lib/libasyncrt.so
+OBJCOPY ?= objcopy
+
+all: $(RUNTIME_STATIC) $(RUNTIME_SHARED)
+
+$(BUILD)/obj/runtime/%.o: runtime/%.c
+	@mkdir -p $(@D)
+	$(COMPILE) -Iruntime -fPIC -fvisibility=hidden -fno-lto -c $< -o $@
+
+# One object with its internal symbols made local, so that none can clash with a program's.
+$(RUNTIME_STATIC): $(RUNTIME_OBJECTS)
+	@mkdir -p $(@D)
+	$(CC) -r -nostdlib $^ -o $(BUILD)/obj/asyncrt.o
+	$(OBJCOPY) --localize-hidden $(BUILD)/obj/asyncrt.o
+	rm -f $@ && $(AR) rcs $@ $(BUILD)/obj/asyncrt.o
+
+# nodelete: workers may still be running this code when a plugin that used it is closed.
+$(BUILD)/lib/$(RUNTIME_SONAME): $(RUNTIME_OBJECTS) runtime/asyncrt.map
+	@mkdir -p $(@D)
+	$(CC) -shared -pthread $(CFLAGS) $(LDFLAGS) -Wl,-soname,$(RUNTIME_SONAME) -Wl,-z,nodelete \
+		-Wl,-Bsymbolic-functions -Wl,--version-script=runtime/asyncrt.map $(RUNTIME_OBJECTS) -o $@
+
+$(RUNTIME_SHARED): $(BUILD)/lib/$(RUNTIME_SONAME)
+	ln -sf $(RUNTIME_SONAME) $@
+
+-include $(RUNTIME_OBJECTS:.o=.d)

@@ -1,0 +1,140 @@
+/* What generated code and libasyncrt agree on. Not for people: use <asyncrt.h>.
+ *
+ * Generated code describes functions in static tables and packs arguments; every decision is the
+ * runtime's. A proxy makes one call in three steps, all on the caller's thread:
+ *
+ *     async_abi_draft draft;
+ *     struct frame *frame = async_abi_begin(&draft, &function);
+ *     if (frame) {
+ *         frame->to = async_abi_copy_string(&draft, to);
+ *         frame->id = id;
+ *     }
+ *     async_abi_post(&draft);
+ *
+ * A step that fails marks the draft, and the last step refuses the call with the reason.
+ * This header compiles as C99, after any user's source. */
+#ifndef ASYNCRT_ABI_H
+#define ASYNCRT_ABI_H
+
+#include <asyncrt.h>
+
+/* Generated code stops the compile unless this is the version that it was written for. */
+#define ASYNC_ABI_VERSION 1
+
+/* ---- Executors ---- */
+
+/** One key of an annotation, with its value as text: no quotes, no escapes. */
+typedef struct async_abi_setting {
+    const char *key;
+    const char *value;
+} async_abi_setting;
+
+/** A declared executor. It has static storage, and proxies refer to it by its symbol. */
+typedef struct async_abi_executor {
+    const char *name;
+    const async_abi_setting *settings;
+    size_t setting_count;
+    struct { /* the runtime's; starts as zeros */
+        async_executor *instance;
+        struct async_abi_executor *next;
+        struct async_abi_configurer *configurers;
+        const void *builder;
+    } state;
+} async_abi_executor;
+
+/** A function that computes an executor's settings. It has static storage. */
+typedef struct async_abi_configurer {
+    async_abi_executor *executor;
+    void (*configure)(async_executor_config *config);
+    struct async_abi_configurer *next; /* the runtime's */
+} async_abi_configurer;
+
+/* Registration runs in a constructor of this priority, ahead of the program's own. */
+#define ASYNC_ABI_CONSTRUCTOR __attribute__((__constructor__(101)))
+
+/** Each keeps its argument for ever. Registering one twice is harmless. */
+ASYNC_API void async_abi_add_executor(async_abi_executor *executor);
+ASYNC_API void async_abi_add_configurer(async_abi_configurer *configurer);
+
+/* ---- Functions ---- */
+
+/** How an argument is shown in async_error.arguments. */
+typedef enum async_abi_format {
+    ASYNC_ABI_OPAQUE, /* as {...} */
+    ASYNC_ABI_BOOL,
+    ASYNC_ABI_SIGNED,
+    ASYNC_ABI_UNSIGNED,
+    ASYNC_ABI_REAL,
+    ASYNC_ABI_STRING, /* only for a string that the call has copied */
+    ASYNC_ABI_POINTER
+} async_abi_format;
+
+typedef struct async_abi_parameter {
+    const char *name;
+    async_abi_format format;
+    size_t offset; /* in the frame */
+    size_t size;
+} async_abi_parameter;
+
+/** A function that runs on an executor. It has static storage.
+ * Its frame is a struct of its arguments and its result; frame_size is 0 if it has neither. */
+typedef struct async_abi_function {
+    const char *name;
+    async_abi_executor *executor; /* NULL for the default one */
+    size_t frame_size;
+    size_t frame_align;
+    bool copies;         /* the proxy copies what some argument points to */
+    bool returns_future; /* the result member is an async_future *, which the call then owns */
+
+    void (*run)(void *frame);     /* calls the body and stores its result */
+    void (*discard)(void *frame); /* frees moved arguments, in place of run; may be NULL */
+    void (*release)(void *frame); /* drops retained arguments, after either; may be NULL */
+
+    /* With returns_future, size and kind describe the value that `drop` takes. */
+    struct {
+        size_t offset;
+        size_t size;
+        async_value_kind kind;     /* ASYNC_VALUE_NONE for void */
+        void (*drop)(void *value); /* frees the value at this address if nobody took it, or NULL */
+    } result;
+
+    const async_abi_parameter *parameters;
+    size_t parameter_count;
+} async_abi_function;
+
+/* ---- Making a call ---- */
+
+/** A call being packed, on the caller's stack. Its members are the runtime's. */
+typedef struct async_abi_draft {
+    const async_abi_function *function;
+    async_future *call;
+    char *room;
+    char *room_end;
+    async_status status;
+} async_abi_draft;
+
+/** Starts a call, which async_abi_post() or async_abi_submit() must finish. Returns its frame,
+ * uninitialised; or NULL for lack of memory, and then the proxy frees moved arguments itself. */
+ASYNC_API void *async_abi_begin(async_abi_draft *draft, const async_abi_function *function);
+
+/* Each of these returns a copy that the call owns. It returns NULL for a NULL source, and when it
+ * marks the draft: for lack of memory, or for a count that is negative or overflows. */
+
+/** Copies `count` objects. */
+ASYNC_API void *async_abi_copy(async_abi_draft *draft, const void *source, long long count,
+                               size_t size, size_t align);
+/** Copies `count` bytes and adds a terminator. */
+ASYNC_API void *async_abi_copy_chars(async_abi_draft *draft, const void *source, long long count);
+ASYNC_API char *async_abi_copy_string(async_abi_draft *draft, const char *source);
+/** Copies an array of `count` strings, any of which may be NULL, and adds a NULL. */
+ASYNC_API void *async_abi_copy_strings(async_abi_draft *draft, const void *source, long long count);
+/** Copies an array of strings that ends in NULL. */
+ASYNC_API void *async_abi_copy_string_list(async_abi_draft *draft, const void *source);
+
+/** Queues the call without a future, and sets async_last_status(). */
+ASYNC_API void async_abi_post(async_abi_draft *draft);
+
+/** Queues the call. Returns its future, never NULL, which the caller owns. */
+ASYNC_API async_future *async_abi_submit(async_abi_draft *draft);
+
+#endif
