@@ -1,5 +1,6 @@
 BUILD ?= build
 CFLAGS ?= -O2 -g
+PKG_CONFIG ?= pkg-config
 VERSION := $(shell sed -n 's/^\#define ASYNC_VERSION "\(.*\)"/\1/p' runtime/include/asyncrt.h)
 
 WARNINGS := -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wstrict-prototypes \
