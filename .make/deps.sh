@@ -1,0 +1,97 @@
+#!/bin/sh
+# Installs what the make goals given as arguments need and this machine lacks.
+# A new dependency is one line in the function of the goal that needs it.
+set -eu
+
+missing=
+
+# need PACKAGES PROBE...: Debian's PACKAGES are missing unless the command PROBE succeeds.
+need() {
+    packages=$1
+    shift
+    "$@" >/dev/null 2>&1 && return
+    for package in $packages; do
+        case "$missing " in
+        *" $package "*) ;;
+        *) missing="$missing $package" ;;
+        esac
+    done
+}
+
+has_program() { command -v "$1"; }
+has_module() { $PKG_CONFIG --exists "$1"; }
+has_libclang() { "${MAKE:-make}" -s has-libclang; }
+
+# can_link COMPILER FLAGS...
+can_link() {
+    program=$(mktemp)
+    printf '#include <stdio.h>\nint main(void) { return 0; }\n' | "$@" -x c - -o "$program"
+    status=$?
+    rm -f "$program"
+    return $status
+}
+
+for_build() {
+    case $CC in
+    clang*) compiler=${CC%% *} ;;
+    *) compiler=gcc ;;
+    esac
+    # shellcheck disable=SC2086 # CC may be several words
+    need "$compiler libc6-dev" can_link $CC
+    need pkg-config has_program "$PKG_CONFIG"
+    need libglib2.0-dev has_module glib-2.0
+    need libclang-dev has_libclang
+}
+
+for_test() {
+    for_build
+    need check has_module check
+}
+
+for_test_all() {
+    for_test
+    need gcc has_program gcc
+    need clang has_program clang
+    need lld has_program ld.lld
+    need git has_program git
+}
+
+for_lint() {
+    for_test
+    need gcc has_program gcc
+    need clang has_program clang
+    need clang-format has_program clang-format
+    need clang-tidy has_program clang-tidy
+    need shellcheck has_program shellcheck
+}
+
+for goal; do
+    case $goal in
+    clean | dist | uninstall) ;;
+    format) need clang-format has_program clang-format ;;
+    lint | lint-*) for_lint ;;
+    test-all) for_test_all ;;
+    test | test-*) for_test ;;
+    *) for_build ;;
+    esac
+done
+
+[ -n "$missing" ] || exit 0
+
+give_up() {
+    echo "deps: $1. Install these, as Debian names them, and run make without deps:$missing" >&2
+    exit 1
+}
+
+has_program apt-get >/dev/null || give_up "this system has no apt-get"
+as_root=
+if [ "$(id -u)" -ne 0 ]; then
+    has_program sudo >/dev/null || give_up "you are not root, and there is no sudo"
+    as_root=sudo
+fi
+
+echo "deps: installing$missing"
+# One broken source fails the update, though the packages may well come from another.
+$as_root apt-get -qq update || echo "deps: going on with the package lists as they are" >&2
+# shellcheck disable=SC2086 # one word per package
+$as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends $missing
