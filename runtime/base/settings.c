@@ -36,7 +36,84 @@ static const char *read_number(const char *text, long limit, long *number)
     return end == text ? NULL : end;
 }
 
+typedef struct {
+    const char *name;
+    long factor;
+} unit;
+
+/* Reads a number and one of `units`, which end with a NULL name. */
+static bool read_quantity(const char *text, const unit *units, long *quantity)
+{
+    long number;
+    const char *suffix = read_number(text, LONG_MAX, &number);
+    for (; suffix && units->name; units++) {
+        if (settings_same_word(suffix, units->name) && number <= LONG_MAX / units->factor) {
+            *quantity = number * units->factor;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Returns the position of `text` among `words`, which end with NULL, or -1. */
+static int find_word(const char *text, const char *const *words)
+{
+    for (int i = 0; words[i]; i++) {
+        if (settings_same_word(text, words[i]))
+            return i;
+    }
+    return -1;
+}
+
+bool settings_parse_duration(const char *text, long *ms)
+{
+    static const unit units[] = {{"ms", 1},      {"s", 1000},     {"m", 60000},
+                                 {"h", 3600000}, {"d", 86400000}, {NULL, 0}};
+    return read_quantity(text, units, ms);
+}
+
 /* ---- One parser for each type of value ---- */
+
+/* In the order of their enums. */
+static const char *const kinds[] = {"pool", "thread_per_task", "loop", "inline", NULL};
+static const char *const policies[] = {"block",   "abort",          "caller_runs",
+                                       "discard", "discard_oldest", NULL};
+
+static bool parse_kind(const char *text, void *field)
+{
+    int found = find_word(text, kinds);
+    if (found >= 0)
+        *(async_executor_kind *)field = (async_executor_kind)found;
+    return found >= 0;
+}
+
+static bool parse_policy(const char *text, void *field)
+{
+    int found = find_word(text, policies);
+    if (found >= 0)
+        *(async_reject_policy *)field = (async_reject_policy)found;
+    return found >= 0;
+}
+
+static bool parse_time(const char *text, void *field)
+{
+    if (!settings_same_word(text, "unbounded"))
+        return settings_parse_duration(text, field);
+    *(long *)field = ASYNC_FOREVER;
+    return true;
+}
+
+static bool parse_size(const char *text, void *field)
+{
+    static const unit units[] = {{"", 1},           {"k", 1L << 10}, {"kb", 1L << 10},
+                                 {"kib", 1L << 10}, {"m", 1L << 20}, {"mb", 1L << 20},
+                                 {"mib", 1L << 20}, {NULL, 0}};
+    long bytes;
+    if (!read_quantity(text, units, &bytes))
+        return false;
+    *(size_t *)field = (size_t)bytes;
+    return true;
+}
 
 static bool parse_count(const char *text, void *field)
 {
@@ -79,9 +156,18 @@ static const struct {
     bool (*parse)(const char *text, void *field);
     const char *expected;
 } keys[] = {
+    {KEY(kind), parse_kind, "'pool', 'thread_per_task', 'loop' or 'inline'"},
     {KEY(core), parse_count, "a whole number, 0 or more"},
+    {KEY(max), parse_limit, "a whole number, or 'unbounded'"},
     {KEY(queue), parse_limit, "a whole number, 0 or more, or 'unbounded'"},
+    {KEY(keep_alive), parse_time, "a duration with its unit, such as 250ms or 60s"},
+    {KEY(core_timeout), parse_flag, "'true' or 'false'"},
+    {KEY(prestart), parse_flag, "'true' or 'false'"},
     {KEY(prefix), parse_text, "text"},
+    {KEY(reject), parse_policy, "'block', 'abort', 'caller_runs', 'discard' or 'discard_oldest'"},
+    {KEY(wait), parse_flag, "'true' or 'false'"},
+    {KEY(await), parse_time, "a duration with its unit, such as 250ms or 30s, or 'unbounded'"},
+    {KEY(stack), parse_size, "a size such as 256KiB or 8MiB"},
     {KEY(primary), parse_flag, "'true' or 'false'"},
 };
 
@@ -111,13 +197,95 @@ bool settings_apply(async_executor_config *config, const char *key, const char *
     return refuse(problem, "an executor has no setting '%.64s'", key);
 }
 
-bool settings_resolve(async_executor_config *config, int cpus, settings_problem *problem)
+/* ---- Settings against each other ---- */
+
+/* Returns the name of a setting that has been changed and that this kind would ignore, or NULL. */
+static const char *find_unused_setting(const async_executor_config *config)
 {
+    const async_executor_config usual = async_executor_defaults();
+    bool pool = config->kind == ASYNC_POOL;
+    bool has_threads = pool || config->kind == ASYNC_THREAD_PER_TASK;
+    bool has_queue = pool || config->kind == ASYNC_LOOP;
+    bool can_fill = config->kind != ASYNC_INLINE;
+    const struct {
+        const char *name;
+        bool used, changed;
+    } settings[] = {
+        {"core", pool, config->core != usual.core},
+        {"keep_alive", pool, config->keep_alive != usual.keep_alive},
+        {"core_timeout", pool, config->core_timeout},
+        {"prestart", pool, config->prestart},
+        {"queue", has_queue, config->queue != usual.queue},
+        {"max", has_threads, config->max != usual.max},
+        {"prefix", has_threads, config->prefix != NULL},
+        {"stack", has_threads, config->stack != usual.stack},
+        {"on_thread_start", has_threads, config->on_thread_start != NULL},
+        {"on_thread_stop", has_threads, config->on_thread_stop != NULL},
+        {"reject", can_fill, config->reject != usual.reject},
+        {"on_reject", can_fill, config->on_reject != NULL},
+    };
+    for (size_t i = 0; i < sizeof settings / sizeof *settings; i++) {
+        if (settings[i].changed && !settings[i].used)
+            return settings[i].name;
+    }
+    return NULL;
+}
+
+static void derive_sizes(async_executor_config *config, int cpus)
+{
+    if (config->kind != ASYNC_POOL) {
+        config->core = 0;
+        if (config->kind != ASYNC_LOOP)
+            config->queue = 0;
+        if (config->max == ASYNC_AUTO)
+            config->max = config->kind == ASYNC_THREAD_PER_TASK ? ASYNC_UNBOUNDED : 0;
+        return;
+    }
     if (config->core == ASYNC_AUTO)
-        config->core = config->max != ASYNC_AUTO && config->max < cpus ? config->max : cpus;
+        config->core = config->max >= 0 && config->max < cpus ? config->max : cpus;
     if (config->max == ASYNC_AUTO)
         config->max = config->core > 0 ? config->core : 1;
+}
+
+bool settings_resolve(async_executor_config *config, int cpus, settings_problem *problem)
+{
+    enum { SMALLEST_STACK = 64 << 10 };
+    if ((unsigned)config->kind > ASYNC_INLINE)
+        return refuse(problem, "'kind' is no async_executor_kind");
+    if ((unsigned)config->reject > ASYNC_DISCARD_OLDEST)
+        return refuse(problem, "'reject' is no async_reject_policy");
+    const char *unused = find_unused_setting(config);
+    if (unused)
+        return refuse(problem, "'%s' has no meaning with kind = %s", unused, kinds[config->kind]);
+
+    derive_sizes(config, cpus);
+    const char *negative = config->core < 0         ? "core"
+                           : config->max < 0        ? "max"
+                           : config->queue < 0      ? "queue"
+                           : config->keep_alive < 0 ? "keep_alive"
+                           : config->await < 0      ? "await"
+                                                    : NULL;
+    if (negative)
+        return refuse(problem, "'%s' must not be negative", negative);
+    if (config->kind == ASYNC_POOL && config->max == 0)
+        return refuse(problem, "'max' must be at least 1");
     if (config->max < config->core)
         return refuse(problem, "'max' (%d) is below 'core' (%d)", config->max, config->core);
+    if (config->core_timeout && config->keep_alive == 0)
+        return refuse(problem, "'core_timeout' needs a 'keep_alive' above 0");
+    if (config->kind == ASYNC_LOOP && config->queue == 0)
+        return refuse(problem, "kind = loop needs a 'queue' above 0");
+    if (config->reject == ASYNC_DISCARD_OLDEST && config->queue == 0)
+        return refuse(problem, "reject = discard_oldest needs a 'queue' above 0 to discard from");
+    if (config->stack < SMALLEST_STACK)
+        return refuse(problem, "'stack' must be at least 64KiB, not %zu bytes", config->stack);
     return true;
+}
+
+bool settings_max_is_out_of_reach(const async_executor_config *config)
+{
+    /* Without `core`, a small `max` is there to cap the number of CPUs. */
+    enum { LONG_QUEUE = 1000, MANY_CPUS = 16 };
+    int started = config->core == ASYNC_AUTO ? MANY_CPUS : config->core > 0 ? config->core : 1;
+    return config->kind == ASYNC_POOL && config->max > started && config->queue > LONG_QUEUE;
 }

@@ -16,11 +16,17 @@ const char *settings_key(size_t index);
 /** Returns whether two words are equal but for letter case and underscores. */
 bool settings_same_word(const char *a, const char *b);
 
+/** Reads a duration such as 250ms, 5s, 2m, 1h or 1d. A number needs its unit. */
+bool settings_parse_duration(const char *text, long *ms);
+
 /** Sets one key from its text. `config` may keep pointing to `value`. */
 bool settings_apply(async_executor_config *config, const char *key, const char *value,
                     settings_problem *problem);
 
 /** Replaces each ASYNC_AUTO, given the usable CPUs, and checks the settings against each other. */
 bool settings_resolve(async_executor_config *config, int cpus, settings_problem *problem);
+
+/** Returns whether a pool's `max`, not yet resolved, lies behind a queue too long ever to fill. */
+bool settings_max_is_out_of_reach(const async_executor_config *config);
 
 #endif

@@ -64,6 +64,21 @@ ASYNC_API async_status async_last_status(void);
  * Outside any task the failure goes to the error handler. */
 ASYNC_API void async_fail(int code, const char *format, ...) ASYNC_PRINTF(2, 3);
 
+/** Takes back the running task's failure, such as one from a self-call, or returns NULL.
+ * The error is valid until the task's next async_catch(), or its end. */
+ASYNC_API const async_error *async_catch(void);
+
+/** Returns whether the running task has been asked to stop, by a cancel or by shutdown. */
+ASYNC_API bool async_interrupted(void);
+
+/** Sleeps. Returns ASYNC_OK, or ASYNC_INTERRUPTED as soon as the running task is asked to stop. */
+ASYNC_API async_status async_sleep(long ms);
+
+/** Starts the program `arguments[0]`, found through PATH, with no signal blocked; system() and
+ * posix_spawn() would pass on a worker's mask. Returns its process id, which the caller waits
+ * for, or -1 with errno set. */
+ASYNC_API int async_spawn(char *const arguments[]);
+
 /** Returns this thread's name, such as "mail-1". It is valid until the thread ends. */
 ASYNC_API const char *async_thread_name(void);
 
@@ -72,7 +87,9 @@ ASYNC_API const char *async_thread_name(void);
 /** The outcome of a call, now or later. Counted: whoever receives one releases it once. */
 typedef struct async_future async_future;
 
-/** Waits for the call to end and returns its outcome. Any number of threads may wait at once. */
+/** Waits for the call to end and returns its outcome. Any number of threads may wait at once.
+ * A worker runs the call itself if it is queued on its own pool and no other worker is free.
+ * Only a wait for a promise can be interrupted: it then returns ASYNC_INTERRUPTED. */
 ASYNC_API async_status async_wait(async_future *future);
 
 /** As async_wait(), but returns ASYNC_TIMEOUT after `ms`; 0 polls. A timeout cancels nothing. */
@@ -88,6 +105,13 @@ ASYNC_API async_status async_wait_for(async_future *future, long ms);
 
 /** Returns whether the call has ended, in any way. Never waits. */
 ASYNC_API bool async_is_done(const async_future *future);
+
+/** Cancels a call that has not ended, and returns whether this call did so. A queued one never
+ * runs. A running one is asked to stop if `interrupt` is set, and ends when its body returns. */
+ASYNC_API bool async_cancel(async_future *future, bool interrupt);
+
+/** Returns whether the call was cancelled, even if its body is still running. Never waits. */
+ASYNC_API bool async_is_cancelled(const async_future *future);
 
 /** Returns the error of a call that has ended without success, else NULL. The future owns it. */
 ASYNC_API const async_error *async_error_of(const async_future *future);
@@ -113,8 +137,25 @@ ASYNC_API async_future *async_failed(int code, const char *format, ...)
 
 /* ---- Executors ---- */
 
-/** Runs calls: a named pool of threads, unless its `kind` says otherwise. */
+/** Runs calls: a named pool of threads, unless its `kind` says otherwise.
+ * Wherever a function takes one, NULL stands for the default executor. */
 typedef struct async_executor async_executor;
+
+typedef enum async_executor_kind {
+    ASYNC_POOL,
+    ASYNC_THREAD_PER_TASK,
+    ASYNC_LOOP, /* no threads: see async_executor_fd() */
+    ASYNC_INLINE
+} async_executor_kind;
+
+/** What a full executor does with a call. */
+typedef enum async_reject_policy {
+    ASYNC_BLOCK,         /* the caller waits for room */
+    ASYNC_ABORT,         /* the call is rejected */
+    ASYNC_CALLER_RUNS,   /* the caller runs it */
+    ASYNC_DISCARD,       /* it is rejected, and the error handler is not told */
+    ASYNC_DISCARD_OLDEST /* the oldest queued call is discarded to make room */
+} async_reject_policy;
 
 /** For `core` and `max`: derive it from the other and from the usable CPUs. */
 #define ASYNC_AUTO (-__INT_MAX__ - 1)
@@ -122,14 +163,41 @@ typedef struct async_executor async_executor;
 /** For `queue` and `max`: no limit. */
 #define ASYNC_UNBOUNDED (__INT_MAX__)
 
-/** An executor's settings, named as the keys of its annotation. */
+/** An executor's settings, named as the keys of its annotation. Start from
+ * async_executor_defaults(). Any function may be NULL; each gets `context`, which the program
+ * keeps alive as long as the executor, and may run on several threads at once. */
 typedef struct async_executor_config {
     size_t size; /* of this struct, so that later releases can add to it */
+    async_executor_kind kind;
     int core;
     int max;
     int queue;
-    const char *prefix; /* NULL is the executor's name and a dash */
+    long keep_alive;
+    bool core_timeout;
+    bool prestart;
+    const char *prefix; /* NULL is the executor's name and a dash; the executor copies it */
+    async_reject_policy reject;
+    bool wait;
+    long await;
+    size_t stack;
     bool primary;
+
+    void *context;
+
+    /* Runs on the caller when the executor is full, and chooses the policy for that call. */
+    async_reject_policy (*on_reject)(const async_error *rejection, void *context);
+
+    /* Run on each worker, before its first call and after its last. */
+    void (*on_thread_start)(void *context);
+    void (*on_thread_stop)(void *context);
+
+    /* Carries something, such as a request's id, from each caller to its call. */
+    struct {
+        void *(*capture)(void *context);                 /* on the caller */
+        void *(*install)(void *captured, void *context); /* before the body; returns `previous` */
+        void (*restore)(void *previous, void *context);  /* after the body */
+        void (*release)(void *captured, void *context);  /* once, even if the body never ran */
+    } decorator;
 } async_executor_config;
 
 /** Returns the default settings. */
@@ -141,14 +209,147 @@ static __inline__ async_executor_config async_executor_defaults(void)
     async_config_.core = ASYNC_AUTO;
     async_config_.max = ASYNC_AUTO;
     async_config_.queue = 65536;
+    async_config_.keep_alive = 60000;
+    async_config_.wait = true;
+    async_config_.await = ASYNC_FOREVER;
+    async_config_.stack = 8UL << 20;
     return async_config_;
 }
 
+/** Creates an executor from a copy of `config` (NULL for the defaults) and the environment, and
+ * stores it in `*executor`. It lasts until async_executor_destroy(), or the program's end.
+ * On failure it stores NULL, and the error handler gets the reason. */
+ASYNC_API async_status async_executor_create(const char *name, const async_executor_config *config,
+                                             async_executor **executor) ASYNC_MUST_USE;
+
+/** Stores the declared or created executor of that name in `*executor`, borrowed.
+ * If there is none it stores NULL, tells the error handler and returns ASYNC_INVALID. */
+ASYNC_API async_status async_executor_find(const char *name,
+                                           async_executor **executor) ASYNC_MUST_USE;
+
+/** Changes a live pool's size; ASYNC_AUTO leaves that number as it is. Running calls are left
+ * alone. A bad pair changes nothing, goes to the error handler and returns ASYNC_INVALID. */
+ASYNC_API async_status async_executor_resize(async_executor *executor, int core, int max);
+
+/** Waits up to `ms` until nothing is queued or running; the executor stays open. Returns
+ * ASYNC_TIMEOUT, or ASYNC_INVALID from one of its own tasks, which would wait for itself. */
+ASYNC_API async_status async_executor_drain(async_executor *executor, long ms);
+
+/** Shuts down a created executor, by its `wait` and `await`, and frees it. Only its own tasks may
+ * still use it; its futures stay valid. After ASYNC_TIMEOUT it is not freed: call again.
+ * Returns ASYNC_INVALID for a declared executor, and from one of its own tasks. */
+ASYNC_API async_status async_executor_destroy(async_executor *executor);
+
+/** Returns a `loop` executor's descriptor, which is readable while calls are queued, or -1 for
+ * another kind. The executor owns it. The calling thread becomes the loop's thread. */
+ASYNC_API int async_executor_fd(async_executor *executor);
+
+/** Runs the calls that a `loop` executor has queued so far, and returns how many.
+ * The calling thread becomes the loop's thread. */
+ASYNC_API size_t async_executor_run_pending(async_executor *executor);
+
+typedef struct async_executor_stats {
+    size_t threads;
+    size_t peak_threads;
+    size_t active; /* threads that are working for it now, borrowed ones too */
+    size_t queued;
+    unsigned long long submitted;
+    unsigned long long rejected;   /* discarded calls too */
+    unsigned long long over_limit; /* queued although it was full, so that nothing deadlocks */
+} async_executor_stats;
+
+/** Fills `*stats` with the executor's numbers at one moment. */
+#define async_executor_snapshot(executor, stats)                                                   \
+    async_executor_snapshot_sized(executor, stats, sizeof *(stats))
+
+/* ---- Tasks without the generator ----
+ * Exactly one of `task(context)` and `discard(context)` runs; `discard` may be NULL. */
+
+/** Queues a task, as a `void` call. Returns ASYNC_OK if it was accepted, else why not. */
+ASYNC_API async_status async_execute(async_executor *executor, void (*task)(void *context),
+                                     void *context, void (*discard)(void *context));
+
+/** Queues a task. Returns its future, never NULL, which the caller owns. */
+ASYNC_API async_future *async_submit(async_executor *executor, void (*task)(void *context),
+                                     void *context, void (*discard)(void *context)) ASYNC_MUST_USE;
+
+/** As async_submit(), for a task that returns ASYNC_RESULT(), async_failed() or another future. */
+ASYNC_API async_future *async_supply(async_executor *executor, async_future *(*task)(void *context),
+                                     void *context, void (*discard)(void *context)) ASYNC_MUST_USE;
+
+/* ---- Callbacks and chains ----
+ * These take references of their own. A returned future is never NULL, and the caller owns it;
+ * cancelling it leaves the inputs alone. */
+
+/** Runs `callback` once, when the call ends: on the thread that ends it, or here and now if it
+ * has ended. The callback borrows the future. */
+ASYNC_API void async_on_done(async_future *future,
+                             void (*callback)(async_future *future, void *context), void *context);
+
+/** As async_on_done(), but on `executor`, even if that is full. If it has shut down, the callback
+ * runs on the thread that finds this out. */
+ASYNC_API void async_on_done_in(async_future *future, async_executor *executor,
+                                void (*callback)(async_future *future, void *context),
+                                void *context);
+
+/** When `source` succeeds, runs `stage` as async_on_done() would, and takes the outcome of the
+ * future that it returns. If `source` does not succeed, `stage` is skipped and the error passes
+ * on. The stage borrows `source`. */
+ASYNC_API async_future *async_then(async_future *source,
+                                   async_future *(*stage)(async_future *source, void *context),
+                                   void *context) ASYNC_MUST_USE;
+
+/** As async_then(), but the stage is a call on `executor`, which may reject it. */
+ASYNC_API async_future *async_then_in(async_future *source, async_executor *executor,
+                                      async_future *(*stage)(async_future *source, void *context),
+                                      void *context) ASYNC_MUST_USE;
+
+/** Ends when all inputs have ended, with no value, or with the first error in the array. */
+ASYNC_API async_future *async_all(async_future *const *futures, size_t count) ASYNC_MUST_USE;
+
+/** Takes the outcome of the first input to end. With no inputs, that is ASYNC_INVALID. */
+ASYNC_API async_future *async_any(async_future *const *futures, size_t count) ASYNC_MUST_USE;
+
+/** Ends this same future with ASYNC_TIMEOUT unless it ends within `ms`. A queued call then never
+ * runs; a running one goes on, and may still use shared memory. Returns ASYNC_OK or
+ * ASYNC_NO_MEMORY. */
+ASYNC_API async_status async_set_deadline(async_future *future, long ms);
+
+/* ---- Promises ---- */
+
+/** The right to end a future by hand. */
+typedef struct async_promise async_promise;
+
+/** Returns a new promise and stores its future in `*future`. The caller owns both, and neither
+ * is NULL. */
+ASYNC_API async_promise *async_promise_new(async_future **future) ASYNC_MUST_USE;
+
+/** Gives the future the outcome of `outcome`, which it takes over: ASYNC_RESULT(), async_failed(),
+ * any other future, or NULL for success. Returns false if it was completed or cancelled before. */
+ASYNC_API bool async_promise_complete(async_promise *promise, async_future *outcome);
+
+/** Gives up the promise. If it was never completed, its future fails. NULL is harmless. */
+ASYNC_API void async_promise_release(async_promise *promise);
+
 /* ---- Lifecycle ---- */
 
-/** Refuses further calls from outside any task, and waits for the accepted ones to end.
- * It also runs at exit, and is final. It never waits for the calling thread. */
+/** Checks every declared executor's settings and starts the threads of those with `prestart`.
+ * Plain calls need no start. Returns the first error; the error handler gets each. */
+ASYNC_API async_status async_start(void);
+
+/** Refuses calls from outside any task, waits for the accepted ones, then runs the hooks. It also
+ * runs at exit, and is final. It never waits for the calling thread. If an executor's `await`
+ * runs out, the error handler is told what is left, the hooks do not run, and it returns
+ * ASYNC_TIMEOUT. */
 ASYNC_API async_status async_shutdown(void);
+
+/** Has shutdown run `hook` after the last call has ended; the newest runs first. The caller keeps
+ * `context` alive. After shutdown, it runs at once. */
+ASYNC_API void async_on_shutdown(void (*hook)(void *context), void *context);
+
+/** Waits for SIGINT or SIGTERM, then returns what async_shutdown() does. It handles them only
+ * while it waits, so a second one ends the process. One thread at a time may call it. */
+ASYNC_API async_status async_shutdown_on_signal(void);
 
 /* ---- What the macros above expand to ---- */
 
@@ -179,6 +380,8 @@ typedef enum async_value_kind {
 
 ASYNC_API async_status async_get_value(async_future *future, void *out, size_t size,
                                        async_value_kind kind, long ms);
+ASYNC_API void async_executor_snapshot_sized(async_executor *executor, async_executor_stats *stats,
+                                             size_t size);
 ASYNC_API async_future *async_result_value(const void *value, size_t size,
                                            async_value_kind kind) ASYNC_MUST_USE;
 

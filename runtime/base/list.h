@@ -1,0 +1,62 @@
+/* An intrusive doubly linked list. All zeros is an empty list, and a node in no list. */
+#ifndef ASYNCRT_BASE_LIST_H
+#define ASYNCRT_BASE_LIST_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+typedef struct list_node {
+    struct list_node *next;
+    struct list_node *previous; /* the first node's is the last node */
+} list_node;
+
+typedef struct {
+    list_node *first;
+} list;
+
+static inline bool list_is_linked(const list_node *node)
+{
+    return node->previous != NULL;
+}
+
+static inline void list_append(list *nodes, list_node *node)
+{
+    node->next = NULL;
+    if (nodes->first) {
+        node->previous = nodes->first->previous;
+        node->previous->next = node;
+    } else {
+        nodes->first = node;
+    }
+    nodes->first->previous = node;
+}
+
+static inline void list_prepend(list *nodes, list_node *node)
+{
+    node->next = nodes->first;
+    node->previous = nodes->first ? nodes->first->previous : node;
+    if (nodes->first)
+        nodes->first->previous = node;
+    nodes->first = node;
+}
+
+static inline void list_remove(list *nodes, list_node *node)
+{
+    (node->next ? node->next : nodes->first)->previous = node->previous;
+    if (node == nodes->first)
+        nodes->first = node->next;
+    else
+        node->previous->next = node->next;
+    node->previous = NULL;
+}
+
+/** Removes and returns the first node, or NULL. */
+static inline list_node *list_take_first(list *nodes)
+{
+    list_node *first = nodes->first;
+    if (first)
+        list_remove(nodes, first);
+    return first;
+}
+
+#endif

@@ -1,0 +1,76 @@
+/* Recycled memory for calls. One thread allocates a call and another frees it, which is malloc's
+ * slowest case. Here each thread keeps a small cache for each size, and trades whole batches with
+ * a shared depot. What the depot has not needed for a while goes back to the system. */
+#ifndef ASYNCRT_BASE_RECORDS_H
+#define ASYNCRT_BASE_RECORDS_H
+
+#include "base/compiler.h"
+#include "base/fork.h"
+
+#include <stdbool.h>
+
+/* Sanitizers see a leak or a stale pointer only in what malloc returned. */
+#if defined(__has_feature)
+#if __has_feature(address_sanitizer)
+#define RECORDS_FROM_MALLOC 1
+#endif
+#endif
+#if !defined(RECORDS_FROM_MALLOC) && defined(__SANITIZE_ADDRESS__)
+#define RECORDS_FROM_MALLOC 1
+#endif
+
+enum { RECORD_ALIGN = 16, RECORD_CLASSES = 7, RECORD_FROM_HEAP = RECORD_CLASSES };
+
+/** Names a record's size, and so its way home. */
+typedef uint8_t record_class;
+
+/* 176 bytes, its queue slot and its depot slot make 192. */
+static const uint16_t record_sizes[RECORD_CLASSES] = {128, 176, 256, 512, 1024, 2048, 4096};
+
+typedef struct {
+    unsigned count;
+    unsigned capacity;
+    void *records[];
+} record_cache;
+
+extern THREAD_LOCAL record_cache *record_caches[RECORD_CLASSES];
+
+void *record_refill(record_class size_class, size_t size);
+void record_spill(void *record, record_class size_class);
+
+/** Returns the class for `*size` bytes, and raises `*size` to what that class holds. */
+static inline record_class record_class_for(size_t *size)
+{
+    for (record_class size_class = 0; size_class < RECORD_CLASSES; size_class++) {
+        if (*size <= record_sizes[size_class]) {
+            *size = record_sizes[size_class];
+            return size_class;
+        }
+    }
+    return RECORD_FROM_HEAP;
+}
+
+/** Returns uninitialised memory, or NULL. Both arguments come from record_class_for(). */
+static inline void *record_allocate(record_class size_class, size_t size)
+{
+    record_cache *cache = size_class < RECORD_CLASSES ? record_caches[size_class] : NULL;
+    if (unlikely(!cache || cache->count == 0))
+        return record_refill(size_class, size);
+    return cache->records[--cache->count];
+}
+
+static inline void record_free(void *record, record_class size_class)
+{
+    record_cache *cache = size_class < RECORD_CLASSES ? record_caches[size_class] : NULL;
+    if (unlikely(!cache || cache->count == cache->capacity))
+        record_spill(record, size_class);
+    else
+        cache->records[cache->count++] = record;
+}
+
+/** Cancels the alarms that would return memory later, so that the timer can stop. */
+void records_stop_trimming(void);
+
+void records_fork(fork_stage stage);
+
+#endif

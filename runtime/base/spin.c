@@ -1,0 +1,50 @@
+#include "base/spin.h"
+
+#include "base/cpus.h"
+
+#include <stdatomic.h>
+#include <time.h>
+
+#define SPIN_TIME (20 * MICROSECOND)
+#define SHORT_WAIT (200 * MICROSECOND) /* allows for the wake-ups on both sides */
+
+enum { POLLS_PER_CLOCK_READ = 32 };
+
+/* Not clock_now(): polling must end even where tests have stopped that clock. */
+static instant real_time(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * SECOND + now.tv_nsec;
+}
+
+bool spin_can_help(void)
+{
+    static atomic_int known;
+    int cpus = atomic_load_explicit(&known, memory_order_relaxed);
+    if (cpus == 0) {
+        cpus = cpus_in_affinity();
+        atomic_store_explicit(&known, cpus, memory_order_relaxed);
+    }
+    return cpus > 1;
+}
+
+bool spin_again(spinner *history)
+{
+    if (history->pointless || !spin_can_help()) {
+        history->started = real_time();
+        return false;
+    }
+    spin_pause(1);
+    if (++history->polls % POLLS_PER_CLOCK_READ != 0)
+        return true;
+    instant now = real_time();
+    if (history->started == 0)
+        history->started = now;
+    return now - history->started < SPIN_TIME;
+}
+
+void spin_after_sleep(spinner *history)
+{
+    history->pointless = real_time() - history->started > SHORT_WAIT;
+}

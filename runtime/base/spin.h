@@ -1,0 +1,45 @@
+/* Polling for a moment before sleeping. A sleep and its wake-up cost tens of microseconds, so
+ * polling wins when work comes back to back, and only burns time when it does not. Each kind of
+ * wait keeps a history, and polls only if its last wait was short. */
+#ifndef ASYNCRT_BASE_SPIN_H
+#define ASYNCRT_BASE_SPIN_H
+
+#include "base/clock.h"
+
+#include <stdbool.h>
+
+typedef struct {
+    instant started; /* of the present wait; 0 until it has lasted long enough to read the clock */
+    unsigned polls;
+    bool pointless; /* the last wait was long */
+} spinner;
+
+static inline void spin_pause(int count)
+{
+    while (count-- > 0) {
+#if defined(__x86_64__) || defined(__i386__)
+        __builtin_ia32_pause();
+#elif defined(__aarch64__)
+        __asm__ volatile("isb");
+#else
+        __asm__ volatile("");
+#endif
+    }
+}
+
+/** False on one CPU, where the awaited thread cannot run while this one polls. */
+bool spin_can_help(void);
+
+static inline void spin_begin(spinner *history)
+{
+    history->started = 0;
+    history->polls = 0;
+}
+
+/** Pauses before the next poll. Returns false when it is time to sleep. */
+bool spin_again(spinner *history);
+
+/** Learns from a wait that went on to sleep. */
+void spin_after_sleep(spinner *history);
+
+#endif

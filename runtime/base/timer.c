@@ -1,0 +1,155 @@
+#include "base/timer.h"
+
+#include "base/lock.h"
+#include "base/thread.h"
+
+enum { TIMER_STACK = 1 << 20 };
+
+static struct {
+    lock lock;
+    timer_alarm *earliest;
+    uint64_t next_order;
+    bool running;
+    pthread_t thread;
+    atomic_uint changes; /* the thread sleeps on this */
+} timer;
+
+/* ---- The heap. `previous` is the left sibling, or the parent of a first child. ---- */
+
+static timer_alarm *meld(timer_alarm *a, timer_alarm *b)
+{
+    if (!a || !b)
+        return a ? a : b;
+    bool a_first = a->due != b->due ? a->due < b->due : a->order < b->order;
+    timer_alarm *parent = a_first ? a : b;
+    timer_alarm *child = a_first ? b : a;
+    child->previous = parent;
+    child->next = parent->child;
+    if (child->next)
+        child->next->previous = child;
+    parent->child = child;
+    return parent;
+}
+
+static timer_alarm *meld_siblings(timer_alarm *first)
+{
+    timer_alarm *pairs = NULL;
+    while (first) {
+        timer_alarm *second = first->next;
+        timer_alarm *rest = second ? second->next : NULL;
+        timer_alarm *pair = meld(first, second);
+        pair->next = pairs;
+        pairs = pair;
+        first = rest;
+    }
+    timer_alarm *root = NULL;
+    while (pairs) {
+        timer_alarm *rest = pairs->next;
+        root = meld(root, pairs);
+        pairs = rest;
+    }
+    return root;
+}
+
+static void unset(timer_alarm *alarm)
+{
+    if (alarm == timer.earliest) {
+        timer.earliest = NULL;
+    } else {
+        timer_alarm *before = alarm->previous;
+        *(before->child == alarm ? &before->child : &before->next) = alarm->next;
+        if (alarm->next)
+            alarm->next->previous = before;
+    }
+    timer.earliest = meld(timer.earliest, meld_siblings(alarm->child));
+    alarm->is_set = false;
+}
+
+/* ---- The thread ---- */
+
+static bool is_timer_thread(void)
+{
+    return timer.running && pthread_equal(timer.thread, pthread_self());
+}
+
+static void *keep_time(void *unused)
+{
+    thread_set_name("async-timer");
+    lock_acquire(&timer.lock);
+    while (is_timer_thread()) {
+        timer_alarm *alarm = timer.earliest;
+        instant due = alarm ? alarm->due : NEVER;
+        if (alarm && due <= clock_now()) {
+            unset(alarm);
+            lock_release(&timer.lock);
+            alarm->ring(alarm);
+        } else {
+            unsigned seen = atomic_load(&timer.changes);
+            lock_release(&timer.lock);
+            futex_wait(&timer.changes, seen, due);
+        }
+        lock_acquire(&timer.lock);
+    }
+    lock_release(&timer.lock);
+    return unused;
+}
+
+static void wake_thread(void)
+{
+    atomic_fetch_add(&timer.changes, 1);
+    futex_wake(&timer.changes, __INT_MAX__);
+}
+
+bool timer_set(timer_alarm *alarm, instant due)
+{
+    lock_acquire(&timer.lock);
+    if (!timer.running)
+        timer.running = thread_start(&timer.thread, TIMER_STACK, keep_time, NULL) == 0;
+    bool running = timer.running;
+    if (running) {
+        alarm->due = due;
+        alarm->order = timer.next_order++;
+        alarm->is_set = true;
+        alarm->child = NULL;
+        timer.earliest = meld(timer.earliest, alarm);
+    }
+    bool is_earliest = timer.earliest == alarm;
+    lock_release(&timer.lock);
+    if (is_earliest)
+        wake_thread();
+    return running;
+}
+
+bool timer_cancel(timer_alarm *alarm)
+{
+    lock_acquire(&timer.lock);
+    bool was_set = alarm->is_set;
+    if (was_set)
+        unset(alarm);
+    lock_release(&timer.lock);
+    return was_set;
+}
+
+void timer_stop_if_idle(void)
+{
+    lock_acquire(&timer.lock);
+    bool stopping = timer.running && !timer.earliest;
+    pthread_t thread = timer.thread;
+    if (stopping)
+        timer.running = false;
+    lock_release(&timer.lock);
+    if (stopping) {
+        wake_thread();
+        pthread_join(thread, NULL);
+    }
+}
+
+void timer_fork(fork_stage stage)
+{
+    lock_fork(&timer.lock, stage);
+    if (stage == FORK_CHILD) {
+        timer.running = false;
+        while (timer.earliest)
+            unset(timer.earliest);
+    }
+}

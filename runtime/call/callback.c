@@ -1,0 +1,192 @@
+/* Callbacks and stages: calls that are drafted now, and dispatched when a future ends. */
+#include "call/draft.h"
+#include "executor/cancel.h"
+#include "executor/registry.h"
+#include "executor/run.h"
+#include "future/follow.h"
+#include "future/report.h"
+
+typedef struct {
+    watcher watcher;
+    async_future *call; /* whose frame this is */
+    failure *why_not;   /* from binding it */
+    async_executor *executor;
+    async_future *source;
+    void *context;
+
+    void (*callback)(async_future *future, void *context);
+
+    async_future *(*stage)(async_future *source, void *context);
+    async_future *dependent; /* takes the stage's outcome */
+    async_future *result;
+} reaction;
+
+typedef struct {
+    bool is_chosen; /* else it runs wherever the source ends */
+    async_executor *executor;
+} placement;
+
+static void release_source(void *frame)
+{
+    const reaction *self = frame;
+    async_release(self->source);
+}
+
+/* The decorator captures here, on the thread that asks for the reaction. */
+static reaction *prepare(const async_abi_function *function, async_future *source, placement where,
+                         void *context)
+{
+    async_abi_draft draft;
+    reaction *self = async_abi_begin(&draft, function);
+    if (!self)
+        return NULL;
+    *self = (reaction){.call = draft.call, .source = async_retain(source), .context = context};
+    if (where.is_chosen)
+        draft_bind(&draft, where.executor, &self->why_not);
+    if (self->call->executor)
+        self->executor = executor_retain(self->call->executor);
+    return self;
+}
+
+/* Gives away the runner's reference, so `self` may be gone when this returns. */
+static void start(reaction *self)
+{
+    async_executor *executor = self->executor;
+    if (executor || self->why_not)
+        draft_dispatch(self->call, self->why_not);
+    else
+        call_run(self->call, RUN_OUTSIDE);
+    if (executor)
+        executor_release(executor);
+}
+
+static void watch_source(reaction *self, void (*fire)(watcher *, agenda *))
+{
+    agenda later = {0};
+    self->watcher.fire = fire;
+    watch_add_or_fire(self->source, &self->watcher, &later);
+    agenda_run(&later);
+}
+
+/* ---- Callbacks ---- */
+
+static void run_callback(void *frame)
+{
+    const reaction *self = frame;
+    self->callback(self->source, self->context);
+}
+
+/* If its executor refuses it, it runs all the same, and so there is nothing to report. */
+static void run_refused_callback(void *frame)
+{
+    const reaction *self = frame;
+    future_mark(self->call, FUTURE_OBSERVED);
+    run_callback(frame);
+}
+
+static void fire_callback(watcher *fired, agenda *later)
+{
+    (void)later;
+    start(CONTAINER_OF(fired, reaction, watcher));
+}
+
+static void add_callback(async_future *future, placement where,
+                         void (*callback)(async_future *, void *), void *context)
+{
+    static const async_abi_function function = {.name = "callback",
+                                                FRAME(reaction),
+                                                .run = run_callback,
+                                                .discard = run_refused_callback,
+                                                .release = release_source};
+    reaction *self = prepare(&function, future, where, context);
+    if (!self) {
+        report_no_memory("async_on_done");
+        return;
+    }
+    self->callback = callback;
+    self->call->essential = true;
+    watch_source(self, fire_callback);
+}
+
+void async_on_done(async_future *future, void (*callback)(async_future *future, void *context),
+                   void *context)
+{
+    add_callback(future, (placement){0}, callback, context);
+}
+
+void async_on_done_in(async_future *future, async_executor *executor,
+                      void (*callback)(async_future *future, void *context), void *context)
+{
+    add_callback(future, (placement){true, executor}, callback, context);
+}
+
+/* ---- Stages ---- */
+
+static void run_stage(void *frame)
+{
+    reaction *self = frame;
+    self->result = self->stage(self->source, self->context);
+}
+
+static void skip_stage(reaction *self)
+{
+    async_executor *executor = self->executor;
+    failure_release(self->why_not);
+    call_refuse(self->call, NULL);
+    if (executor)
+        executor_release(executor);
+}
+
+static void fire_stage(watcher *fired, agenda *later)
+{
+    reaction *self = CONTAINER_OF(fired, reaction, watcher);
+    async_future *dependent = self->dependent;
+    bool is_wanted =
+        !(future_mark(dependent, FUTURE_CLAIMED) & (FUTURE_CANCELLED | FUTURE_SETTLED));
+    if (is_wanted && !self->source->failure) {
+        async_future *stage = async_retain(self->call);
+        start(self);
+        follow_and_pass_cancels(dependent, stage, NULL, later);
+        return;
+    }
+    future_set_inner(dependent, NULL);
+    if (is_wanted)
+        future_inherit(dependent, self->source, later);
+    skip_stage(self);
+    async_release(dependent);
+}
+
+static async_future *add_stage(async_future *source, placement where,
+                               async_future *(*stage)(async_future *, void *), void *context)
+{
+    static const async_abi_function function = {.name = "stage",
+                                                FRAME(reaction),
+                                                .returns_future = true,
+                                                .run = run_stage,
+                                                .release = release_source,
+                                                .result.offset = offsetof(reaction, result)};
+    async_future *dependent = future_new(ROLE_DEPENDENT, &(size_t){0});
+    reaction *self = dependent ? prepare(&function, source, where, context) : NULL;
+    if (!self) {
+        async_release(dependent);
+        return future_out_of_memory("async_then");
+    }
+    dependent->inner = async_retain(source);
+    self->stage = stage;
+    self->dependent = async_retain(dependent);
+    watch_source(self, fire_stage);
+    return dependent;
+}
+
+async_future *async_then(async_future *source,
+                         async_future *(*stage)(async_future *source, void *context), void *context)
+{
+    return add_stage(source, (placement){0}, stage, context);
+}
+
+async_future *async_then_in(async_future *source, async_executor *executor,
+                            async_future *(*stage)(async_future *source, void *context),
+                            void *context)
+{
+    return add_stage(source, (placement){true, executor}, stage, context);
+}

@@ -1,0 +1,96 @@
+/* Copies of what arguments point to. They go behind the frame while they fit, then into blocks. */
+#include "future/future.h"
+
+#include <string.h>
+
+enum { SMALLEST_BLOCK = 240 };
+
+static void *mark(async_abi_draft *draft, async_status problem)
+{
+    if (draft->status == ASYNC_OK)
+        draft->status = problem;
+    return NULL;
+}
+
+RARE static char *reserve_in_new_block(async_abi_draft *draft, size_t size, size_t align)
+{
+    size_t capacity = size + (align > RECORD_ALIGN ? align - RECORD_ALIGN : 0);
+    if (capacity < SMALLEST_BLOCK)
+        capacity = SMALLEST_BLOCK;
+    char *block = draft->status == ASYNC_OK ? future_add_block(draft->call, &capacity) : NULL;
+    if (!block)
+        return mark(draft, ASYNC_NO_MEMORY);
+    char *start = block + padding_to(block, align);
+    draft->room = start + size;
+    draft->room_end = block + capacity;
+    return start;
+}
+
+/* `size` is at most PTRDIFF_MAX, so nothing here overflows. */
+static inline char *reserve(async_abi_draft *draft, size_t size, size_t align)
+{
+    size_t padding = padding_to(draft->room, align);
+    if (unlikely(padding + size > (size_t)(draft->room_end - draft->room)))
+        return reserve_in_new_block(draft, size, align);
+    char *start = draft->room + padding;
+    draft->room = start + size;
+    return start;
+}
+
+/* Reserves `count` elements, and `extra` more. Returns NULL if there is nothing to copy from. */
+static inline char *reserve_array(async_abi_draft *draft, const void *source, long long count,
+                                  size_t extra, size_t size, size_t align)
+{
+    ptrdiff_t bytes;
+    if (unlikely(count < 0 ||
+                 __builtin_mul_overflow((unsigned long long)count + extra, size, &bytes)))
+        return mark(draft, ASYNC_INVALID);
+    return source ? reserve(draft, (size_t)bytes, align) : NULL;
+}
+
+void *async_abi_copy(async_abi_draft *draft, const void *source, long long count, size_t size,
+                     size_t align)
+{
+    char *copy = reserve_array(draft, source, count, 0, size, align);
+    return copy ? memcpy(copy, source, (size_t)count * size) : NULL;
+}
+
+void *async_abi_copy_chars(async_abi_draft *draft, const void *source, long long count)
+{
+    /* Aligned, since a buffer of bytes is often read as something else. */
+    char *copy = reserve_array(draft, source, count, 1, 1, RECORD_ALIGN);
+    if (!copy)
+        return NULL;
+    copy[count] = '\0';
+    return memcpy(copy, source, (size_t)count);
+}
+
+char *async_abi_copy_string(async_abi_draft *draft, const char *source)
+{
+    if (!source)
+        return NULL;
+    size_t size = strlen(source) + 1;
+    char *copy = reserve(draft, size, 1);
+    return copy ? memcpy(copy, source, size) : NULL;
+}
+
+void *async_abi_copy_strings(async_abi_draft *draft, const void *source, long long count)
+{
+    const char *const *strings = source;
+    char **copy = (void *)reserve_array(draft, source, count, 1, sizeof(char *), _Alignof(char *));
+    if (!copy)
+        return NULL;
+    for (long long i = 0; i < count; i++)
+        copy[i] = async_abi_copy_string(draft, strings[i]);
+    copy[count] = NULL;
+    return copy;
+}
+
+void *async_abi_copy_string_list(async_abi_draft *draft, const void *source)
+{
+    const char *const *strings = source;
+    long long count = 0;
+    while (strings && strings[count])
+        count++;
+    return async_abi_copy_strings(draft, source, count);
+}

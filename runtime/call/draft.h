@@ -1,0 +1,25 @@
+/* Making a call, for the runtime's own callers. Generated code takes the same steps through
+ * <asyncrt_abi.h>, whose functions name the executor by its declaration. */
+#ifndef ASYNCRT_CALL_DRAFT_H
+#define ASYNCRT_CALL_DRAFT_H
+
+#include "executor/executor.h"
+
+/** Describes a function of the runtime's whose frame is a `type`. */
+#define FRAME(type) .frame_size = sizeof(type), .frame_align = _Alignof(type)
+
+/** Binds a drafted call to `executor`, or to its function's for NULL. Returns the call, with the
+ * runner's reference, or NULL if there was no memory for one. A call that cannot be made comes
+ * back with `*why` set. */
+async_future *draft_bind(async_abi_draft *draft, async_executor *executor, failure **why);
+
+/** Admits a bound call, or refuses it with `why` if that is set. Returns ASYNC_OK if accepted. */
+async_status draft_dispatch(async_future *call, failure *why);
+
+/** As async_abi_post(), and returns what async_last_status() will. */
+async_status draft_post(async_abi_draft *draft, async_executor *executor);
+
+/** As async_abi_submit(). */
+async_future *draft_submit(async_abi_draft *draft, async_executor *executor);
+
+#endif

@@ -1,0 +1,182 @@
+/* Waiting for a result. A task that waits without a limit does more than sleep, since it occupies
+ * a thread that the result may need: it looks for the call that the result hangs on, and runs it if
+ * nobody else can. */
+#include "base/spin.h"
+#include "executor/dependency.h"
+#include "executor/loop.h"
+#include "executor/registry.h"
+#include "executor/run.h"
+#include "executor/worker.h"
+#include "future/scope.h"
+#include "future/value.h"
+
+enum { RECHECK_MS = 1 };
+
+static THREAD_LOCAL spinner patience;
+
+/* Returns a reference to the pending future at the end of the chain that `future` waits for. */
+static async_future *find_obstacle(async_future *future)
+{
+    async_future *obstacle = async_retain(future);
+    for (;;) {
+        async_future *inner = future_get_inner(obstacle);
+        if (!inner || async_is_done(inner)) {
+            async_release(inner);
+            return obstacle;
+        }
+        async_release(obstacle);
+        obstacle = inner;
+    }
+}
+
+/* ---- Running the call here ---- */
+
+typedef enum {
+    CANNOT_HELP,
+    HELPED,
+    LEFT_TO_OTHERS, /* a free worker should take it, but may take another call instead */
+} help;
+
+static help help_pool(async_executor *pool, async_future *call)
+{
+    if (!atomic_load(&call->queued))
+        return CANNOT_HELP;
+    executor_lock(pool);
+    bool has_free_worker = pool->state.searchers + pool->state.sleeper_count > 0;
+    executor_unlock(pool);
+    if (has_free_worker)
+        return LEFT_TO_OTHERS;
+    if (!queue_withdraw(&pool->state.queue, call))
+        return CANNOT_HELP;
+    call_run(call, RUN_HOLDS_ROOM);
+    return HELPED;
+}
+
+static help help_loop(async_future *call)
+{
+    async_executor *loop = registry_retain_queue_of(call);
+    if (!loop)
+        return CANNOT_HELP;
+    bool helped = loop_is_this_threads(loop) && loop_run_one(loop, call);
+    executor_release(loop);
+    return helped ? HELPED : CANNOT_HELP;
+}
+
+static help try_to_help(async_future *obstacle)
+{
+    async_executor *home = shift_home();
+    if (home && obstacle->executor == home)
+        return help_pool(home, obstacle);
+    return loop_of_this_thread() ? help_loop(obstacle) : CANNOT_HELP;
+}
+
+/* ---- Sleeping ---- */
+
+/* No body runs behind a promise, so no shared memory is in use when such a wait ends early. */
+static bool is_interruptible(const async_future *future)
+{
+    return future->role == ROLE_PROMISE && !(future_state(future) & FUTURE_CLAIMED);
+}
+
+static bool poll_briefly(const async_future *future)
+{
+    spin_begin(&patience);
+    while (!(future_state(future) & FUTURE_DONE)) {
+        if (!spin_again(&patience))
+            return false;
+    }
+    return true;
+}
+
+static void sleep_on_latch(const async_future *future, latch *gate, instant deadline)
+{
+    if (is_interruptible(future))
+        scope_wait_interruptibly(gate, deadline);
+    else
+        latch_wait(gate, deadline);
+    spin_after_sleep(&patience);
+}
+
+static void sleep_plainly(async_future *future, instant deadline)
+{
+    latch gate = {0};
+    watcher sleeper = {.sleeper = &gate};
+    if (!poll_briefly(future) && watch_add(future, &sleeper)) {
+        sleep_on_latch(future, &gate, deadline);
+        watch_remove(future, &sleeper);
+    }
+}
+
+/* Sleeps until `future` or its obstacle ends or changes. */
+static void sleep_as_task(async_future *future, async_future *obstacle, instant deadline)
+{
+    latch gate = {0};
+    watcher on_future = {.sleeper = &gate};
+    watcher on_obstacle = {.sleeper = &gate};
+    if (watch_add(future, &on_future) && watch_add(obstacle, &on_obstacle)) {
+        /* From here on, a change opens the gate. One may have come just before. */
+        async_future *present = find_obstacle(future);
+        if (present == obstacle) {
+            if (future_state(obstacle) & FUTURE_STALLED)
+                worker_excuse_this_thread();
+            dependency edge;
+            dependency_begin_for_result(&edge, obstacle->executor);
+            sleep_on_latch(future, &gate, deadline);
+            dependency_end(&edge);
+        }
+        async_release(present);
+    }
+    watch_remove(future, &on_future);
+    watch_remove(obstacle, &on_obstacle);
+}
+
+static void help_or_sleep(async_future *future)
+{
+    async_future *obstacle = find_obstacle(future);
+    help given = try_to_help(obstacle);
+    if (given != HELPED && !poll_briefly(future))
+        sleep_as_task(future, obstacle, given == LEFT_TO_OTHERS ? clock_after(RECHECK_MS) : NEVER);
+    async_release(obstacle);
+}
+
+/* ---- The waits ---- */
+
+/* Returns ASYNC_OK once the future is done, whatever its outcome. */
+static async_status wait_until_done(async_future *future, long ms)
+{
+    instant deadline = clock_after(ms);
+    bool as_task = deadline == NEVER && (current_shift || loop_of_this_thread());
+    while (!async_is_done(future)) {
+        if (deadline != NEVER && deadline <= clock_now())
+            return ASYNC_TIMEOUT;
+        if (is_interruptible(future) && async_interrupted())
+            return ASYNC_INTERRUPTED;
+        if (as_task)
+            help_or_sleep(future);
+        else
+            sleep_plainly(future, deadline);
+    }
+    return ASYNC_OK;
+}
+
+async_status async_wait_for(async_future *future, long ms)
+{
+    if (!(future_state(future) & FUTURE_DONE)) {
+        async_status waited = wait_until_done(future, ms);
+        if (waited != ASYNC_OK)
+            return waited;
+    }
+    return unlikely(future->failure) ? async_error_of(future)->status : ASYNC_OK;
+}
+
+async_status async_wait(async_future *future)
+{
+    return async_wait_for(future, ASYNC_FOREVER);
+}
+
+async_status async_get_value(async_future *future, void *out, size_t size, async_value_kind kind,
+                             long ms)
+{
+    async_status status = async_wait_for(future, ms);
+    return likely(status == ASYNC_OK) && out ? value_read(future, out, size, kind) : status;
+}

@@ -1,0 +1,266 @@
+#include "executor/admit.h"
+
+#include "executor/loop.h"
+#include "executor/registry.h"
+#include "executor/room.h"
+#include "executor/run.h"
+#include "executor/worker.h"
+#include "future/describe.h"
+#include "future/report.h"
+
+#include <stdio.h>
+#include <string.h>
+
+typedef enum { ACCEPTED, FULL, RUN_HERE, SHUT_DOWN, FAULTY, NO_MEMORY, NO_THREAD } verdict;
+
+/* One call's way in. */
+typedef struct {
+    async_executor *executor;
+    async_future *call;
+    latch *roused;         /* a worker to wake once the lock is dropped */
+    async_future *evicted; /* a call to refuse then */
+    async_reject_policy policy;
+    int thread_error;
+} admission;
+
+/* ---- Under the executor's lock ---- */
+
+static inline verdict enqueue(admission *entry)
+{
+    executor_state *state = &entry->executor->state;
+    if (unlikely(!queue_push(&state->queue, entry->call)))
+        return NO_MEMORY;
+    state->accepted++;
+    if (unlikely(entry->executor->config.kind == ASYNC_LOOP))
+        loop_signal(entry->executor);
+    entry->roused = worker_rouse(state);
+    return ACCEPTED;
+}
+
+static verdict start_thread(admission *entry)
+{
+    entry->thread_error = worker_start(entry->executor, entry->call);
+    if (entry->thread_error)
+        return NO_THREAD;
+    entry->executor->state.accepted++;
+    return ACCEPTED;
+}
+
+static bool is_open_to_this_thread(const async_executor *executor)
+{
+    executor_phase phase = executor->state.phase;
+    if (phase == PHASE_OPEN || executor->origin == ORIGIN_INTERNAL)
+        return true;
+    /* At shutdown, calls may still make calls; at a destroy, only the executor's own. */
+    return phase == PHASE_DRAINING &&
+           (registry_is_shutting_down() ? current_shift != NULL : shift_is_for(executor));
+}
+
+/* A pool that has a thread gets by without another, if the system refuses it. */
+static verdict try_pool(admission *entry)
+{
+    async_executor *executor = entry->executor;
+    const executor_state *state = &executor->state;
+    if (state->threads < executor->config.core || state->threads == 0) {
+        verdict started = start_thread(entry);
+        if (started == ACCEPTED && executor->config.prestart && state->threads_named == 1)
+            worker_start_core(executor, SIZE_MAX);
+        if (started == ACCEPTED || state->threads == 0)
+            return started;
+    }
+    if (room_exists(executor))
+        return enqueue(entry);
+    return state->threads < executor->config.max && start_thread(entry) == ACCEPTED ? ACCEPTED
+                                                                                    : FULL;
+}
+
+static verdict try_admit(admission *entry)
+{
+    async_executor *executor = entry->executor;
+    if (executor->fault)
+        return FAULTY;
+    if (!is_open_to_this_thread(executor))
+        return SHUT_DOWN;
+    switch (executor->config.kind) {
+    case ASYNC_POOL:
+        return try_pool(entry);
+    case ASYNC_THREAD_PER_TASK:
+        return room_exists(executor) ? start_thread(entry) : FULL;
+    case ASYNC_LOOP:
+        return room_exists(executor) ? enqueue(entry) : FULL;
+    case ASYNC_INLINE:
+        break;
+    }
+    return RUN_HERE;
+}
+
+static verdict admit_over_limit(admission *entry)
+{
+    verdict result = entry->executor->config.kind == ASYNC_THREAD_PER_TASK ? start_thread(entry)
+                                                                           : enqueue(entry);
+    entry->executor->state.over_limit += result == ACCEPTED;
+    return result;
+}
+
+static verdict wait_for_room(admission *entry)
+{
+    if (room_capacity(entry->executor) == 0) /* it would wait for ever */
+        return FULL;
+    verdict result = FULL;
+    for (bool again = false; result == FULL; again = true) {
+        bool waited = room_wait(entry->executor, again);
+        result = try_admit(entry);
+        if (result == FULL && !waited)
+            result = admit_over_limit(entry);
+    }
+    return result;
+}
+
+static verdict replace_oldest(admission *entry)
+{
+    executor_state *state = &entry->executor->state;
+    entry->evicted = queue_evict(&state->queue);
+    if (!entry->evicted)
+        return try_admit(entry);
+    atomic_fetch_add(&state->ended, 1);
+    state->rejected++;
+    return enqueue(entry);
+}
+
+static const char full_message[] = "its threads are busy and its queue is full";
+
+/* Drops the lock while the program's handler runs. */
+static async_reject_policy ask_handler(const admission *entry)
+{
+    const async_executor *executor = entry->executor;
+    executor_unlock(entry->executor);
+    argument_text arguments;
+    const async_error rejection = {.status = ASYNC_REJECTED,
+                                   .message = full_message,
+                                   .function = entry->call->function->name,
+                                   .arguments = describe_arguments(entry->call, &arguments),
+                                   .executor = executor->name};
+    scope own = {0};
+    scope_enter(&own);
+    async_reject_policy policy = executor->config.on_reject(&rejection, executor->config.context);
+    report_failure(scope_leave(&own));
+    executor_lock(entry->executor);
+    return policy;
+}
+
+static verdict apply_policy(admission *entry)
+{
+    if (entry->call->essential)
+        return admit_over_limit(entry);
+    if (entry->executor->config.on_reject) {
+        entry->policy = ask_handler(entry);
+        verdict now = is_open_to_this_thread(entry->executor) ? FULL : SHUT_DOWN;
+        if (now == FULL && (entry->policy == ASYNC_BLOCK || entry->policy == ASYNC_DISCARD_OLDEST))
+            now = try_admit(entry);
+        if (now != FULL)
+            return now;
+    }
+    switch (entry->policy) {
+    case ASYNC_BLOCK:
+        return wait_for_room(entry);
+    case ASYNC_CALLER_RUNS:
+        return RUN_HERE;
+    case ASYNC_DISCARD_OLDEST:
+        return replace_oldest(entry);
+    case ASYNC_ABORT:
+    case ASYNC_DISCARD:
+        break;
+    }
+    return FULL;
+}
+
+/* ---- With the lock dropped ---- */
+
+static async_status refuse(const admission *entry, verdict reason)
+{
+    async_status status = ASYNC_REJECTED;
+    const char *message = reason == FULL ? full_message : "it has been shut down";
+    char text[128];
+    if (reason == FAULTY) {
+        status = entry->executor->fault->error.status;
+        message = entry->executor->fault->error.message;
+    } else if (reason == NO_MEMORY) {
+        status = ASYNC_NO_MEMORY;
+        message = "no memory to queue the call";
+    } else if (reason == NO_THREAD) {
+        status = ASYNC_NO_MEMORY;
+        snprintf(text, sizeof text, "cannot start a thread: %s", strerror(entry->thread_error));
+        message = text;
+    }
+    bool discarded = status == ASYNC_REJECTED &&
+                     (entry->policy == ASYNC_DISCARD || entry->policy == ASYNC_DISCARD_OLDEST);
+    call_refuse(entry->call, call_failure(entry->call, status, message, discarded));
+    return status;
+}
+
+/* Takes over the executor's lock. */
+RARE static async_status admit_slowly(async_executor *executor, async_future *call)
+{
+    admission entry = {.executor = executor, .call = call, .policy = executor->config.reject};
+    executor_retain(executor); /* a destroy may end while this caller is blocked */
+    executor_note_use(executor);
+
+    verdict result = try_admit(&entry);
+    if (result == FULL)
+        result = apply_policy(&entry);
+    shift guest;
+    if (result == RUN_HERE)
+        shift_begin_guest_locked(&guest, executor);
+    else if (result != ACCEPTED)
+        executor->state.rejected++;
+    executor_unlock(executor);
+
+    latch_wake(entry.roused);
+    if (entry.evicted)
+        call_refuse(entry.evicted, call_failure(entry.evicted, ASYNC_REJECTED,
+                                                "discarded to make room for a later call", true));
+    async_status status = ASYNC_OK;
+    if (result == RUN_HERE) {
+        call_run(call, RUN_OUTSIDE);
+        shift_end_guest(&guest);
+    } else if (result != ACCEPTED) {
+        status = refuse(&entry, result);
+    }
+    executor_release(executor);
+    return status;
+}
+
+async_status executor_admit(async_future *call)
+{
+    async_executor *executor = call->executor;
+    executor_state *state = &executor->state;
+    executor_lock(executor);
+    state->submitted++;
+    /* The common case: a pool that has its threads, and room. */
+    if (likely(state->phase == PHASE_OPEN && state->threads > 0 &&
+               state->threads >= executor->config.core && executor->config.kind == ASYNC_POOL &&
+               room_exists(executor) && queue_push(&state->queue, call))) {
+        state->accepted++;
+        latch *roused = worker_rouse(state);
+        executor_unlock(executor);
+        latch_wake(roused);
+        return ASYNC_OK;
+    }
+    return admit_slowly(executor, call);
+}
+
+void executor_admit_from_timer(async_future *call, timer_alarm *alarm)
+{
+    enum { RETRY_MS = 10 };
+    admission entry = {.executor = call->executor, .call = call};
+    executor_lock(entry.executor);
+    executor_note_use(entry.executor);
+    verdict result = try_admit(&entry);
+    if (result == FULL)
+        result = admit_over_limit(&entry);
+    entry.executor->state.submitted += result == ACCEPTED;
+    executor_unlock(entry.executor);
+    latch_wake(entry.roused);
+    if (result != ACCEPTED)
+        timer_set(alarm, clock_after(RETRY_MS));
+}

@@ -1,0 +1,210 @@
+#include "executor/declared.h"
+
+#include "base/settings.h"
+#include "executor/build.h"
+#include "executor/environment.h"
+#include "executor/registry.h"
+#include "executor/shift.h"
+#include "future/report.h"
+
+#include <string.h>
+
+async_abi_executor declared_default;
+
+static const async_abi_setting built_in_settings[] = {{"core", "8"}};
+static async_abi_executor built_in = {
+    .name = "task", .settings = built_in_settings, .setting_count = LENGTH_OF(built_in_settings)};
+
+/* Guards every declaration's `state`. Nothing ever leaves these lists. */
+static lock declarations_lock;
+static async_abi_executor *declarations;
+
+/* Its address stands for this thread in `builder`. */
+static THREAD_LOCAL char this_thread;
+
+/* ---- Registration ---- */
+
+void async_abi_add_executor(async_abi_executor *executor)
+{
+    lock_acquire(&declarations_lock);
+    async_abi_executor **link = &declarations;
+    while (*link && *link != executor)
+        link = &(*link)->state.next;
+    *link = executor;
+    lock_release(&declarations_lock);
+}
+
+void async_abi_add_configurer(async_abi_configurer *configurer)
+{
+    lock_acquire(&declarations_lock);
+    async_abi_configurer **link = &configurer->executor->state.configurers;
+    while (*link && *link != configurer)
+        link = &(*link)->next;
+    bool is_late = !*link && atomic_load(declared_instance(configurer->executor));
+    *link = configurer;
+    lock_release(&declarations_lock);
+    if (is_late)
+        report_problem(ASYNC_INVALID, configurer->executor->name,
+                       "a library with its @configure function was opened after its first use");
+}
+
+async_abi_executor *declared_next(async_abi_executor *previous)
+{
+    lock_acquire(&declarations_lock);
+    async_abi_executor *next = previous ? previous->state.next : declarations;
+    lock_release(&declarations_lock);
+    return next;
+}
+
+static async_abi_configurer *next_configurer(async_abi_executor *declaration,
+                                             async_abi_configurer *previous)
+{
+    lock_acquire(&declarations_lock);
+    async_abi_configurer *next = previous ? previous->next : declaration->state.configurers;
+    lock_release(&declarations_lock);
+    return next;
+}
+
+async_abi_executor *declared_find(const char *name)
+{
+    for (async_abi_executor *each = NULL; (each = declared_next(each));) {
+        if (strcmp(each->name, name) == 0)
+            return each;
+    }
+    return strcmp(name, built_in.name) == 0 ? &built_in : NULL;
+}
+
+static bool overrides_declared(const char *variable)
+{
+    for (async_abi_executor *each = NULL; (each = declared_next(each));) {
+        if (environment_names(variable, each->name))
+            return true;
+    }
+    return environment_names(variable, built_in.name);
+}
+
+void declared_check_environment(void)
+{
+    environment_report_unused(overrides_declared);
+}
+
+/* ---- Building ---- */
+
+/* The annotation's keys first, then the program's code. Returns a failure, or NULL. */
+static failure *read_settings(async_abi_executor *declaration, async_executor_config *config)
+{
+    for (size_t i = 0; i < declaration->setting_count; i++) {
+        const async_abi_setting *setting = &declaration->settings[i];
+        settings_problem problem;
+        if (!settings_apply(config, setting->key, setting->value, &problem))
+            return failure_new(ASYNC_INVALID, "%s", problem.text);
+    }
+    scope own = {0};
+    scope_enter(&own);
+    for (async_abi_configurer *each = NULL; (each = next_configurer(declaration, each));)
+        each->configure(config);
+    return scope_leave(&own);
+}
+
+/* Returns true if this thread is to build it; false if it is built, or this thread is at it. */
+static bool claim(async_abi_executor *declaration)
+{
+    for (;;) {
+        unsigned ticket = progress_ticket();
+        lock_acquire(&declarations_lock);
+        const void *builder = declaration->state.builder;
+        bool is_built = atomic_load(declared_instance(declaration)) != NULL;
+        if (!is_built && !builder)
+            declaration->state.builder = &this_thread;
+        lock_release(&declarations_lock);
+        if (is_built || !builder || builder == &this_thread)
+            return !is_built && !builder;
+        progress_wait(ticket, NEVER);
+    }
+}
+
+static async_executor *build_named(async_abi_executor *declaration, failure **why)
+{
+    if (!claim(declaration)) {
+        async_executor *built = atomic_load(declared_instance(declaration));
+        if (!built)
+            *why = failure_new(ASYNC_INVALID, "executor '%s' is needed by its own @configure",
+                               declaration->name);
+        return built;
+    }
+    async_executor_config config = async_executor_defaults();
+    failure *fault = read_settings(declaration, &config);
+    executor_origin origin = declaration->state.is_internal ? ORIGIN_INTERNAL : ORIGIN_DECLARED;
+    async_executor *executor = executor_build(declaration->name, config, origin, fault);
+    if (executor)
+        registry_add(executor);
+    else
+        *why = &failure_no_memory;
+
+    lock_acquire(&declarations_lock);
+    atomic_store_explicit(declared_instance(declaration), executor, memory_order_release);
+    declaration->state.builder = NULL;
+    lock_release(&declarations_lock);
+    progress_announce();
+    return executor;
+}
+
+/* The primary one, else the only one, else "taskExecutor", else the built-in pool.
+ * Code and the environment can set `primary`, so every declared executor is built. */
+static async_executor *choose_default(failure **why)
+{
+    async_executor *primary = NULL;
+    async_executor *by_name = NULL;
+    async_executor *last = NULL;
+    size_t count = 0;
+    for (async_abi_executor *each = NULL; (each = declared_next(each)); count++) {
+        if (!(last = build_named(each, why)))
+            return NULL;
+        if (last->config.primary && primary) {
+            *why = failure_new(ASYNC_INVALID, "executors '%s' and '%s' are both primary",
+                               primary->name, last->name);
+            return NULL;
+        }
+        if (last->config.primary)
+            primary = last;
+        if (strcmp(last->name, "taskExecutor") == 0)
+            by_name = last;
+    }
+    return primary ? primary : count == 1 ? last : by_name ? by_name : build_named(&built_in, why);
+}
+
+async_executor *declared_build(async_abi_executor *declaration, failure **why)
+{
+    if (declaration != &declared_default)
+        return build_named(declaration, why);
+    /* A library opened later may declare more, but the first choice stands. */
+    async_executor *chosen = choose_default(why);
+    async_executor *earlier = NULL;
+    if (chosen && !atomic_compare_exchange_strong(declared_instance(declaration), &earlier, chosen))
+        return earlier;
+    return chosen;
+}
+
+async_executor *declared_or_default(async_executor *executor)
+{
+    failure *why = NULL;
+    if (!executor && !(executor = declared_resolve(NULL, &why)))
+        report_failure(why);
+    return executor;
+}
+
+static void forget_other_builder(async_abi_executor *declaration)
+{
+    if (declaration->state.builder != &this_thread)
+        declaration->state.builder = NULL;
+}
+
+void declared_fork(fork_stage stage)
+{
+    lock_fork(&declarations_lock, stage);
+    if (stage != FORK_CHILD)
+        return;
+    forget_other_builder(&built_in);
+    for (async_abi_executor *each = declarations; each; each = each->state.next)
+        forget_other_builder(each);
+}

@@ -1,0 +1,20 @@
+/* Overrides of the form ASYNC_<NAME>_<KEY>. In NAME, letters are upper case and every other
+ * character but a digit is an underscore. */
+#ifndef ASYNCRT_EXECUTOR_ENVIRONMENT_H
+#define ASYNCRT_EXECUTOR_ENVIRONMENT_H
+
+#include "base/failure.h"
+#include "base/fork.h"
+
+/** Applies the overrides for one executor. Returns a failure that names a bad one, or NULL. */
+failure *environment_apply(const char *name, async_executor_config *config);
+
+/** Returns whether `variable`, an entry of the environment, is an override for that executor. */
+bool environment_names(const char *variable, const char *name);
+
+/** Reports each override that no executor has read, unless `is_known` vouches for it. */
+void environment_report_unused(bool (*is_known)(const char *variable));
+
+void environment_fork(fork_stage stage);
+
+#endif

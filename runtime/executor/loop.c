@@ -1,0 +1,161 @@
+#include "executor/loop.h"
+
+#include "executor/declared.h"
+#include "executor/registry.h"
+#include "executor/room.h"
+#include "executor/run.h"
+#include "future/report.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+/* Its address stands for this thread in `loop_thread`. */
+static THREAD_LOCAL const async_executor *own_loop;
+
+/* ---- The loop's thread ---- */
+
+const async_executor *loop_of_this_thread(void)
+{
+    return own_loop;
+}
+
+bool loop_is_this_threads(const async_executor *executor)
+{
+    return atomic_load(&executor->loop_thread) == &own_loop;
+}
+
+bool loop_is_unattended(const async_executor *executor)
+{
+    return executor->config.kind == ASYNC_LOOP && !atomic_load(&executor->loop_thread);
+}
+
+/* When a loop's thread ends, nobody may go on waiting for it. */
+static void abandon_loops(void *unused)
+{
+    (void)unused;
+    for (async_executor *each = NULL; (each = registry_next(each));) {
+        const void *self = &own_loop;
+        if (atomic_compare_exchange_strong(&each->loop_thread, &self, NULL)) {
+            executor_lock(each);
+            room_wake_all(each);
+            progress_note(each);
+            executor_unlock(each);
+        }
+    }
+}
+
+static pthread_key_t thread_end_key;
+static bool has_thread_end_key;
+
+static void create_thread_end_key(void)
+{
+    has_thread_end_key = pthread_key_create(&thread_end_key, abandon_loops) == 0;
+}
+
+/* Returns the executor if it is a loop, with this thread as its thread. */
+static async_executor *take_on(async_executor *given)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    async_executor *executor = declared_or_default(given);
+    if (!executor)
+        return NULL;
+    if (executor->config.kind != ASYNC_LOOP) {
+        report_problem(ASYNC_INVALID, executor->name, "only kind = loop can be polled");
+        return NULL;
+    }
+    if (!loop_is_this_threads(executor)) {
+        pthread_once(&once, create_thread_end_key);
+        if (has_thread_end_key)
+            pthread_setspecific(thread_end_key, &own_loop);
+        own_loop = executor;
+        atomic_store(&executor->loop_thread, &own_loop);
+    }
+    return executor;
+}
+
+/* ---- The descriptor ---- */
+
+int loop_open(async_executor *executor)
+{
+    executor->loop_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    return executor->loop_fd < 0 ? errno : 0;
+}
+
+void loop_reopen(async_executor *executor)
+{
+    if (!loop_is_this_threads(executor))
+        atomic_store(&executor->loop_thread, NULL);
+    int inherited = executor->loop_fd;
+    if (inherited < 0)
+        return;
+    close(inherited);
+    if (loop_open(executor) == 0 && executor->loop_fd != inherited) {
+        dup3(executor->loop_fd, inherited, O_CLOEXEC);
+        close(executor->loop_fd);
+        executor->loop_fd = inherited;
+    }
+}
+
+void loop_signal(async_executor *executor)
+{
+    if (!executor->state.loop_signalled)
+        eventfd_write(executor->loop_fd, 1);
+    executor->state.loop_signalled = true;
+    progress_note(executor);
+}
+
+int async_executor_fd(async_executor *executor)
+{
+    const async_executor *loop = take_on(executor);
+    return loop ? loop->loop_fd : -1;
+}
+
+/* ---- Running ---- */
+
+size_t loop_run(async_executor *executor)
+{
+    executor_state *state = &executor->state;
+    shift guest;
+    shift_begin_guest(&guest, executor);
+
+    /* No more than are queued now, so that calls which queue calls cannot starve the loop. */
+    size_t due = queue_length(&state->queue);
+    size_t ran = 0;
+    for (async_future *call; ran < due && (call = queue_pop(&state->queue)); ran++) {
+        room_give_back(executor);
+        call_run(call, RUN_OUTSIDE);
+    }
+
+    /* Writing again gives an edge-triggered poller its edge. */
+    executor_lock(executor);
+    eventfd_t count;
+    if (state->loop_signalled)
+        eventfd_read(executor->loop_fd, &count);
+    state->loop_signalled = false;
+    if (queue_span(&state->queue) > 0)
+        loop_signal(executor);
+    executor_unlock(executor);
+    shift_end_guest(&guest);
+    return ran;
+}
+
+bool loop_run_one(async_executor *executor, async_future *call)
+{
+    shift guest;
+    shift_begin_guest(&guest, executor);
+    bool was_queued = queue_withdraw(&executor->state.queue, call);
+    if (was_queued) {
+        room_give_back(executor);
+        call_run(call, RUN_OUTSIDE);
+    }
+    shift_end_guest(&guest);
+    return was_queued;
+}
+
+size_t async_executor_run_pending(async_executor *executor)
+{
+    async_executor *loop = take_on(executor);
+    return loop ? loop_run(loop) : 0;
+}

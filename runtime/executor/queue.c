@@ -1,0 +1,133 @@
+#include "executor/queue.h"
+
+static record_class chunk_class(void)
+{
+    size_t size = sizeof(queue_chunk);
+    return record_class_for(&size);
+}
+
+bool queue_grow(call_queue *queue)
+{
+    queue_chunk *chunk = record_allocate(chunk_class(), sizeof *chunk);
+    if (!chunk)
+        return false;
+    chunk->next = NULL;
+    /* The head reads either link only once a push has published a slot in this chunk. */
+    *(queue->tail.chunk ? &queue->tail.chunk->next : &queue->head.chunk) = chunk;
+    queue->tail.chunk = chunk;
+    queue->tail.free_slots = QUEUE_CHUNK_SLOTS;
+    return true;
+}
+
+/* ---- The head. The caller holds its lock. ---- */
+
+static size_t head_position(const call_queue *queue)
+{
+    return atomic_load_explicit(&queue->head.position, memory_order_relaxed);
+}
+
+static size_t refresh_span(call_queue *queue)
+{
+    /* Acquire: pairs with the release in queue_push(). */
+    queue->head.known_tail = atomic_load_explicit(&queue->tail.position, memory_order_acquire);
+    return queue->head.known_tail - head_position(queue);
+}
+
+static void advance(call_queue *queue)
+{
+    queue->head.index++;
+    atomic_store_explicit(&queue->head.position, head_position(queue) + 1, memory_order_release);
+}
+
+/* Skips holes, and returns the first call without removing it, or NULL. */
+static inline async_future *first_call(call_queue *queue)
+{
+    while (queue->head.known_tail != head_position(queue) || refresh_span(queue) > 0) {
+        if (unlikely(queue->head.index == QUEUE_CHUNK_SLOTS)) {
+            queue_chunk *spent = queue->head.chunk;
+            queue->head.chunk = spent->next;
+            queue->head.index = 0;
+            record_free(spent, chunk_class());
+        }
+        async_future *call = queue->head.chunk->slots[queue->head.index];
+        if (likely(call))
+            return call;
+        queue->head.holes--;
+        advance(queue);
+    }
+    return NULL;
+}
+
+static void mark_unqueued(async_future *call)
+{
+    call->failure = NULL; /* it shares its place with `slot` */
+    /* Release: whoever sees this may store a failure there. */
+    atomic_store_explicit(&call->queued, false, memory_order_release);
+}
+
+static void leave_hole(call_queue *queue, async_future *call)
+{
+    *call->slot = NULL;
+    mark_unqueued(call);
+    queue->head.holes++;
+    first_call(queue); /* so that a queue of nothing but holes is empty */
+}
+
+/* ---- Operations ---- */
+
+size_t queue_length(call_queue *queue)
+{
+    lock_acquire(&queue->head.lock);
+    size_t length = refresh_span(queue) - queue->head.holes;
+    lock_release(&queue->head.lock);
+    return length;
+}
+
+async_future *queue_pop(call_queue *queue)
+{
+    lock_acquire(&queue->head.lock);
+    async_future *call = first_call(queue);
+    if (call) {
+        advance(queue);
+        mark_unqueued(call);
+    }
+    lock_release(&queue->head.lock);
+    return call;
+}
+
+async_future *queue_evict(call_queue *queue)
+{
+    async_future *found = NULL;
+    lock_acquire(&queue->head.lock);
+    size_t left = refresh_span(queue);
+    const queue_chunk *chunk = left > 0 ? queue->head.chunk : NULL;
+    for (unsigned index = queue->head.index; left > 0 && !found; left--, index++) {
+        if (index == QUEUE_CHUNK_SLOTS) {
+            chunk = chunk->next;
+            index = 0;
+        }
+        if (chunk->slots[index] && !chunk->slots[index]->essential)
+            found = chunk->slots[index];
+    }
+    if (found)
+        leave_hole(queue, found);
+    lock_release(&queue->head.lock);
+    return found;
+}
+
+bool queue_withdraw(call_queue *queue, async_future *call)
+{
+    lock_acquire(&queue->head.lock);
+    bool queued = atomic_load_explicit(&call->queued, memory_order_relaxed);
+    if (queued)
+        leave_hole(queue, call);
+    lock_release(&queue->head.lock);
+    return queued;
+}
+
+void queue_destroy(call_queue *queue)
+{
+    first_call(queue);
+    if (queue->head.chunk)
+        record_free(queue->head.chunk, chunk_class());
+}

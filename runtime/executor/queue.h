@@ -1,0 +1,73 @@
+/* An executor's calls, first in, first out: a chain of arrays of pointers, which grows and shrinks
+ * with its content. The two ends have their own locks and cache lines, so callers and workers meet
+ * only in `tail.position`. The tail's lock is the executor's; the head's is taken here.
+ * A call that is withdrawn leaves a hole, which the head skips. All zeros is an empty queue. */
+#ifndef ASYNCRT_EXECUTOR_QUEUE_H
+#define ASYNCRT_EXECUTOR_QUEUE_H
+
+#include "base/lock.h"
+#include "future/future.h"
+
+enum { QUEUE_CHUNK_SLOTS = 127 };
+
+typedef struct queue_chunk {
+    async_future *slots[QUEUE_CHUNK_SLOTS];
+    struct queue_chunk *next;
+} queue_chunk;
+
+typedef struct {
+    struct {
+        _Alignas(CACHE_LINE) atomic_size_t position; /* slots ever filled */
+        queue_chunk *chunk;
+        unsigned free_slots; /* in `chunk` */
+    } tail;
+    struct {
+        _Alignas(CACHE_LINE) lock lock;
+        atomic_size_t position; /* slots ever passed */
+        size_t known_tail;      /* spares a look at the tail's line for each call */
+        queue_chunk *chunk;     /* the first is set by the first push */
+        unsigned index;         /* in `chunk` */
+        size_t holes;
+    } head;
+} call_queue;
+
+bool queue_grow(call_queue *queue);
+
+/** Appends a call. Needs the tail's lock. Returns false for lack of memory. */
+static inline bool queue_push(call_queue *queue, async_future *call)
+{
+    if (unlikely(queue->tail.free_slots == 0) && !queue_grow(queue))
+        return false;
+    call->slot = &queue->tail.chunk->slots[QUEUE_CHUNK_SLOTS - queue->tail.free_slots--];
+    *call->slot = call;
+    atomic_store_explicit(&call->queued, true, memory_order_relaxed);
+    size_t position = atomic_load_explicit(&queue->tail.position, memory_order_relaxed);
+    /* Release: publishes the slot, its chunk and the call. Pairs with the acquire in queue.c. */
+    atomic_store_explicit(&queue->tail.position, position + 1, memory_order_release);
+    return true;
+}
+
+/** Counts slots, holes too. Under the tail's lock it is never too small; without, it is a hint. */
+static inline size_t queue_span(const call_queue *queue)
+{
+    /* Acquire: the tail that is read next is then no older than the one that the head passed. */
+    size_t head = atomic_load_explicit(&queue->head.position, memory_order_acquire);
+    return atomic_load_explicit(&queue->tail.position, memory_order_relaxed) - head;
+}
+
+/** Counts calls. */
+size_t queue_length(call_queue *queue);
+
+/** Removes and returns the first call, or NULL. */
+async_future *queue_pop(call_queue *queue);
+
+/** Removes and returns the first call that is not essential, or NULL. */
+async_future *queue_evict(call_queue *queue);
+
+/** Removes `call` and returns true, if it is still queued. */
+bool queue_withdraw(call_queue *queue, async_future *call);
+
+/** Frees an empty queue that nobody else is using. */
+void queue_destroy(call_queue *queue);
+
+#endif

@@ -1,0 +1,146 @@
+#include "executor/registry.h"
+
+#include "executor/build.h"
+#include "executor/loop.h"
+#include "executor/shift.h"
+
+#include <string.h>
+
+static struct {
+    lock lock;
+    list executors; /* those with references, destroyed or not */
+    _Atomic executor_phase phase;
+    void (*on_first_use)(void);
+} registry;
+
+static async_executor *executor_at(list_node *node)
+{
+    return node ? CONTAINER_OF(node, async_executor, registration) : NULL;
+}
+
+void executor_release(async_executor *executor)
+{
+    /* The last reference goes under the lock, so that nobody finds an executor that has none. */
+    size_t references = atomic_load_explicit(&executor->references, memory_order_relaxed);
+    while (references > 1) {
+        if (atomic_compare_exchange_weak(&executor->references, &references, references - 1))
+            return;
+    }
+    lock_acquire(&registry.lock);
+    bool is_last = atomic_fetch_sub(&executor->references, 1) == 1;
+    if (is_last)
+        list_remove(&registry.executors, &executor->registration);
+    lock_release(&registry.lock);
+    if (is_last)
+        executor_free(executor);
+}
+
+static async_executor *find_created(const char *name)
+{
+    for (list_node *node = registry.executors.first; node; node = node->next) {
+        async_executor *each = executor_at(node);
+        if (each->origin == ORIGIN_CREATED && !each->destroyed && strcmp(each->name, name) == 0)
+            return each;
+    }
+    return NULL;
+}
+
+async_executor *registry_find_created(const char *name)
+{
+    lock_acquire(&registry.lock);
+    async_executor *found = find_created(name);
+    lock_release(&registry.lock);
+    return found;
+}
+
+bool registry_add(async_executor *executor)
+{
+    lock_acquire(&registry.lock);
+    bool is_free = executor->origin != ORIGIN_CREATED || !find_created(executor->name);
+    if (is_free) {
+        executor_phase phase = atomic_load(&registry.phase);
+        executor->state.phase =
+            phase == PHASE_DRAINING && !executor->config.wait ? PHASE_CLOSED : phase;
+        executor->state.deadline =
+            phase == PHASE_OPEN ? NEVER : clock_after(executor->config.await);
+        list_append(&registry.executors, &executor->registration);
+    }
+    lock_release(&registry.lock);
+    return is_free;
+}
+
+void registry_destroy(async_executor *executor)
+{
+    lock_acquire(&registry.lock);
+    executor->destroyed = true;
+    lock_release(&registry.lock);
+    executor_release(executor);
+}
+
+async_executor *registry_next(async_executor *previous)
+{
+    lock_acquire(&registry.lock);
+    async_executor *next =
+        executor_at(previous ? previous->registration.next : registry.executors.first);
+    if (next)
+        executor_retain(next);
+    lock_release(&registry.lock);
+    if (previous)
+        executor_release(previous);
+    return next;
+}
+
+async_executor *registry_retain_queue_of(async_future *call)
+{
+    /* Acquire: pairs with the release in queue.c. */
+    if (!atomic_load_explicit(&call->queued, memory_order_acquire))
+        return NULL;
+    /* An executor is freed only when its queue is empty, and only under this lock. */
+    lock_acquire(&registry.lock);
+    async_executor *executor = atomic_load(&call->queued) ? executor_retain(call->executor) : NULL;
+    lock_release(&registry.lock);
+    return executor;
+}
+
+void registry_advance_phase(executor_phase phase)
+{
+    lock_acquire(&registry.lock);
+    if (atomic_load(&registry.phase) < phase)
+        atomic_store(&registry.phase, phase);
+    lock_release(&registry.lock);
+}
+
+bool registry_is_shutting_down(void)
+{
+    return atomic_load(&registry.phase) != PHASE_OPEN;
+}
+
+void registry_on_first_use(void (*notify)(void))
+{
+    registry.on_first_use = notify;
+}
+
+void executor_note_use(async_executor *executor)
+{
+    if (!executor->state.used && registry.on_first_use)
+        registry.on_first_use();
+    executor->state.used = true;
+}
+
+void registry_fork(fork_stage stage)
+{
+    lock_fork(&registry.lock, stage);
+    if (stage != FORK_CHILD)
+        return;
+    atomic_store(&registry.phase, PHASE_OPEN);
+    for (list_node *node = registry.executors.first; node; node = node->next) {
+        async_executor *each = executor_at(node);
+        /* The parent's calls stay where they are: to free them would run its clean-up code. */
+        each->inherited_calls = each->state.queue.head.chunk;
+        memset(&each->state, 0, sizeof each->state);
+        each->state.phase = each->destroyed ? PHASE_CLOSED : PHASE_OPEN;
+        loop_reopen(each);
+    }
+    for (shift *each = current_shift; each; each = each->outer)
+        each->excused = each->retired = true;
+}

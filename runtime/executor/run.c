@@ -1,0 +1,168 @@
+#include "executor/run.h"
+
+#include "executor/cancel.h"
+#include "executor/room.h"
+#include "future/describe.h"
+#include "future/follow.h"
+#include "future/report.h"
+
+#include <string.h>
+
+/* ---- The decorator ---- */
+
+typedef struct {
+    void *captured;
+    void *previous;
+    void (*release)(void *captured, void *context); /* the executor may be gone by then */
+    void *context;
+} decoration;
+
+static decoration *decoration_of(async_future *call)
+{
+    return (decoration *)(void *)call->blocks->bytes;
+}
+
+bool call_capture(async_future *call)
+{
+    const async_executor_config *config = &call->executor->config;
+    size_t size = sizeof(decoration);
+    if (!future_add_block(call, &size))
+        return false;
+    call->decorated = true;
+    *decoration_of(call) = (decoration){
+        .captured = config->decorator.capture ? config->decorator.capture(config->context) : NULL,
+        .release = config->decorator.release,
+        .context = config->context};
+    return true;
+}
+
+RARE static void install_decoration(async_future *call)
+{
+    decoration *own = decoration_of(call);
+    if (call->executor->config.decorator.install)
+        own->previous = call->executor->config.decorator.install(own->captured, own->context);
+}
+
+RARE static void restore_decoration(async_future *call)
+{
+    const decoration *own = decoration_of(call);
+    if (call->executor->config.decorator.restore)
+        call->executor->config.decorator.restore(own->previous, own->context);
+}
+
+static inline void release_arguments(async_future *call)
+{
+    if (call->function->release)
+        call->function->release(call_frame(call));
+    if (unlikely(call->decorated) && decoration_of(call)->release)
+        decoration_of(call)->release(decoration_of(call)->captured, decoration_of(call)->context);
+}
+
+/* ---- Refusing ---- */
+
+failure *call_failure(async_future *call, async_status status, const char *message, bool expected)
+{
+    return describe_failure(call, call->executor ? call->executor->name : NULL,
+                            (async_error){.status = status, .message = message}, expected);
+}
+
+static void discard_arguments(void *refused)
+{
+    async_future *call = refused;
+    if (call->function->discard)
+        call->function->discard(call_frame(call));
+    release_arguments(call);
+}
+
+void call_refuse(async_future *call, failure *outcome)
+{
+    report_run_hook(discard_arguments, call);
+    call_end(call, outcome);
+}
+
+/* ---- Running ---- */
+
+/* Returns the failure of a body that has failed or was interrupted. */
+RARE static failure *judge(async_future *call, scope *ended)
+{
+    failure *outcome = ended->failure;
+    if (!outcome)
+        outcome = call_failure(call, ASYNC_INTERRUPTED, "stopped early by shutdown", false);
+    /* Nobody can read it, and the handler is better off while the decoration is installed. */
+    unsigned long state = future_state(call);
+    if (future_is_private(state) && !(state & (FUTURE_CANCELLED | FUTURE_SETTLED))) {
+        report_error(&outcome->error);
+        future_mark(call, FUTURE_OBSERVED);
+    }
+    return outcome;
+}
+
+static inline failure *run_body(async_future *call, async_executor *executor)
+{
+    scope own = {.call = call};
+    if (likely(executor)) {
+        own.executor = executor->name;
+        own.stopping = &executor->state.stopping;
+    }
+    if (unlikely(call->decorated))
+        install_decoration(call);
+    scope_enter(&own);
+    call->function->run(call_frame(call));
+    call->has_result = true;
+    failure *outcome = unlikely(scope_leave(&own) || own.saw_interrupt) ? judge(call, &own) : NULL;
+    if (unlikely(call->decorated))
+        restore_decoration(call);
+    release_arguments(call);
+    return outcome;
+}
+
+RARE static void end_with_future(async_future *call, failure *outcome)
+{
+    async_future *inner;
+    memcpy(&inner, (char *)call_frame(call) + call->function->result.offset,
+           sizeof(async_future *));
+    if (outcome) {
+        future_set_inner(call, inner); /* so that its result is dropped */
+        call_end(call, outcome);
+        return;
+    }
+    agenda later = {0};
+    follow_and_pass_cancels(call, inner, call->executor ? call->executor->name : NULL, &later);
+    agenda_run(&later);
+}
+
+/* A call can be cancelled, time out or be shut down between leaving the queue and starting. */
+static inline bool is_called_off(const async_future *call, const async_executor *executor)
+{
+    return (future_state(call) & (FUTURE_CANCELLED | FUTURE_SETTLED)) ||
+           (executor && atomic_load_explicit(&executor->state.stopping, memory_order_relaxed));
+}
+
+void call_run(async_future *call, run_accounting accounting)
+{
+    async_executor *executor = call->executor;
+    if (unlikely(is_called_off(call, executor))) {
+        if (accounting == RUN_HOLDS_ROOM)
+            room_give_back(executor);
+        call_refuse(call, call_failure(call, ASYNC_CANCELLED, "shut down before it ran", false));
+        return;
+    }
+
+    shift *own = executor ? current_shift : NULL;
+    const async_abi_function *interrupted = NULL;
+    if (likely(own)) {
+        interrupted = atomic_load_explicit(&own->running, memory_order_relaxed);
+        atomic_store_explicit(&own->running, call->function, memory_order_relaxed);
+    }
+    failure *outcome = run_body(call, executor);
+    if (likely(own))
+        atomic_store_explicit(&own->running, interrupted, memory_order_relaxed);
+
+    /* After a fork in the body, the child's executor never accepted this call. */
+    if (accounting == RUN_HOLDS_ROOM && !future_is_inherited(call))
+        room_give_back(executor);
+    if (unlikely(call->function->returns_future))
+        end_with_future(call, outcome);
+    else
+        call_end(call, outcome);
+}

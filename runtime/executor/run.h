@@ -1,0 +1,34 @@
+/* The two ends that a call can come to: it is run, or it is refused. Whoever has taken it from the
+ * caller or the queue does exactly one of them, which is why moved arguments are freed once.
+ * Both take over the runner's reference, and need no lock to be held. */
+#ifndef ASYNCRT_EXECUTOR_RUN_H
+#define ASYNCRT_EXECUTOR_RUN_H
+
+#include "executor/shift.h"
+#include "future/watch.h"
+
+typedef enum {
+    RUN_HOLDS_ROOM, /* it was accepted, and gives its room back before anyone sees it end */
+    RUN_OUTSIDE,    /* it holds none */
+} run_accounting;
+
+/** Runs a call in `current_shift`, or in none if the call has no executor. */
+void call_run(async_future *call, run_accounting accounting);
+
+/** Ends a call that will never run, with `outcome`. */
+void call_refuse(async_future *call, failure *outcome);
+
+/** Returns a failure that names the call and its executor. */
+failure *call_failure(async_future *call, async_status status, const char *message, bool expected);
+
+/** Binds a call to an executor, on the caller's thread, and has its decorator capture.
+ * Returns false for lack of memory. */
+bool call_capture(async_future *call);
+
+static inline bool call_bind(async_future *call, async_executor *executor)
+{
+    call->executor = executor;
+    return likely(!executor->has_decorator) || call_capture(call);
+}
+
+#endif

@@ -1,0 +1,70 @@
+#include "executor/shift.h"
+
+#include "executor/registry.h"
+
+THREAD_LOCAL shift *current_shift;
+
+static atomic_uint progress;
+
+void shift_begin_guest_locked(shift *guest, async_executor *executor)
+{
+    *guest = (shift){.outer = current_shift, .executor = executor_retain(executor)};
+    list_append(&executor->state.shifts, &guest->node);
+    executor->state.guests++;
+    current_shift = guest;
+}
+
+void shift_begin_guest(shift *guest, async_executor *executor)
+{
+    executor_lock(executor);
+    shift_begin_guest_locked(guest, executor);
+    executor_unlock(executor);
+}
+
+void shift_end_guest(shift *guest)
+{
+    async_executor *executor = guest->executor;
+    current_shift = guest->outer;
+    executor_lock(executor);
+    if (!guest->excused) {
+        list_remove(&executor->state.shifts, &guest->node);
+        executor->state.guests--;
+        progress_note(executor);
+    }
+    executor_unlock(executor);
+    executor_release(executor);
+}
+
+bool shift_is_for(const async_executor *executor)
+{
+    for (const shift *each = current_shift; each; each = each->outer) {
+        if (each->executor == executor && !each->excused)
+            return true;
+    }
+    return false;
+}
+
+async_executor *shift_home(void)
+{
+    const shift *outermost = current_shift;
+    while (outermost && outermost->outer)
+        outermost = outermost->outer;
+    bool is_member = outermost && outermost->is_worker && !outermost->retired;
+    return is_member ? outermost->executor : NULL;
+}
+
+unsigned progress_ticket(void)
+{
+    return atomic_load(&progress);
+}
+
+void progress_wait(unsigned ticket, instant deadline)
+{
+    futex_wait(&progress, ticket, deadline);
+}
+
+void progress_announce(void)
+{
+    atomic_fetch_add(&progress, 1);
+    futex_wake(&progress, __INT_MAX__);
+}

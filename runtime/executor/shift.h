@@ -1,0 +1,46 @@
+/* A stretch of time in which a thread works for an executor: a worker's whole life, or one run on a
+ * borrowed thread. Shifts nest. They tell a task from an outside caller, and tell a drain who is
+ * still busy. */
+#ifndef ASYNCRT_EXECUTOR_SHIFT_H
+#define ASYNCRT_EXECUTOR_SHIFT_H
+
+#include "executor/executor.h"
+
+typedef struct shift {
+    struct shift *outer;
+    async_executor *executor;
+    list_node node; /* in the executor's `shifts`, unless excused */
+    bool is_worker;
+    bool retired; /* a worker that no longer counts among `threads` */
+    bool excused; /* the executor has forgotten this thread: see shift_excuse() */
+    _Atomic(const async_abi_function *) running;
+} shift;
+
+extern THREAD_LOCAL shift *current_shift;
+
+/** Starts a shift on a borrowed thread. The second form is for who holds the executor's lock. */
+void shift_begin_guest(shift *guest, async_executor *executor);
+void shift_begin_guest_locked(shift *guest, async_executor *executor);
+void shift_end_guest(shift *guest);
+
+/** Returns whether this thread is working for `executor`, at any depth. */
+bool shift_is_for(const async_executor *executor);
+
+/** Returns the pool whose worker this thread is, or NULL. */
+async_executor *shift_home(void);
+
+/* ---- Waiting for executors to become idle. All such waits sleep on one word, because shutdown
+ * watches every executor at once: read the ticket, look at the executors, then wait. ---- */
+
+unsigned progress_ticket(void);
+void progress_wait(unsigned ticket, instant deadline);
+void progress_announce(void);
+
+/** Announces progress if anybody waits for this executor. Needs its lock. */
+static inline void progress_note(const async_executor *executor)
+{
+    if (unlikely(executor->state.observers > 0 || executor->state.phase != PHASE_OPEN))
+        progress_announce();
+}
+
+#endif

@@ -1,0 +1,277 @@
+#include "executor/worker.h"
+
+#include "base/spin.h"
+#include "base/thread.h"
+#include "executor/registry.h"
+#include "executor/room.h"
+#include "executor/run.h"
+#include "future/report.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct {
+    shift shift;
+    async_future *first;
+    spinner patience;
+    char name[];
+} worker;
+
+/* ---- Under the executor's lock ---- */
+
+latch *worker_rouse_sleeper(executor_state *state)
+{
+    list_node *node = list_take_first(&state->sleepers);
+    state->sleeper_count--;
+    state->searchers++;
+    return latch_open_quietly(&CONTAINER_OF(node, executor_sleeper, node)->gate);
+}
+
+static void note_size(async_executor *executor)
+{
+    atomic_store_explicit(&executor->state.oversized,
+                          executor->state.threads > executor->config.max, memory_order_relaxed);
+}
+
+void worker_rouse_all(async_executor *executor)
+{
+    note_size(executor);
+    while (executor->state.sleeper_count > 0)
+        latch_wake(worker_rouse_sleeper(&executor->state));
+}
+
+static void retire(shift *leaving)
+{
+    executor_state *state = &leaving->executor->state;
+    leaving->retired = true;
+    state->threads--;
+    note_size(leaving->executor);
+    if (queue_span(&state->queue) > 0)
+        latch_wake(worker_rouse(state));
+    progress_note(leaving->executor);
+}
+
+static bool may_time_out(const async_executor *executor)
+{
+    return executor->config.core_timeout || executor->state.threads > executor->config.core;
+}
+
+/* Turns a searcher into a sleeper and back, dropping the lock in between.
+ * Returns false if its keep-alive ran out. */
+static bool sleep_until_roused(worker *self)
+{
+    async_executor *executor = self->shift.executor;
+    executor_state *state = &executor->state;
+    executor_sleeper sleeper = {0};
+    list_prepend(&state->sleepers, &sleeper.node);
+    state->sleeper_count++;
+    state->searchers--;
+    instant deadline = may_time_out(executor) ? clock_after(executor->config.keep_alive) : NEVER;
+    executor_unlock(executor);
+
+    latch_wait(&sleeper.gate, deadline);
+    spin_after_sleep(&self->patience);
+
+    executor_lock(executor);
+    if (!list_is_linked(&sleeper.node))
+        return true;
+    list_remove(&state->sleepers, &sleeper.node);
+    state->sleeper_count--;
+    state->searchers++;
+    return false;
+}
+
+/* ---- A worker's life ---- */
+
+static void poll_queue(worker *self, const call_queue *queue)
+{
+    while (queue_span(queue) == 0 && spin_again(&self->patience))
+        continue;
+}
+
+/* Returns when the queue has something, or with the worker retired. */
+static void idle(worker *self)
+{
+    async_executor *executor = self->shift.executor;
+    executor_state *state = &executor->state;
+
+    spin_begin(&self->patience);
+    executor_lock(executor);
+    state->searchers++;
+    progress_note(executor);
+    executor_unlock(executor);
+    poll_queue(self, &state->queue);
+
+    executor_lock(executor);
+    size_t span;
+    bool expired = false;
+    while ((span = queue_span(&state->queue)) == 0 && state->phase != PHASE_CLOSED &&
+           state->threads <= executor->config.max && !(expired && may_time_out(executor)))
+        expired = !sleep_until_roused(self);
+    state->searchers--;
+    if (span == 0)
+        retire(&self->shift);
+    latch *next = span > 1 ? worker_rouse(state) : NULL;
+    executor_unlock(executor);
+    latch_wake(next);
+}
+
+RARE static void retire_if_oversized(shift *own)
+{
+    executor_lock(own->executor);
+    if (own->executor->state.threads > own->executor->config.max)
+        retire(own);
+    executor_unlock(own->executor);
+}
+
+static void serve_queue(worker *self)
+{
+    executor_state *state = &self->shift.executor->state;
+    while (likely(!self->shift.retired)) {
+        if (unlikely(atomic_load_explicit(&state->oversized, memory_order_relaxed))) {
+            retire_if_oversized(&self->shift);
+            if (self->shift.retired)
+                break;
+        }
+        async_future *call = queue_pop(&state->queue);
+        if (likely(call))
+            call_run(call, RUN_HOLDS_ROOM);
+        else
+            idle(self);
+    }
+}
+
+/* Each worker that ends joins the one before it, so at most one is ever left to join. */
+static void sign_off(shift *own)
+{
+    if (own->excused) {
+        pthread_detach(pthread_self());
+        return;
+    }
+    executor_state *state = &own->executor->state;
+    executor_lock(own->executor);
+    if (!own->retired)
+        retire(own);
+    list_remove(&state->shifts, &own->node);
+    bool has_previous = state->has_unjoined;
+    pthread_t previous = state->unjoined;
+    state->has_unjoined = true;
+    state->unjoined = pthread_self();
+    progress_note(own->executor);
+    executor_unlock(own->executor);
+    if (has_previous)
+        pthread_join(previous, NULL);
+}
+
+static void *work(void *argument)
+{
+    worker *self = argument;
+    async_executor *executor = self->shift.executor;
+    thread_set_name(self->name);
+    current_shift = &self->shift;
+
+    report_run_hook(executor->config.on_thread_start, executor->config.context);
+    if (self->first)
+        call_run(self->first, RUN_HOLDS_ROOM);
+    if (executor->config.kind == ASYNC_POOL)
+        serve_queue(self);
+    report_run_hook(executor->config.on_thread_stop, executor->config.context);
+
+    sign_off(&self->shift);
+    current_shift = NULL;
+    thread_set_name(NULL);
+    free(self);
+    executor_release(executor);
+    return NULL;
+}
+
+/* ---- Starting and replacing workers ---- */
+
+int worker_start(async_executor *executor, async_future *first)
+{
+    executor_state *state = &executor->state;
+    size_t name_size = strlen(executor->prefix) + sizeof "18446744073709551615";
+    worker *started = malloc(sizeof *started + name_size);
+    if (!started)
+        return ENOMEM;
+    *started = (worker){.shift = {.executor = executor, .is_worker = true}, .first = first};
+    snprintf(started->name, name_size, "%s%llu", executor->prefix, state->threads_named + 1);
+    list_append(&state->shifts, &started->shift.node);
+
+    pthread_t thread;
+    int error = thread_start(&thread, executor->config.stack, work, started);
+    if (error) {
+        list_remove(&state->shifts, &started->shift.node);
+        free(started);
+        return error;
+    }
+    executor_retain(executor); /* the worker releases it only after taking the lock that we hold */
+    state->threads_named++;
+    if (++state->threads > state->peak_threads)
+        state->peak_threads = state->threads;
+    return 0;
+}
+
+int worker_start_core(async_executor *executor, size_t most)
+{
+    int error = 0;
+    for (; !error && most > 0 && executor->state.threads < executor->config.core; most--)
+        error = worker_start(executor, NULL);
+    return error;
+}
+
+async_status worker_report_error(const async_executor *executor, int error)
+{
+    if (!error)
+        return ASYNC_OK;
+    return report_problem(ASYNC_NO_MEMORY, executor->name, "cannot start a thread: %s",
+                          strerror(error));
+}
+
+async_status worker_prestart(async_executor *executor)
+{
+    if (!executor->config.prestart)
+        return ASYNC_OK;
+    executor_lock(executor);
+    executor_note_use(executor);
+    int error = executor->state.phase == PHASE_OPEN ? worker_start_core(executor, SIZE_MAX) : 0;
+    executor_unlock(executor);
+    return worker_report_error(executor, error);
+}
+
+static void excuse(shift *own)
+{
+    async_executor *executor = own->executor;
+    executor_state *state = &executor->state;
+    int error = 0;
+    executor_lock(executor);
+    own->excused = true;
+    list_remove(&state->shifts, &own->node);
+    if (!own->is_worker)
+        state->guests--;
+    else if (!own->retired)
+        retire(own);
+    for (const scope *each = current_scope; each; each = each->outer)
+        state->extra_room += each->call && each->call->executor == executor;
+    if (own->is_worker && queue_span(&state->queue) > 0 && state->threads < executor->config.max)
+        error = worker_start(executor, NULL);
+    room_wake_all(executor);
+    executor_unlock(executor);
+    worker_report_error(executor, error);
+}
+
+void worker_excuse_this_thread(void)
+{
+    for (shift *each = current_shift; each; each = each->outer) {
+        if (!each->excused)
+            excuse(each);
+    }
+    /* Workers that wait for these calls will excuse themselves in turn. */
+    for (const scope *each = current_scope; each; each = each->outer) {
+        if (each->call && !(future_mark(each->call, FUTURE_STALLED) & FUTURE_STALLED))
+            watch_nudge(each->call);
+    }
+    progress_announce();
+}

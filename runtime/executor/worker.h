@@ -1,0 +1,45 @@
+/* A pool's threads: starting, idling, waking and retiring.
+ *
+ * An idle worker is a searcher, which polls for a moment, and then a sleeper. It changes between
+ * those and being busy only under the executor's lock, under which calls are also queued.
+ * What stays true: if a call is queued and a worker sleeps, then some worker is searching, or is
+ * on its way to take a call that leaves none behind. So a caller wakes a sleeper only when nobody
+ * searches, and a searcher who leaves calls behind wakes the next. */
+#ifndef ASYNCRT_EXECUTOR_WORKER_H
+#define ASYNCRT_EXECUTOR_WORKER_H
+
+#include "executor/executor.h"
+
+/* ---- These need the executor's lock ---- */
+
+/** Starts a worker, with `first` as its first call unless that is NULL. Returns 0 or an errno
+ * value. */
+int worker_start(async_executor *executor, async_future *first);
+
+/** Starts workers until there are `core` of them, but no more than `most`. */
+int worker_start_core(async_executor *executor, size_t most);
+
+latch *worker_rouse_sleeper(executor_state *state);
+
+/** Sees to it that some worker looks at the queue. Give the result to latch_wake(). */
+static inline latch *worker_rouse(executor_state *state)
+{
+    return state->searchers == 0 && state->sleeper_count > 0 ? worker_rouse_sleeper(state) : NULL;
+}
+
+/** Has every idle worker look at the executor's size and phase again. */
+void worker_rouse_all(async_executor *executor);
+
+/* ---- These need no lock to be held ---- */
+
+/** Starts the core threads if the executor has `prestart`, and reports a failure to do so. */
+async_status worker_prestart(async_executor *executor);
+
+/** Reports what worker_start() returned, unless that is 0. Returns the matching status. */
+async_status worker_report_error(const async_executor *executor, int error);
+
+/** Has every executor forget that this thread works for it, and replace it if calls are queued.
+ * For a thread that will wait for shutdown, which must then not wait for this thread. */
+void worker_excuse_this_thread(void);
+
+#endif

@@ -1,0 +1,128 @@
+/* A future, which for a call is also its record: this header, then its arguments, then copies.
+ * A void call is a future whose only reference is its runner's.
+ *
+ * `state` holds the reference count and flags that are only ever set. The outcome takes two steps:
+ *   pending -> SETTLED   whoever sets it first decides the outcome: the runner, a cancel, a
+ *                        rejection, a deadline, or the future that this one follows
+ *   SETTLED -> DONE      the same thread, once `failure` is stored
+ * Cancelling a running call only sets CANCELLED, because C cannot unwind the body; whoever settles
+ * it later finds the flag and makes the outcome ASYNC_CANCELLED. */
+#ifndef ASYNCRT_FUTURE_FUTURE_H
+#define ASYNCRT_FUTURE_FUTURE_H
+
+#include "base/failure.h"
+#include "base/list.h"
+#include "base/records.h"
+
+#include <asyncrt_abi.h>
+
+enum {
+    FUTURE_SETTLED = 1 << 0,
+    FUTURE_DONE = 1 << 1,
+    FUTURE_WATCHED = 1 << 2,   /* `watchers` may hold something */
+    FUTURE_CANCELLED = 1 << 3, /* a cancel came before it was settled */
+    FUTURE_INTERRUPT = 1 << 4, /* and asked the body to stop */
+    FUTURE_CLAIMED = 1 << 5,   /* not a call: the source of its outcome is chosen */
+    FUTURE_FOLLOWS = 1 << 6,   /* it takes the outcome of `inner`, and passes cancels on */
+    FUTURE_OBSERVED = 1 << 7,  /* somebody has read its failure */
+    FUTURE_TAKEN = 1 << 8,     /* a result with one owner has found that owner */
+    FUTURE_STALLED = 1 << 9,   /* its body waits for shutdown, which so cannot wait for it */
+    FUTURE_REFERENCE = 1 << 10,
+};
+
+typedef enum {
+    ROLE_CALL,      /* an executor ends it */
+    ROLE_VALUE,     /* born done */
+    ROLE_PROMISE,   /* the program ends it */
+    ROLE_DEPENDENT, /* other futures end it */
+} future_role;
+
+/** More memory that a call owns: copies that did not fit its record, or its decorator's value. */
+typedef struct future_block {
+    struct future_block *next;
+    record_class size_class;
+    _Alignas(RECORD_ALIGN) char bytes[];
+} future_block;
+
+struct async_future {
+    _Alignas(RECORD_ALIGN) atomic_ulong state;
+    record_class size_class;
+    uint8_t role;
+    atomic_uchar generation; /* of the process that made it: see future_disown() */
+    atomic_bool queued;      /* changes under its queue's locks */
+    bool has_result;         /* the body ran */
+    bool decorated;          /* the first block holds what the decorator captured */
+    bool essential;          /* no policy may drop it, and it never waits for room */
+
+    const async_abi_function *function; /* NULL unless it is a call */
+    async_executor *executor;           /* may dangle once the call has ended */
+    union {
+        async_future **slot; /* while `queued` */
+        failure *failure;    /* once DONE; NULL is success */
+    };
+    async_future *inner; /* what it waits for, then what holds its value; under watch_lock() */
+    list watchers;       /* under watch_lock() */
+    future_block *blocks;
+};
+
+/** Counts forks, so that a child can tell its parent's futures. */
+extern uint8_t future_generation;
+
+/** Returns a pending future with one reference and `*payload` bytes behind it, or NULL.
+ * Raises `*payload` to what there is room for. */
+static inline async_future *future_new(future_role role, size_t *payload)
+{
+    size_t size = sizeof(async_future) + *payload;
+    record_class size_class = record_class_for(&size);
+    async_future *future = record_allocate(size_class, size);
+    if (unlikely(!future))
+        return NULL;
+    *payload = size - sizeof *future;
+    *future = (async_future){.state = FUTURE_REFERENCE,
+                             .size_class = size_class,
+                             .role = (uint8_t)role,
+                             .generation = future_generation};
+    return future;
+}
+
+static inline void *future_payload(async_future *future)
+{
+    return future + 1;
+}
+
+static inline void *call_frame(async_future *call)
+{
+    char *payload = future_payload(call);
+    size_t align = call->function->frame_align;
+    return unlikely(align > RECORD_ALIGN) ? payload + padding_to(payload, align) : payload;
+}
+
+/** Acquire: once DONE shows, so do the result and `failure`. Pairs with the setting of DONE. */
+static inline unsigned long future_state(const async_future *future)
+{
+    return atomic_load_explicit(&future->state, memory_order_acquire);
+}
+
+/** Sets flags, and returns the state before. */
+static inline unsigned long future_mark(async_future *future, unsigned long flags)
+{
+    return atomic_fetch_or_explicit(&future->state, flags, memory_order_acq_rel);
+}
+
+/** Returns whether the caller's reference is the only one, so that nobody else can look. */
+static inline bool future_is_private(unsigned long state)
+{
+    return state < 2UL * FUTURE_REFERENCE;
+}
+
+/** Returns `*size` more bytes that the future owns, or NULL. Raises `*size` to what there is. */
+void *future_add_block(async_future *future, size_t *size);
+
+/** Reports its failure if nobody read it, and frees it. No reference may be left. */
+void future_destroy(async_future *future);
+
+/** Returns a reference to a shared future that has failed with ASYNC_NO_MEMORY. As it can never
+ * tell whether it was read, this reports at once that `function` had no memory. */
+async_future *future_out_of_memory(const char *function);
+
+#endif

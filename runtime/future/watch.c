@@ -1,0 +1,154 @@
+#include "future/watch.h"
+
+#include "future/describe.h"
+
+#include <string.h>
+
+static struct {
+    _Alignas(CACHE_LINE) lock lock;
+} stripes[61];
+
+lock *watch_lock(const async_future *future)
+{
+    return &stripes[(uintptr_t)future % LENGTH_OF(stripes)].lock;
+}
+
+bool watch_add(async_future *future, watcher *added)
+{
+    if (future_is_inherited(future))
+        future_disown(future);
+    lock_acquire(watch_lock(future));
+    /* Either this sees DONE, or future_settle() sees WATCHED and comes for the lock. */
+    bool pending = !(future_mark(future, FUTURE_WATCHED) & FUTURE_DONE);
+    added->waiting = pending;
+    if (pending)
+        list_append(&future->watchers, &added->node);
+    lock_release(watch_lock(future));
+    return pending;
+}
+
+void watch_add_or_fire(async_future *future, watcher *added, agenda *later)
+{
+    if (!watch_add(future, added))
+        list_append(&later->watchers, &added->node);
+}
+
+static void unlink_watcher(async_future *future, watcher *linked)
+{
+    list_remove(&future->watchers, &linked->node);
+    linked->waiting = false;
+}
+
+bool watch_remove(async_future *future, watcher *removed)
+{
+    lock_acquire(watch_lock(future));
+    bool was_waiting = removed->waiting;
+    if (was_waiting)
+        unlink_watcher(future, removed);
+    lock_release(watch_lock(future));
+    return was_waiting;
+}
+
+/* Wakes the sleepers, ahead of any callback that might be slow. With an agenda, moves the other
+ * watchers to it. */
+static void notify(async_future *future, agenda *later)
+{
+    latch *last_sleeper = NULL;
+    lock_acquire(watch_lock(future));
+    for (list_node *node = future->watchers.first, *next; node; node = next) {
+        next = node->next;
+        watcher *each = CONTAINER_OF(node, watcher, node);
+        if (each->sleeper) {
+            unlink_watcher(future, each);
+            latch_wake(last_sleeper);
+            last_sleeper = latch_open_quietly(each->sleeper);
+        } else if (later) {
+            unlink_watcher(future, each);
+            list_append(&later->watchers, node);
+        }
+    }
+    lock_release(watch_lock(future));
+    latch_wake(last_sleeper);
+}
+
+void watch_nudge(async_future *future)
+{
+    /* A write, so that a sleeper who adds itself afterwards sees what changed. */
+    if (future_mark(future, 0) & FUTURE_WATCHED)
+        notify(future, NULL);
+}
+
+void agenda_run(agenda *later)
+{
+    for (list_node *node; (node = list_take_first(&later->watchers));) {
+        watcher *due = CONTAINER_OF(node, watcher, node);
+        due->fire(due, later);
+    }
+}
+
+bool future_settle(async_future *future, failure *outcome, agenda *later)
+{
+    if (future_is_inherited(future))
+        future_disown(future);
+    unsigned long before = future_mark(future, FUTURE_SETTLED);
+    if (before & (FUTURE_SETTLED | FUTURE_CANCELLED)) {
+        failure_release(outcome);
+        if (before & FUTURE_SETTLED)
+            return false;
+        outcome = describe_briefly(future, ASYNC_CANCELLED, "cancelled by async_cancel()", true);
+    }
+    future->failure = outcome;
+    /* Release: publishes `failure` and the result. Pairs with the acquire in future_state(). */
+    if (future_mark(future, FUTURE_DONE) & FUTURE_WATCHED)
+        notify(future, later);
+    return true;
+}
+
+bool future_settle_now(async_future *future, failure *outcome)
+{
+    agenda later = {0};
+    bool settled = future_settle(future, outcome, &later);
+    agenda_run(&later);
+    return settled;
+}
+
+void future_set_inner(async_future *future, async_future *inner)
+{
+    lock_acquire(watch_lock(future));
+    async_future *previous = future->inner;
+    future->inner = inner;
+    lock_release(watch_lock(future));
+    watch_nudge(future);
+    async_release(previous);
+}
+
+async_future *future_get_inner(async_future *future)
+{
+    lock_acquire(watch_lock(future));
+    async_future *inner = async_retain(future->inner);
+    lock_release(watch_lock(future));
+    return inner;
+}
+
+void future_disown(async_future *future)
+{
+    lock_acquire(watch_lock(future));
+    if (future_is_inherited(future) && !(future_state(future) & FUTURE_DONE)) {
+        future->watchers = (list){0};
+        future->failure =
+            describe_briefly(future, ASYNC_CANCELLED, "it belongs to the parent process", true);
+        atomic_store(&future->queued, false);
+        future_mark(future, FUTURE_SETTLED | FUTURE_DONE);
+    }
+    /* Release: pairs with the acquire in future_is_inherited(). */
+    atomic_store_explicit(&future->generation, future_generation, memory_order_release);
+    lock_release(watch_lock(future));
+}
+
+void watch_fork(fork_stage stage)
+{
+    if (stage == FORK_CHILD) {
+        memset(stripes, 0, sizeof stripes);
+        future_generation++;
+    }
+}

@@ -1,0 +1,87 @@
+/* Who is told when a future ends, and the ending itself.
+ *
+ * Ending one future can end others, which can end more. So that a long chain needs no deep stack,
+ * watchers are not called where their future ends: they join an agenda, which the outermost
+ * caller works through. */
+#ifndef ASYNCRT_FUTURE_WATCH_H
+#define ASYNCRT_FUTURE_WATCH_H
+
+#include "base/latch.h"
+#include "base/lock.h"
+#include "future/future.h"
+
+typedef struct {
+    list watchers;
+} agenda;
+
+/** Either a sleeping thread, which has `sleeper`, or work to do, which has `fire`. */
+typedef struct watcher {
+    list_node node;
+    bool waiting; /* it is among its future's watchers; under watch_lock() */
+    latch *sleeper;
+    void (*fire)(struct watcher *self, agenda *later);
+} watcher;
+
+/** The lock for a future's `watchers` and `inner`. Futures share them: never hold two. */
+lock *watch_lock(const async_future *future);
+
+/** Adds a watcher and returns true, unless the future is done. */
+bool watch_add(async_future *future, watcher *added);
+
+/** Adds a watcher, or puts it on the agenda if the future is done. */
+void watch_add_or_fire(async_future *future, watcher *added, agenda *later);
+
+/** Returns true if the watcher was still waiting, and so will not fire. If it was not, `future`
+ * may already be freed. */
+bool watch_remove(async_future *future, watcher *removed);
+
+/** Wakes the future's sleepers so that they look at it again. */
+void watch_nudge(async_future *future);
+
+void agenda_run(agenda *later);
+
+/** Ends the future with `outcome`, which it takes over; NULL is success.
+ * Returns false if its outcome was decided before. */
+bool future_settle(async_future *future, failure *outcome, agenda *later);
+
+/** As future_settle(), and fires its watchers now. */
+bool future_settle_now(async_future *future, failure *outcome);
+
+/** Replaces `inner`, taking over that reference. */
+void future_set_inner(async_future *future, async_future *inner);
+
+/** Returns a reference to `inner`, or NULL. */
+async_future *future_get_inner(async_future *future);
+
+/** Ends a future that was pending when this process was forked, since what would have ended it
+ * stayed in the parent. Its watchers are the parent's too, and are forgotten. */
+void future_disown(async_future *future);
+
+static inline bool future_is_inherited(const async_future *future)
+{
+    return unlikely(atomic_load_explicit(&future->generation, memory_order_acquire) !=
+                    future_generation);
+}
+
+/** Ends a call with `outcome` and drops its runner's reference: in one step if nobody watches. */
+static inline void call_end(async_future *call, failure *outcome)
+{
+    unsigned long state = future_state(call);
+    while (likely(!outcome && !(state & (FUTURE_SETTLED | FUTURE_WATCHED | FUTURE_CANCELLED)))) {
+        if (future_is_private(state)) {
+            future_destroy(call);
+            return;
+        }
+        /* Release: publishes the result. Pairs with the acquire in future_state(). */
+        if (atomic_compare_exchange_weak_explicit(
+                &call->state, &state, (state | FUTURE_SETTLED | FUTURE_DONE) - FUTURE_REFERENCE,
+                memory_order_acq_rel, memory_order_acquire))
+            return;
+    }
+    future_settle_now(call, outcome);
+    async_release(call);
+}
+
+void watch_fork(fork_stage stage);
+
+#endif

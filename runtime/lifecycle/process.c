@@ -1,0 +1,43 @@
+/* The runtime's ties to the process: fork and exit. */
+#include "base/thread.h"
+#include "base/timer.h"
+#include "executor/declared.h"
+#include "executor/dependency.h"
+#include "executor/environment.h"
+#include "executor/registry.h"
+#include "future/report.h"
+#include "future/watch.h"
+#include "lifecycle/shutdown.h"
+
+/* In lock order: a module's lock may be held while a later one's is taken. */
+static void (*const modules[])(fork_stage) = {
+    shutdown_fork, declared_fork, environment_fork, registry_fork, dependency_fork, report_fork,
+    scope_fork,    watch_fork,    records_fork,     timer_fork,    thread_fork,     futex_fork,
+};
+
+static void tell_modules(fork_stage stage)
+{
+    for (size_t i = 0; i < LENGTH_OF(modules); i++)
+        modules[i](stage);
+}
+
+static void before_fork(void)
+{
+    tell_modules(FORK_PREPARE);
+}
+
+static void in_parent(void)
+{
+    tell_modules(FORK_PARENT);
+}
+
+static void in_child(void)
+{
+    tell_modules(FORK_CHILD);
+}
+
+ASYNC_ABI_CONSTRUCTOR static void join_process(void)
+{
+    pthread_atfork(before_fork, in_parent, in_child);
+    registry_on_first_use(shutdown_at_exit);
+}

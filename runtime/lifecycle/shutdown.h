@@ -1,0 +1,13 @@
+/* Shutdown, on request and at exit. */
+#ifndef ASYNCRT_LIFECYCLE_SHUTDOWN_H
+#define ASYNCRT_LIFECYCLE_SHUTDOWN_H
+
+#include "base/fork.h"
+
+/** Has exit() shut down. Called at first use and not at load, so that it runs before the exit
+ * handlers that a program registers while it sets up, which may close what calls still need. */
+void shutdown_at_exit(void);
+
+void shutdown_fork(fork_stage stage);
+
+#endif

@@ -1,0 +1,20 @@
+/* async_start(): what a daemon wants done, or found wrong, before it begins to serve. */
+#include "executor/declared.h"
+#include "executor/worker.h"
+
+static async_status start_executor(const async_abi_executor *declaration)
+{
+    async_executor *executor;
+    async_status status = async_executor_find(declaration->name, &executor);
+    return status == ASYNC_OK ? worker_prestart(executor) : status;
+}
+
+async_status async_start(void)
+{
+    async_status first = ASYNC_OK;
+    for (async_abi_executor *each = NULL; (each = declared_next(each));) {
+        async_status status = start_executor(each);
+        first = first == ASYNC_OK ? status : first;
+    }
+    return first == ASYNC_OK ? start_executor(&declared_default) : first;
+}
