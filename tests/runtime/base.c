@@ -1,0 +1,72 @@
+/* The timer and the recycler, on their own. */
+#include "runtime/fixture.h"
+
+#include "base/records.h"
+#include "base/timer.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum { ALARMS = 2000 };
+
+static timer_alarm alarms[ALARMS];
+static const timer_alarm *rung[ALARMS];
+static atomic_int rung_count;
+
+static void note_ring(timer_alarm *alarm)
+{
+    rung[rung_count] = alarm;
+    rung_count++;
+}
+
+TEST_LOOP(alarms_ring_by_time_then_by_order_unless_cancelled, 3)
+{
+    clock_freeze();
+    unsigned seed = (unsigned)_i;
+    for (int i = 0; i < ALARMS; i++) {
+        alarms[i].ring = note_ring;
+        timer_set(&alarms[i], clock_after(1 + rand_r(&seed) % 100));
+    }
+    int expected = ALARMS;
+    for (int ms = 0; ms < 100; ms++) {
+        for (int i = 0; i < 10; i++)
+            expected -= timer_cancel(&alarms[rand_r(&seed) % ALARMS]);
+        clock_advance(1);
+        sched_yield();
+    }
+    EVENTUALLY(rung_count == expected);
+    timer_stop_if_idle();
+    ck_assert_int_eq(rung_count, expected);
+    for (int i = 1; i < expected; i++)
+        ck_assert(rung[i - 1]->due < rung[i]->due ||
+                  (rung[i - 1]->due == rung[i]->due && rung[i - 1] < rung[i]));
+}
+
+#ifndef RECORDS_FROM_MALLOC
+static bool is_mapped(char *address)
+{
+    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    return msync(address - (uintptr_t)address % page, page, MS_ASYNC) == 0 || errno != ENOMEM;
+}
+
+TEST(memory_goes_back_after_a_burst_except_what_is_in_use)
+{
+    enum { BURST = 100000, KEPT = BURST / 4 };
+    static char *records[BURST];
+    clock_freeze();
+    size_t size = 128;
+    record_class size_class = record_class_for(&size);
+    for (int i = 0; i < BURST; i++)
+        records[i] = memset(record_allocate(size_class, size), 'x', size);
+    for (int i = 0; i < BURST; i++) {
+        if (i != KEPT)
+            record_free(records[i], size_class);
+    }
+    for (; is_mapped(records[BURST / 2]); sched_yield())
+        clock_advance(100);
+    ck_assert(is_mapped(records[KEPT]) && records[KEPT][127] == 'x');
+}
+#endif

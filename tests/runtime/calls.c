@@ -1,0 +1,227 @@
+/* Calls as generated code makes them: frames, copies, results and ownership. */
+#include "runtime/fixture.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct {
+    const char *text;
+    short number;
+    double ratio;
+    bool flag;
+    job *job;
+    const char *result;
+} echo_frame;
+
+static atomic_int released, dropped;
+
+static void run_echo(void *frame)
+{
+    echo_frame *call = frame;
+    note(call->job);
+    if (call->number < 0)
+        async_fail(call->number, "negative");
+    call->result = call->text;
+}
+
+static void discard_echo(void *frame)
+{
+    discard(((echo_frame *)frame)->job);
+}
+
+static void release_echo(void *frame)
+{
+    (void)frame;
+    released++;
+}
+
+static void drop_text(void *value)
+{
+    ck_assert_str_eq(*(const char **)value, "mine");
+    dropped++;
+}
+
+#define PARAMETER(member, format)                                                                  \
+    {                                                                                              \
+#member, format, offsetof(echo_frame, member), sizeof(((echo_frame *)0)->member)           \
+    }
+
+static const async_abi_parameter parameters[] = {
+    PARAMETER(text, ASYNC_ABI_STRING), PARAMETER(number, ASYNC_ABI_SIGNED),
+    PARAMETER(ratio, ASYNC_ABI_REAL), PARAMETER(flag, ASYNC_ABI_BOOL)};
+
+static async_abi_executor one = {
+    .name = "one", .settings = (const async_abi_setting[]){{"core", "1"}}, .setting_count = 1};
+
+static async_abi_function echo = {
+    .name = "echo",
+    .executor = &one,
+    .frame_size = sizeof(echo_frame),
+    .frame_align = _Alignof(echo_frame),
+    .copies = true,
+    .run = run_echo,
+    .discard = discard_echo,
+    .release = release_echo,
+    .result = {offsetof(echo_frame, result), sizeof(char *), ASYNC_VALUE_POINTER, NULL},
+    .parameters = parameters,
+    .parameter_count = COUNT_OF(parameters)};
+
+static echo_frame *draft_echo(async_abi_draft *draft, const char *text, short number, job *story)
+{
+    echo_frame *frame = async_abi_begin(draft, &echo);
+    *frame = (echo_frame){async_abi_copy_string(draft, text), number, 0.5, true, story, NULL};
+    return frame;
+}
+
+static async_future *echo_async(const char *text, short number, job *story)
+{
+    async_abi_draft draft;
+    draft_echo(&draft, text, number, story);
+    return async_abi_submit(&draft);
+}
+
+static async_executor *executor_one(void)
+{
+    async_executor *executor;
+    async_abi_add_executor(&one);
+    assert_outcome(async_executor_find("one", &executor), ASYNC_OK);
+    return executor;
+}
+
+static const size_t lengths[] = {0, 1, 63, 64, 65, 239, 240, 4079, 4080, 100000};
+
+TEST_LOOP(a_string_is_copied_and_lives_as_long_as_the_future, COUNT_OF(lengths))
+{
+    job holder = {0}, story = {0};
+    async_future *busy = occupy(executor_one(), &holder);
+    char *text = calloc(lengths[_i] + 1, 1);
+    memset(text, 'x', lengths[_i]);
+    async_future *future = echo_async(text, 1, &story);
+    memset(text, '!', lengths[_i]);
+    free(text);
+    gate_open(&holder.may_end);
+
+    const char *copy = NULL;
+    assert_outcome(async_get(future, &copy), ASYNC_OK);
+    ck_assert_uint_eq(strspn(copy, "x"), lengths[_i]);
+    ck_assert_uint_eq(strlen(copy), lengths[_i]);
+    ck_assert_str_eq(story.thread, "one-1");
+    ck_assert_int_eq(released, 1);
+    async_release(future);
+    async_release(busy);
+}
+
+TEST(copies_are_aligned_and_null_stays_null)
+{
+    async_abi_draft draft;
+    job story = {0};
+    ck_assert_ptr_null(draft_echo(&draft, NULL, 1, &story)->text);
+    static const char bytes[600] = "abcdef";
+    for (size_t align = 1; align <= 512; align *= 2) {
+        const void *copy = async_abi_copy(&draft, bytes, 1, align, align);
+        ck_assert_uint_eq((uintptr_t)copy % align, 0);
+        ck_assert_mem_eq(copy, bytes, align);
+    }
+    ck_assert_str_eq(async_abi_copy_chars(&draft, bytes, 3), "abc");
+    ck_assert_ptr_nonnull(async_abi_copy(&draft, bytes, 0, 4, 4));
+    ck_assert_ptr_null(async_abi_copy(&draft, NULL, 5, 4, 4));
+    ck_assert_ptr_null(async_abi_copy_string_list(&draft, NULL));
+
+    const char *words[] = {"one", NULL, "three", NULL};
+    char **copies = async_abi_copy_strings(&draft, words, 3);
+    ck_assert(copies[0] != words[0] && !copies[1] && !copies[3]);
+    ck_assert_str_eq(copies[2], "three");
+    copies = async_abi_copy_string_list(&draft, words);
+    ck_assert_str_eq(copies[0], "one");
+    ck_assert_ptr_null(copies[1]);
+    assert_outcome(finish(async_abi_submit(&draft)), ASYNC_OK);
+}
+
+static const long long bad_counts[] = {-1, LLONG_MIN, LLONG_MAX, LLONG_MAX / 8 + 1};
+
+TEST_LOOP(a_bad_count_refuses_the_call, COUNT_OF(bad_counts))
+{
+    record_errors();
+    async_abi_draft draft;
+    job story = {0};
+    draft_echo(&draft, "", 1, &story);
+    ck_assert_ptr_null(async_abi_copy(&draft, "", bad_counts[_i], 8, 8));
+    async_abi_post(&draft);
+    assert_outcome(async_last_status(), ASYNC_INVALID);
+    ck_assert_str_eq(error_number(0)->function, "echo");
+    ck_assert(story.runs == 0 && story.discards == 1 && released == 1);
+}
+
+static void check_alignment(void *frame)
+{
+    ck_assert_uint_eq((uintptr_t)frame % 256, 0);
+    memset(frame, 0, 256);
+}
+
+TEST(an_over_aligned_frame_is_aligned)
+{
+    static const async_abi_function aligned = {
+        .name = "aligned", .frame_size = 256, .frame_align = 256, .run = check_alignment};
+    for (int i = 0; i < 20; i++) {
+        async_abi_draft draft;
+        check_alignment(async_abi_begin(&draft, &aligned));
+        assert_outcome(finish(async_abi_submit(&draft)), ASYNC_OK);
+    }
+}
+
+TEST(u1_a_void_failure_reaches_the_handler_on_the_worker_with_its_arguments)
+{
+    record_errors();
+    job failing = {0}, next = {0};
+    async_abi_draft draft;
+    draft_echo(&draft, "a \"b\"\n", SHRT_MIN, &failing);
+    async_abi_post(&draft);
+    assert_outcome(async_last_status(), ASYNC_OK);
+    assert_outcome(finish(echo_async("", 1, &next)), ASYNC_OK);
+
+    const reported_error *error = error_number(0);
+    assert_outcome(error->status, ASYNC_FAILED);
+    ck_assert_int_eq(error->code, SHRT_MIN);
+    ck_assert_str_eq(error->message, "negative");
+    ck_assert_str_eq(error->function, "echo");
+    ck_assert_str_eq(error->arguments,
+                     "text=\"a \\\"b\\\"\\012\", number=-32768, ratio=0.5, flag=true");
+    ck_assert_str_eq(error->executor, "one");
+    ck_assert_str_eq(error->thread, "one-1");
+    ck_assert_str_eq(next.thread, "one-1");
+}
+
+TEST(the_default_handler_writes_one_line_without_arguments)
+{
+    capture_stderr();
+    job story = {0};
+    async_release(echo_async("secret", -3, &story));
+    assert_outcome(async_shutdown(), ASYNC_OK);
+    async_fail(0, "two\nlines");
+    ck_assert_str_eq(captured_stderr(),
+                     "asyncrt: echo() on executor 'one' failed (code -3): negative\n"
+                     "asyncrt: failed: two lines\n");
+}
+
+TEST(a_result_with_one_owner_goes_to_the_first_get)
+{
+    echo.result.drop = drop_text;
+    job story = {0};
+    async_future *future = echo_async("mine", 1, &story);
+    const char *text = NULL;
+    assert_outcome(async_get(future, &text), ASYNC_OK);
+    assert_outcome(async_get(future, &text), ASYNC_INVALID);
+    async_release(future);
+    assert_outcome(async_shutdown(), ASYNC_OK);
+    ck_assert_int_eq(dropped, 0);
+}
+
+TEST_LOOP(a_result_that_nobody_takes_is_dropped, 2)
+{
+    echo.result.drop = drop_text;
+    job story = {0};
+    assert_outcome(finish(echo_async("mine", _i ? -1 : 1, &story)), _i ? ASYNC_FAILED : ASYNC_OK);
+    assert_outcome(async_shutdown(), ASYNC_OK);
+    ck_assert_int_eq(dropped, 1);
+}

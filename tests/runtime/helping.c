@@ -1,0 +1,93 @@
+/* A worker that waits for a call on its own pool. */
+#include "runtime/fixture.h"
+
+static async_executor *pool;
+
+static async_future *fibonacci(void *argument)
+{
+    int n = *(int *)argument;
+    if (n < 2)
+        return ASYNC_RESULT(n);
+    int smaller[] = {n - 1, n - 2};
+    async_future *a = async_supply(pool, fibonacci, &smaller[0], NULL);
+    async_future *b = async_supply(pool, fibonacci, &smaller[1], NULL);
+    return ASYNC_RESULT(finish_with_int(b) + finish_with_int(a));
+}
+
+static const char *const shapes[] = {
+    "core=1",   "core=1 queue=0", "core=3", "core=2 max=3 queue=1", "kind=thread_per_task max=2",
+    "kind=loop"};
+
+TEST_LOOP(recursion_through_futures_ends, COUNT_OF(shapes))
+{
+    pool = create("p", shapes[_i]);
+    if (_i == COUNT_OF(shapes) - 1)
+        ck_assert_int_ge(async_executor_fd(pool), 0);
+    ck_assert_int_eq(finish_with_int(async_supply(pool, fibonacci, &(int){11}, NULL)), 89);
+}
+
+static async_future *supply_by_another_call(void *context)
+{
+    return async_supply(pool, supply_42, context, NULL);
+}
+
+static async_future *pass_on(async_future *source, void *context)
+{
+    (void)context;
+    return async_retain(source);
+}
+
+static async_future *wait_through_chains(void *other_pool)
+{
+    async_future *forwarded = async_supply(other_pool, supply_by_another_call, NULL, NULL);
+    async_future *staged = async_then_in(forwarded, pool, pass_on, NULL);
+    async_future *inputs[] = {staged, async_supply(pool, supply_42, NULL, NULL)};
+    assert_outcome(finish(async_all(inputs, 2)), ASYNC_OK);
+
+    async_future *racer = async_supply(pool, supply_42, NULL, NULL);
+    int sum = finish_with_int(async_any(&racer, 1)) + finish_with_int(racer);
+    sum += finish_with_int(forwarded) + finish_with_int(inputs[0]) + finish_with_int(inputs[1]);
+    return ASYNC_RESULT(sum);
+}
+
+TEST_LOOP(a_wait_finds_the_call_behind_returned_futures_stages_all_and_any, 2)
+{
+    pool = create("p", "core=1");
+    async_executor *other = _i ? create("other", "core=1") : pool;
+    for (int i = 0; i < 200; i++)
+        ck_assert_int_eq(finish_with_int(async_supply(pool, wait_through_chains, other, NULL)),
+                         210);
+}
+
+static void wait_with_a_limit(void *story)
+{
+    async_future *future = async_submit(pool, note, story, NULL);
+    assert_outcome(async_wait_for(future, 1), ASYNC_TIMEOUT);
+    async_release(future);
+}
+
+TEST(a_timed_wait_runs_nothing)
+{
+    pool = create("p", "core=1");
+    job story = {0};
+    assert_outcome(finish(async_submit(pool, wait_with_a_limit, &story, NULL)), ASYNC_OK);
+    assert_outcome(async_shutdown(), ASYNC_OK);
+    ck_assert_int_eq(story.runs, 1);
+}
+
+static job outer;
+
+static void wait_for_a_call(void *story)
+{
+    note(&outer);
+    assert_outcome(finish(async_submit(pool, note, story, NULL)), ASYNC_OK);
+}
+
+TEST(a_free_worker_gets_the_call)
+{
+    pool = create("p", "core=2 prestart=true");
+    job story = {0};
+    assert_outcome(async_executor_drain(pool, ASYNC_FOREVER), ASYNC_OK);
+    assert_outcome(finish(async_submit(pool, wait_for_a_call, &story, NULL)), ASYNC_OK);
+    ck_assert_str_ne(story.thread, outer.thread);
+}
