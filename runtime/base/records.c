@@ -35,16 +35,6 @@ THREAD_LOCAL record_cache *record_caches[RECORD_CLASSES];
 
 static depot depots[RECORD_CLASSES];
 
-static bool is_recycled(record_class size_class)
-{
-#ifdef RECORDS_FROM_MALLOC
-    (void)size_class;
-    return false;
-#else
-    return size_class < RECORD_CLASSES;
-#endif
-}
-
 static size_t record_size(const depot *store)
 {
     return record_sizes[store - depots];
@@ -175,6 +165,35 @@ static void deposit(depot *store, void *const *records, unsigned count)
     lock_release(&store->lock);
 }
 
+/* ---- Records that are not recycled ---- */
+
+#ifdef RECORDS_FROM_MALLOC
+/* AddressSanitizer's allocator may be left locked in a forked child, so a fork waits for it. */
+#define is_recycled(size_class) false
+#define lock_heap() lock_acquire(&depots[0].lock)
+#define unlock_heap() lock_release(&depots[0].lock)
+#else
+#define is_recycled(size_class) ((size_class) < RECORD_CLASSES)
+#define lock_heap() ((void)0)
+#define unlock_heap() ((void)0)
+#endif
+
+static void *heap_allocate(size_t size)
+{
+    lock_heap();
+    void *record =
+        aligned_alloc(RECORD_ALIGN, (size + RECORD_ALIGN - 1) / RECORD_ALIGN * RECORD_ALIGN);
+    unlock_heap();
+    return record;
+}
+
+static void heap_free(void *record)
+{
+    lock_heap();
+    free(record);
+    unlock_heap();
+}
+
 /* ---- Threads' caches ---- */
 
 static pthread_key_t cache_key;
@@ -217,7 +236,7 @@ static record_cache *own_cache(record_class size_class)
 void *record_refill(record_class size_class, size_t size)
 {
     if (!is_recycled(size_class))
-        return aligned_alloc(RECORD_ALIGN, (size + RECORD_ALIGN - 1) / RECORD_ALIGN * RECORD_ALIGN);
+        return heap_allocate(size);
     record_cache *cache = own_cache(size_class);
     if (!cache) {
         void *record = NULL;
@@ -231,7 +250,7 @@ void *record_refill(record_class size_class, size_t size)
 void record_spill(void *record, record_class size_class)
 {
     if (!is_recycled(size_class)) {
-        free(record);
+        heap_free(record);
         return;
     }
     record_cache *cache = own_cache(size_class);

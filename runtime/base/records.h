@@ -41,10 +41,10 @@ void record_spill(void *record, record_class size_class);
 /** Returns the class for `*size` bytes, and raises `*size` to what that class holds. */
 static inline record_class record_class_for(size_t *size)
 {
-    for (record_class size_class = 0; size_class < RECORD_CLASSES; size_class++) {
+    for (unsigned size_class = 0; size_class < RECORD_CLASSES; size_class++) {
         if (*size <= record_sizes[size_class]) {
             *size = record_sizes[size_class];
-            return size_class;
+            return (record_class)size_class;
         }
     }
     return RECORD_FROM_HEAP;

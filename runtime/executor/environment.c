@@ -37,10 +37,10 @@ static bool was_used(const char *variable, bool remember)
     return found;
 }
 
-static char in_variable(char c)
+static int in_variable(char c)
 {
     if (c >= 'a' && c <= 'z')
-        return (char)(c - 'a' + 'A');
+        return c - 'a' + 'A';
     return (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') ? c : '_';
 }
 

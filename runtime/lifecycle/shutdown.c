@@ -139,7 +139,9 @@ static void handle_exit(void)
     shutdown.exit_is_handled = true;
     bool gives_way = shutdown.exiting_task && shutdown.exiting_task != &depth;
     lock_release(&shutdown.lock);
-    while (gives_way) /* so that the task's exit status is the process's */
+    if (!gives_way)
+        return;
+    for (;;) /* so that the task's exit status is the process's */
         pause();
 }
 

@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -99,6 +100,9 @@ static job parents_job;
 static void use_pool_in_child(void)
 {
     bool is_empty = stats_of(pool).threads == 0 && stats_of(pool).queued == 0;
+    /* ThreadSanitizer stops if a thread gets the stack of one that it has not seen end. */
+    if (strstr(sanitizer_flags, "thread"))
+        pool = create("roomy", "stack=64MiB");
     bool works = finish_with_int(async_supply(pool, supply_42, NULL, NULL)) == 42;
     bool is_disowned = async_wait(parents_call) == ASYNC_CANCELLED;
     async_shutdown();
