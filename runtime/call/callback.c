@@ -145,7 +145,10 @@ static void fire_stage(watcher *fired, agenda *later)
         !(future_mark(dependent, FUTURE_CLAIMED) & (FUTURE_CANCELLED | FUTURE_SETTLED));
     if (is_wanted && !self->source->failure) {
         async_future *stage = async_retain(self->call);
+        scope starting = {.dependent = dependent};
+        scope_enter(&starting);
         start(self);
+        report_failure(scope_leave(&starting));
         follow_and_pass_cancels(dependent, stage, NULL, later);
         return;
     }

@@ -28,8 +28,14 @@ static void expire(void *frame)
 {
     const expiry *self = frame;
     failure *outcome = describe_briefly(self->future, ASYNC_TIMEOUT, "its deadline passed", false);
-    if (!call_withdraw(self->future, outcome))
-        future_settle_now(self->future, outcome);
+    if (call_withdraw(self->future, outcome) || !future_settle_now(self->future, outcome))
+        return;
+    /* The body behind async_then_in()'s future is a call of its own. */
+    if (self->future->role == ROLE_DEPENDENT && (future_state(self->future) & FUTURE_FOLLOWS)) {
+        async_future *stage = future_get_inner(self->future);
+        call_withdraw(stage, NULL);
+        async_release(stage);
+    }
 }
 
 static void release_future(void *frame)
@@ -78,6 +84,7 @@ async_status async_set_deadline(async_future *future, long ms)
         async_release(self->call);
         return ASYNC_NO_MEMORY;
     }
+    future_mark(future, FUTURE_HAS_DEADLINE);
     agenda later = {0};
     watch_add_or_fire(future, &self->watcher, &later);
     agenda_run(&later);

@@ -30,10 +30,14 @@ bool async_promise_complete(async_promise *promise, async_future *outcome)
         async_release(outcome);
         return false;
     }
+    bool is_known = !outcome || async_is_done(outcome);
+    const failure *given = is_known && outcome ? outcome->failure : NULL;
     agenda later = {0};
     follow_and_pass_cancels(async_retain(future), outcome, NULL, &later);
+    /* A cancel or a deadline can still come between the claim and the outcome. */
+    bool won = !is_known || (async_is_done(future) && future->failure == given);
     agenda_run(&later);
-    return true;
+    return won;
 }
 
 void async_promise_release(async_promise *promise)

@@ -5,21 +5,31 @@
 #include "executor/dependency.h"
 #include "executor/loop.h"
 #include "executor/registry.h"
+#include "executor/room.h"
 #include "executor/run.h"
 #include "executor/worker.h"
 #include "future/scope.h"
 #include "future/value.h"
 
-enum { RECHECK_MS = 1 };
+enum {
+    RECHECK_QUEUE_MS = 1,  /* a free worker should take the call, but may take another instead */
+    RECHECK_CHAIN_MS = 50, /* only a chain's ends are watched, and its middle can change */
+};
 
 static THREAD_LOCAL spinner patience;
 
+/* A wait behind a deadline has a limit, which running the call here would break. */
+static bool has_deadline(const async_future *future)
+{
+    return future_state(future) & FUTURE_HAS_DEADLINE;
+}
+
 /* Returns a reference to the pending future at the end of the chain that `future` waits for. */
-static async_future *find_obstacle(async_future *future)
+static async_future *find_obstacle(async_future *future, size_t *links)
 {
     async_future *obstacle = async_retain(future);
-    for (;;) {
-        async_future *inner = future_get_inner(obstacle);
+    for (*links = 0;; ++*links) {
+        async_future *inner = has_deadline(obstacle) ? NULL : future_get_inner(obstacle);
         if (!inner || async_is_done(inner)) {
             async_release(inner);
             return obstacle;
@@ -34,7 +44,7 @@ static async_future *find_obstacle(async_future *future)
 typedef enum {
     CANNOT_HELP,
     HELPED,
-    LEFT_TO_OTHERS, /* a free worker should take it, but may take another call instead */
+    LEFT_TO_OTHERS,
 } help;
 
 static help help_pool(async_executor *pool, async_future *call)
@@ -48,7 +58,8 @@ static help help_pool(async_executor *pool, async_future *call)
         return LEFT_TO_OTHERS;
     if (!queue_withdraw(&pool->state.queue, call))
         return CANNOT_HELP;
-    call_run(call, RUN_HOLDS_ROOM);
+    room_give_back(pool);
+    call_run(call, RUN_OUTSIDE);
     return HELPED;
 }
 
@@ -64,6 +75,8 @@ static help help_loop(async_future *call)
 
 static help try_to_help(async_future *obstacle)
 {
+    if (has_deadline(obstacle))
+        return CANNOT_HELP;
     async_executor *home = shift_home();
     if (home && obstacle->executor == home)
         return help_pool(home, obstacle);
@@ -115,7 +128,7 @@ static void sleep_as_task(async_future *future, async_future *obstacle, instant 
     watcher on_obstacle = {.sleeper = &gate};
     if (watch_add(future, &on_future) && watch_add(obstacle, &on_obstacle)) {
         /* From here on, a change opens the gate. One may have come just before. */
-        async_future *present = find_obstacle(future);
+        async_future *present = find_obstacle(future, &(size_t){0});
         if (present == obstacle) {
             if (future_state(obstacle) & FUTURE_STALLED)
                 worker_excuse_this_thread();
@@ -132,10 +145,22 @@ static void sleep_as_task(async_future *future, async_future *obstacle, instant 
 
 static void help_or_sleep(async_future *future)
 {
-    async_future *obstacle = find_obstacle(future);
+    size_t links;
+    async_future *obstacle = find_obstacle(future, &links);
     help given = try_to_help(obstacle);
-    if (given != HELPED && !poll_briefly(future))
-        sleep_as_task(future, obstacle, given == LEFT_TO_OTHERS ? clock_after(RECHECK_MS) : NEVER);
+    if (given != HELPED && !poll_briefly(future)) {
+        long ms = given == LEFT_TO_OTHERS ? RECHECK_QUEUE_MS
+                  : links > 1             ? RECHECK_CHAIN_MS
+                                          : ASYNC_FOREVER;
+        sleep_as_task(future, obstacle, clock_after(ms));
+    }
+    /* If the call returned another, go on from there: from the top would be quadratic. */
+    while (given == HELPED && !async_is_done(obstacle) && !async_is_done(future)) {
+        async_future *next = find_obstacle(obstacle, &links);
+        async_release(obstacle);
+        obstacle = next;
+        given = try_to_help(obstacle);
+    }
     async_release(obstacle);
 }
 

@@ -113,6 +113,8 @@ static verdict wait_for_room(admission *entry)
         if (result == FULL && !waited)
             result = admit_over_limit(entry);
     }
+    if (result != ACCEPTED) /* the room that woke this caller is still there */
+        room_wake_all(entry->executor);
     return result;
 }
 

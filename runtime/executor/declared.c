@@ -112,10 +112,14 @@ static bool claim(async_abi_executor *declaration)
     for (;;) {
         unsigned ticket = progress_ticket();
         lock_acquire(&declarations_lock);
-        const void *builder = declaration->state.builder;
+        /* A builder from before a fork stayed in the parent. */
+        bool is_current = declaration->state.builder_generation == future_generation;
+        const void *builder = is_current ? declaration->state.builder : NULL;
         bool is_built = atomic_load(declared_instance(declaration)) != NULL;
-        if (!is_built && !builder)
+        if (!is_built && !builder) {
             declaration->state.builder = &this_thread;
+            declaration->state.builder_generation = future_generation;
+        }
         lock_release(&declarations_lock);
         if (is_built || !builder || builder == &this_thread)
             return !is_built && !builder;
@@ -193,18 +197,7 @@ async_executor *declared_or_default(async_executor *executor)
     return executor;
 }
 
-static void forget_other_builder(async_abi_executor *declaration)
-{
-    if (declaration->state.builder != &this_thread)
-        declaration->state.builder = NULL;
-}
-
 void declared_fork(fork_stage stage)
 {
     lock_fork(&declarations_lock, stage);
-    if (stage != FORK_CHILD)
-        return;
-    forget_other_builder(&built_in);
-    for (async_abi_executor *each = declarations; each; each = each->state.next)
-        forget_other_builder(each);
 }

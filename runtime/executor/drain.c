@@ -121,8 +121,7 @@ static void look_at(async_executor *executor, goal wanted, bool speak, survey *f
         found->admitted += state->submitted - state->rejected;
     bool idle = is_idle(executor);
     bool busy = !idle || (wanted == UNTIL_THREADS_END && state->shifts.first);
-    /* Idle workers leave at once, so even `await = 0s` can wait for that. */
-    instant deadline = !idle || executor->config.on_thread_stop ? state->deadline : NEVER;
+    instant deadline = state->deadline;
     bool overdue = busy && deadline <= clock_now();
     bool is_news = overdue && !state->overdue;
     if (is_news || (busy && speak))
@@ -166,6 +165,20 @@ static bool wait_for(async_executor *only, goal wanted, instant *speak_at)
     }
 }
 
+/* Its `await` may have gone by while other executors drained, so stop hooks get time of their own.
+ */
+static void dismiss_workers(async_executor *executor)
+{
+    long await = executor->config.await;
+    executor_lock(executor);
+    if (is_idle(executor)) {
+        executor->state.deadline = clock_after(await > PATIENCE_MS ? await : PATIENCE_MS);
+        executor->state.overdue = false;
+    }
+    enter_phase(executor, PHASE_CLOSED);
+    executor_unlock(executor);
+}
+
 static void join_last_worker(async_executor *executor)
 {
     executor_lock(executor);
@@ -193,11 +206,8 @@ async_status drain_and_close(async_executor *only)
 
     if (!only)
         registry_advance_phase(PHASE_CLOSED);
-    for (async_executor *each = NULL; (each = next_of(only, each));) {
-        executor_lock(each);
-        enter_phase(each, PHASE_CLOSED);
-        executor_unlock(each);
-    }
+    for (async_executor *each = NULL; (each = next_of(only, each));)
+        dismiss_workers(each);
     bool ended = wait_for(only, UNTIL_THREADS_END, &speak_at);
     for (async_executor *each = NULL; (each = next_of(only, each));)
         join_last_worker(each);

@@ -8,7 +8,7 @@
  *   OPEN     -> DRAINING  shutdown or destroy, with `wait`: only tasks may still make calls
  *   DRAINING -> CLOSED    the drain is over, or `await` ran out; at once without `wait`
  *
- * Lock order: the registry's, then `lock`, then the queue's head. */
+ * Lock order: `lock`, then the queue's head or the registry's. */
 #ifndef ASYNCRT_EXECUTOR_EXECUTOR_H
 #define ASYNCRT_EXECUTOR_EXECUTOR_H
 

@@ -18,6 +18,8 @@ static THREAD_LOCAL const async_executor *own_loop;
 
 const async_executor *loop_of_this_thread(void)
 {
+    if (own_loop) /* it may have been destroyed, or taken on by another thread */
+        own_loop = registry_find(loop_is_this_threads);
     return own_loop;
 }
 
@@ -31,10 +33,8 @@ bool loop_is_unattended(const async_executor *executor)
     return executor->config.kind == ASYNC_LOOP && !atomic_load(&executor->loop_thread);
 }
 
-/* When a loop's thread ends, nobody may go on waiting for it. */
-static void abandon_loops(void *unused)
+void loop_abandon_all(void)
 {
-    (void)unused;
     for (async_executor *each = NULL; (each = registry_next(each));) {
         const void *self = &own_loop;
         if (atomic_compare_exchange_strong(&each->loop_thread, &self, NULL)) {
@@ -46,12 +46,18 @@ static void abandon_loops(void *unused)
     }
 }
 
+static void on_thread_end(void *unused)
+{
+    (void)unused;
+    loop_abandon_all();
+}
+
 static pthread_key_t thread_end_key;
 static bool has_thread_end_key;
 
 static void create_thread_end_key(void)
 {
-    has_thread_end_key = pthread_key_create(&thread_end_key, abandon_loops) == 0;
+    has_thread_end_key = pthread_key_create(&thread_end_key, on_thread_end) == 0;
 }
 
 /* Returns the executor if it is a loop, with this thread as its thread. */

@@ -53,6 +53,16 @@ async_executor *registry_find_created(const char *name)
     return found;
 }
 
+const async_executor *registry_find(bool (*test)(const async_executor *executor))
+{
+    lock_acquire(&registry.lock);
+    list_node *node = registry.executors.first;
+    while (node && (executor_at(node)->destroyed || !test(executor_at(node))))
+        node = node->next;
+    lock_release(&registry.lock);
+    return executor_at(node);
+}
+
 bool registry_add(async_executor *executor)
 {
     lock_acquire(&registry.lock);

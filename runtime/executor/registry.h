@@ -22,6 +22,9 @@ void registry_destroy(async_executor *executor);
 /** Returns the created executor of that name, borrowed, or NULL. */
 async_executor *registry_find_created(const char *name);
 
+/** Returns an executor that is not destroyed and passes `test`, or NULL. Only compare it. */
+const async_executor *registry_find(bool (*test)(const async_executor *executor));
+
 /** Steps through all executors, from and to NULL. Each is retained until the next step. */
 async_executor *registry_next(async_executor *previous);
 

@@ -3,6 +3,7 @@
 #include "executor/dependency.h"
 #include "executor/loop.h"
 #include "executor/shift.h"
+#include "future/scope.h"
 
 static void note_blocked(executor_state *state)
 {
@@ -30,9 +31,19 @@ void room_wake_all(async_executor *executor)
         latch_wake(unblock_first(&executor->state));
 }
 
+/* Any worker may be waiting for a stage's future, and the graph of waits cannot see that. */
+static bool is_in_stage(void)
+{
+    const scope *each = current_scope;
+    while (each && !each->dependent)
+        each = each->outer;
+    return each != NULL;
+}
+
 bool room_wait(async_executor *executor, bool waited_before)
 {
-    if (loop_of_this_thread() || loop_is_unattended(executor) || shift_is_for(executor))
+    if (loop_of_this_thread() || loop_is_unattended(executor) || shift_is_for(executor) ||
+        is_in_stage())
         return false;
 
     executor_state *state = &executor->state;

@@ -121,7 +121,9 @@ RARE static void end_with_future(async_future *call, failure *outcome)
     async_future *inner;
     memcpy(&inner, (char *)call_frame(call) + call->function->result.offset,
            sizeof(async_future *));
-    if (outcome) {
+    if (outcome && inner && (future_state(call) & FUTURE_CANCELLED)) {
+        failure_release(outcome); /* it ends as cancelled, once the inner call has */
+    } else if (outcome) {
         future_set_inner(call, inner); /* so that its result is dropped */
         call_end(call, outcome);
         return;
@@ -136,6 +138,16 @@ static inline bool is_called_off(const async_future *call, const async_executor 
 {
     return (future_state(call) & (FUTURE_CANCELLED | FUTURE_SETTLED)) ||
            (executor && atomic_load_explicit(&executor->state.stopping, memory_order_relaxed));
+}
+
+/* While a worker runs callbacks, a new call is better off on a new thread than behind them. */
+RARE static bool can_grow(async_executor *executor)
+{
+    executor_lock(executor);
+    bool is_below_max =
+        executor->config.kind == ASYNC_POOL && executor->state.threads < executor->config.max;
+    executor_unlock(executor);
+    return is_below_max;
 }
 
 void call_run(async_future *call, run_accounting accounting)
@@ -159,10 +171,15 @@ void call_run(async_future *call, run_accounting accounting)
         atomic_store_explicit(&own->running, interrupted, memory_order_relaxed);
 
     /* After a fork in the body, the child's executor never accepted this call. */
-    if (accounting == RUN_HOLDS_ROOM && !future_is_inherited(call))
+    bool holds_room = accounting == RUN_HOLDS_ROOM && !future_is_inherited(call);
+    bool keeps_room =
+        holds_room && unlikely(future_state(call) & FUTURE_HAS_WORK) && can_grow(executor);
+    if (holds_room && !keeps_room)
         room_give_back(executor);
     if (unlikely(call->function->returns_future))
         end_with_future(call, outcome);
     else
         call_end(call, outcome);
+    if (keeps_room)
+        room_give_back(executor);
 }

@@ -253,8 +253,7 @@ static void excuse(shift *own)
         state->guests--;
     else if (!own->retired)
         retire(own);
-    for (const scope *each = current_scope; each; each = each->outer)
-        state->extra_room += each->call && each->call->executor == executor;
+    state->extra_room += own->is_worker; /* its call holds room, and may never give it back */
     if (own->is_worker && queue_span(&state->queue) > 0 && state->threads < executor->config.max)
         error = worker_start(executor, NULL);
     room_wake_all(executor);
@@ -262,16 +261,23 @@ static void excuse(shift *own)
     worker_report_error(executor, error);
 }
 
+/* Workers that wait for the future will excuse themselves in turn. */
+static void mark_stalled(async_future *future)
+{
+    if (future && !(future_mark(future, FUTURE_STALLED) & FUTURE_STALLED))
+        watch_nudge(future);
+}
+
 void worker_excuse_this_thread(void)
 {
+    agenda_finish_all();
     for (shift *each = current_shift; each; each = each->outer) {
         if (!each->excused)
             excuse(each);
     }
-    /* Workers that wait for these calls will excuse themselves in turn. */
     for (const scope *each = current_scope; each; each = each->outer) {
-        if (each->call && !(future_mark(each->call, FUTURE_STALLED) & FUTURE_STALLED))
-            watch_nudge(each->call);
+        mark_stalled(each->call);
+        mark_stalled(each->dependent);
     }
     progress_announce();
 }

@@ -46,9 +46,10 @@ missed_cancel future_follow(async_future *outer, async_future *inner, const char
     }
     follower *waiting = inner ? malloc(sizeof *waiting) : NULL;
     if (!waiting) {
+        missed_cancel unwatched = {async_retain(inner), true};
         future_settle(outer, inner ? &failure_no_memory : NULL, later);
         async_release(outer);
-        return (missed_cancel){0};
+        return unwatched;
     }
     /* Either this sees CANCELLED, or async_cancel() sees FOLLOWS. */
     unsigned long before = future_mark(outer, FUTURE_FOLLOWS);

@@ -4,9 +4,10 @@
 
 #include "future/watch.h"
 
-/** A cancel that reached the outer future before there was an inner one to pass it to. */
+/** An inner future that the caller must cancel: the outer one was cancelled before there was an
+ * inner one to pass that to, or had no memory to follow it. */
 typedef struct {
-    async_future *inner; /* a reference, or NULL if there was no such cancel */
+    async_future *inner; /* a reference, or NULL */
     bool interrupt;
 } missed_cancel;
 

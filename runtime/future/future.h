@@ -27,7 +27,9 @@ enum {
     FUTURE_OBSERVED = 1 << 7,  /* somebody has read its failure */
     FUTURE_TAKEN = 1 << 8,     /* a result with one owner has found that owner */
     FUTURE_STALLED = 1 << 9,   /* its body waits for shutdown, which so cannot wait for it */
-    FUTURE_REFERENCE = 1 << 10,
+    FUTURE_HAS_WORK = 1 << 10, /* a watcher is more than a sleeping thread */
+    FUTURE_HAS_DEADLINE = 1 << 11,
+    FUTURE_REFERENCE = 1 << 12,
 };
 
 typedef enum {

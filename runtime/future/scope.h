@@ -9,6 +9,7 @@
 typedef struct scope {
     struct scope *outer;
     async_future *call;          /* NULL in a callback, hook or handler */
+    async_future *dependent;     /* while a stage starts: the future that is waiting to follow it */
     const char *executor;        /* its name, or NULL */
     const atomic_bool *stopping; /* the executor's request to all its tasks, or NULL */
     failure *failure;            /* from async_fail() */

@@ -8,6 +8,8 @@ static struct {
     _Alignas(CACHE_LINE) lock lock;
 } stripes[61];
 
+static THREAD_LOCAL agenda *current_agenda;
+
 lock *watch_lock(const async_future *future)
 {
     return &stripes[(uintptr_t)future % LENGTH_OF(stripes)].lock;
@@ -19,7 +21,8 @@ bool watch_add(async_future *future, watcher *added)
         future_disown(future);
     lock_acquire(watch_lock(future));
     /* Either this sees DONE, or future_settle() sees WATCHED and comes for the lock. */
-    bool pending = !(future_mark(future, FUTURE_WATCHED) & FUTURE_DONE);
+    unsigned long flags = FUTURE_WATCHED | (added->sleeper ? 0 : FUTURE_HAS_WORK);
+    bool pending = !(future_mark(future, flags) & FUTURE_DONE);
     added->waiting = pending;
     if (pending)
         list_append(&future->watchers, &added->node);
@@ -78,7 +81,7 @@ void watch_nudge(async_future *future)
         notify(future, NULL);
 }
 
-void agenda_run(agenda *later)
+static void fire_all(agenda *later)
 {
     for (list_node *node; (node = list_take_first(&later->watchers));) {
         watcher *due = CONTAINER_OF(node, watcher, node);
@@ -86,15 +89,32 @@ void agenda_run(agenda *later)
     }
 }
 
+void agenda_run(agenda *later)
+{
+    later->outer = current_agenda;
+    current_agenda = later;
+    fire_all(later);
+    current_agenda = later->outer;
+}
+
+void agenda_finish_all(void)
+{
+    for (agenda *each = current_agenda; each; each = each->outer)
+        fire_all(each);
+}
+
 bool future_settle(async_future *future, failure *outcome, agenda *later)
 {
     if (future_is_inherited(future))
         future_disown(future);
     unsigned long before = future_mark(future, FUTURE_SETTLED);
-    if (before & (FUTURE_SETTLED | FUTURE_CANCELLED)) {
+    if (before & FUTURE_SETTLED) {
         failure_release(outcome);
-        if (before & FUTURE_SETTLED)
-            return false;
+        return false;
+    }
+    /* A timeout stays one: unlike a cancel, it does not promise that the body has returned. */
+    if ((before & FUTURE_CANCELLED) && !(outcome && outcome->error.status == ASYNC_TIMEOUT)) {
+        failure_release(outcome);
         outcome = describe_briefly(future, ASYNC_CANCELLED, "cancelled by async_cancel()", true);
     }
     future->failure = outcome;

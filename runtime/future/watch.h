@@ -10,8 +10,9 @@
 #include "base/lock.h"
 #include "future/future.h"
 
-typedef struct {
+typedef struct agenda {
     list watchers;
+    struct agenda *outer;
 } agenda;
 
 /** Either a sleeping thread, which has `sleeper`, or work to do, which has `fire`. */
@@ -39,6 +40,10 @@ bool watch_remove(async_future *future, watcher *removed);
 void watch_nudge(async_future *future);
 
 void agenda_run(agenda *later);
+
+/** Fires what is left on the agendas that this thread is in the middle of, and may not return to.
+ */
+void agenda_finish_all(void);
 
 /** Ends the future with `outcome`, which it takes over; NULL is success.
  * Returns false if its outcome was decided before. */

@@ -39,6 +39,7 @@ typedef struct async_abi_executor {
         struct async_abi_executor *next;
         struct async_abi_configurer *configurers;
         const void *builder;
+        unsigned char builder_generation;
         bool is_internal;
     } state;
 } async_abi_executor;

@@ -3,6 +3,7 @@
 #include "base/timer.h"
 #include "executor/declared.h"
 #include "executor/drain.h"
+#include "executor/loop.h"
 #include "executor/shift.h"
 #include "executor/worker.h"
 #include "future/report.h"
@@ -85,6 +86,7 @@ static bool take_turn(bool may_wait)
         lock_release(&shutdown.lock);
         if (is_owner || !may_wait)
             return is_owner;
+        loop_abandon_all(); /* the owner would wait for this thread to serve them */
         progress_wait(ticket, NEVER);
     }
 }

@@ -286,3 +286,50 @@ TEST(a_blocked_callback_delays_no_other_deadline)
     async_promise_release(first.promise);
     async_promise_release(second.promise);
 }
+
+TEST(a_deadline_does_not_pass_for_a_cancel_while_the_body_runs)
+{
+    job holder = {0};
+    async_future *future = occupy(NULL, &holder);
+    ck_assert(async_cancel(future, false));
+    assert_outcome(async_set_deadline(future, 0), ASYNC_OK);
+    assert_outcome(finish(future), ASYNC_TIMEOUT);
+    gate_open(&holder.may_end);
+    assert_outcome(async_shutdown(), ASYNC_OK);
+}
+
+TEST(c7_a_deadline_skips_a_queued_stage)
+{
+    async_executor *pool = create("p", "core=1");
+    job holder = {0}, stage = {0};
+    async_release(occupy(pool, &holder));
+    async_future *source = ASYNC_RESULT(1);
+    async_future *staged = async_then_in(source, pool, add_one, &stage);
+    assert_outcome(async_set_deadline(staged, 0), ASYNC_OK);
+    assert_outcome(finish(staged), ASYNC_TIMEOUT);
+    EVENTUALLY(stats_of(pool).queued == 0);
+    gate_open(&holder.may_end);
+    assert_outcome(async_shutdown(), ASYNC_OK);
+    ck_assert_int_eq(stage.runs, 0);
+    async_release(source);
+}
+
+static void hold_callback(async_future *future, void *context)
+{
+    (void)future;
+    hold(context);
+}
+
+TEST(a_pool_grows_rather_than_hand_a_call_to_a_worker_that_is_in_a_callback)
+{
+    async_executor *pool = create("p", "core=1 max=2 queue=0");
+    job holder = {0}, callback = {0};
+    async_future *first = occupy(pool, &holder);
+    async_on_done(first, hold_callback, &callback);
+    gate_open(&holder.may_end);
+    gate_pass(&callback.started);
+    assert_outcome(finish(async_submit(pool, nothing, NULL, NULL)), ASYNC_OK);
+    gate_open(&callback.may_end);
+    assert_outcome(async_shutdown(), ASYNC_OK);
+    async_release(first);
+}

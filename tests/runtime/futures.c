@@ -239,6 +239,7 @@ static job outer_job;
 static async_future *hold_then_return(void *inner)
 {
     hold(&outer_job);
+    (void)async_interrupted(); /* noticing the cancel must not keep it from the inner call */
     return inner;
 }
 
@@ -317,4 +318,27 @@ TEST(an_interrupt_ends_a_wait_for_a_promise)
     ck_assert(async_promise_complete(promise, NULL));
     async_promise_release(promise);
     async_release(never);
+}
+
+static async_future *cancel_it(void *future)
+{
+    return ASYNC_RESULT((int)async_cancel(future, false));
+}
+
+TEST(a_completion_and_a_cancel_never_both_win)
+{
+    async_executor *pool = create("p", "core=1");
+    int winners = 0;
+    for (int i = 0; i < 20000; i++) {
+        async_future *future;
+        async_promise *promise = async_promise_new(&future);
+        async_future *cancelling = async_supply(pool, cancel_it, future, NULL);
+        for (volatile int spin = 0; spin < i % 500; spin++)
+            continue;
+        bool completed = async_promise_complete(promise, ASYNC_RESULT(1));
+        winners +=
+            completed != finish_with_int(cancelling) && completed == (finish(future) == ASYNC_OK);
+        async_promise_release(promise);
+    }
+    ck_assert_int_eq(winners, 20000);
 }

@@ -91,3 +91,67 @@ TEST(a_free_worker_gets_the_call)
     assert_outcome(finish(async_submit(pool, wait_for_a_call, &story, NULL)), ASYNC_OK);
     ck_assert_str_ne(story.thread, outer.thread);
 }
+
+static async_future *descend(void *argument)
+{
+    int *levels = argument;
+    if (--*levels == 0)
+        return ASYNC_RESULT(0);
+    return ASYNC_RESULT(1 + finish_with_int(async_supply(pool, descend, levels, NULL)));
+}
+
+TEST(a_call_that_its_waiter_runs_frees_its_slot)
+{
+    pool = create("p", "core=1 queue=1 reject=abort");
+    ck_assert_int_eq(finish_with_int(async_supply(pool, descend, &(int){10}, NULL)), 9);
+}
+
+static async_future *wait_for_value(void *future)
+{
+    note(&outer);
+    return ASYNC_RESULT(finish_with_int(future));
+}
+
+static async_future *hold_then_supply(void *holder)
+{
+    hold(holder);
+    return ASYNC_RESULT(42);
+}
+
+TEST_LOOP(a_stage_gets_into_the_full_pool_whose_worker_waits_for_it, 2)
+{
+    pool = create("p", "core=1 queue=0");
+    job holder = {0};
+    async_future *inputs[2];
+    async_promise *never = async_promise_new(&inputs[0]);
+    inputs[1] = async_supply(create("other", "core=1"), hold_then_supply, &holder, NULL);
+    /* The second time, it is the middle of a longer chain that changes. */
+    async_future *source = _i ? async_any(inputs, 2) : async_retain(inputs[1]);
+    async_future *staged = async_then_in(source, pool, pass_on, NULL);
+    async_future *last = _i ? async_then(staged, pass_on, NULL) : async_retain(staged);
+    async_future *waiting = async_supply(pool, wait_for_value, last, NULL);
+    gate_pass(&outer.started);
+    gate_open(&holder.may_end);
+    ck_assert_int_eq(finish_with_int(waiting), 42);
+
+    ck_assert(async_promise_complete(never, NULL));
+    async_promise_release(never);
+    async_future *held[] = {inputs[0], inputs[1], source, staged};
+    for (int i = 0; i < COUNT_OF(held); i++)
+        async_release(held[i]);
+}
+
+static void wait_behind_a_deadline(void *story)
+{
+    async_future *future = async_submit(pool, note, story, discard);
+    assert_outcome(async_set_deadline(future, 1), ASYNC_OK);
+    assert_outcome(finish(future), ASYNC_TIMEOUT);
+}
+
+TEST(a_wait_behind_a_deadline_runs_nothing)
+{
+    pool = create("p", "core=1");
+    job story = {0};
+    assert_outcome(finish(async_submit(pool, wait_behind_a_deadline, &story, NULL)), ASYNC_OK);
+    ck_assert_int_eq(story.runs, 0);
+}

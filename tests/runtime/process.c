@@ -77,12 +77,49 @@ static void exit_in_a_body_while_main_shuts_down(void)
         pause();
 }
 
+static void wait_for(void *future)
+{
+    async_wait(future);
+}
+
+static async_future *exiting_stage(async_future *source, void *context)
+{
+    (void)source;
+    exit_with_3(context);
+    return NULL;
+}
+
+static void exit_in_a_stage_while_tasks_wait(void)
+{
+    async_future *source = queue_behind(hold);
+    async_execute(NULL, wait_for, async_then(source, exiting_stage, &holder), NULL);
+    async_execute(NULL, wait_for, async_then(source, exiting_stage, &holder), NULL);
+    gate_open(&holder.may_end);
+    for (;;)
+        pause();
+}
+
+static void exit_in_a_body_while_the_loops_thread_shuts_down(void)
+{
+    async_executor *loop = create("ui", "kind=loop");
+    async_executor_fd(loop);
+    async_execute(loop, nothing, NULL, NULL);
+    async_release(queue_behind(exit_with_3));
+    gate_open(&holder.may_end);
+    EVENTUALLY(calls_run == 300);
+    async_shutdown();
+    for (;;)
+        pause();
+}
+
 static const struct {
     void (*scenario)(void);
     int status;
 } exits[] = {{return_from_main, 0},
              {exit_in_a_body_while_main_waits, 3},
-             {exit_in_a_body_while_main_shuts_down, 3}};
+             {exit_in_a_body_while_main_shuts_down, 3},
+             {exit_in_a_stage_while_tasks_wait, 3},
+             {exit_in_a_body_while_the_loops_thread_shuts_down, 3}};
 
 TEST_LOOP(exit_finishes_queued_calls, COUNT_OF(exits))
 {

@@ -251,3 +251,22 @@ TEST_LOOP(every_future_ends_under_every_policy_and_at_forced_shutdown, 3 * COUNT
         join_thread(threads[i]);
     ck_assert_uint_le(stats_of(pools[0]).peak_threads, 2);
 }
+
+static void *open_once_blocked(void *pool)
+{
+    EVENTUALLY(stats_of(pool).submitted == 2);
+    gate_open(&holder.may_end);
+    return NULL;
+}
+
+TEST(a_thread_whose_loop_is_gone_waits_for_room_again)
+{
+    async_executor *loop = create("ui", "kind=loop");
+    ck_assert_int_ge(async_executor_fd(loop), 0);
+    assert_outcome(async_executor_destroy(loop), ASYNC_OK);
+    async_executor *pool = busy_pool(settings("queue=0"));
+    pthread_t opener = start_thread(open_once_blocked, pool);
+    assert_outcome(async_execute(pool, nothing, NULL, NULL), ASYNC_OK);
+    join_thread(opener);
+    ck_assert_uint_eq(stats_of(pool).over_limit, 0);
+}

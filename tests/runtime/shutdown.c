@@ -195,3 +195,23 @@ TEST(a_drain_waits_until_idle_and_the_executor_goes_on)
     ck_assert_int_eq(queued.runs, 1);
     assert_outcome(finish(async_submit(pool, wait_for_own_pool, pool, NULL)), ASYNC_OK);
 }
+
+TEST(stop_hooks_get_their_time_although_another_executor_drained_for_long)
+{
+    clock_freeze();
+    job stop_hook = {0}, slow = {0};
+    async_executor_config config = settings("core=1 prestart=true await=100ms");
+    config.on_thread_stop = hold;
+    config.context = &stop_hook;
+    assert_outcome(async_executor_drain(create_with("quick", config), ASYNC_FOREVER), ASYNC_OK);
+    async_release(occupy(create("slow", "core=1"), &slow));
+    pthread_t closer = start_thread(shut_down, NULL);
+    clock_await_sleeper(3000);
+    clock_advance(1000);
+    gate_open(&slow.may_end);
+    gate_pass(&stop_hook.started);
+    clock_await_sleeper(3000);
+    gate_open(&stop_hook.may_end);
+    join_thread(closer);
+    assert_outcome((async_status)shutdown_status, ASYNC_OK);
+}
