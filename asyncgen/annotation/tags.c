@@ -1,0 +1,150 @@
+#include "annotation/tags.h"
+
+#include "base/words.h"
+
+#include <string.h>
+
+typedef struct {
+    source_unit *unit;
+    const c_function *declaration; /* whose names the tag uses */
+    const c_function *definition;  /* whose names the generated code uses */
+    span where;
+} operand_reader;
+
+static bool find_parameter(const c_function *function, const char *name, guint *position)
+{
+    FOR_EACH (const c_parameter, parameter, function->parameters) {
+        if (g_str_equal(parameter->name, name)) {
+            *position = parameter_index;
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool report_unknown(const operand_reader *reader, const char *name)
+{
+    spelling search = {.written = name};
+    FOR_EACH (const c_parameter, parameter, reader->declaration->parameters)
+        spelling_consider(&search, parameter->name);
+    report_error(reader->unit->log, reader->where, "'%s' has no parameter '%s'%s",
+                 reader->declaration->name, name, spelling_hint(reader->unit->memory, &search));
+    return false;
+}
+
+static bool is_known_outside(const source_unit *unit, const char *name)
+{
+    return unit_name_use(unit, name) != NAME_FREE || g_str_has_prefix(name, "__") ||
+           IS_ONE_OF(name, "sizeof", "_Alignof", "struct", "union", "enum", "const", "char",
+                     "short", "int", "long", "signed", "unsigned", "float", "double", "void");
+}
+
+/* Checks the names in a count, and turns a prototype's parameters into the definition's. */
+static bool translate_count(const operand_reader *reader, const char *at, GString *out)
+{
+    bool is_own_name = true; /* not a member's or a tag's */
+    while (*at != '\0') {
+        size_t length = identifier_length(at);
+        if (length == 0) {
+            if (strchr(";{}#\"\\", *at) || g_str_has_prefix(at, "//") ||
+                g_str_has_prefix(at, "/*")) {
+                report_error(reader->unit->log, reader->where, "a count must be a C expression");
+                return false;
+            }
+            length = g_str_has_prefix(at, "->") ? 2 : 1;
+            if (*at != ' ')
+                is_own_name = *at != '.' && length == 1;
+            while (g_ascii_isdigit(*at) && g_ascii_isalnum(at[length]))
+                length++;
+            g_string_append_len(out, at, (gssize)length);
+        } else {
+            const char *name = arena_text(reader->unit->memory, at, length);
+            guint position;
+            if (is_own_name && find_parameter(reader->declaration, name, &position))
+                name = ((const c_parameter *)reader->definition->parameters->pdata[position])->name;
+            else if (is_own_name && !is_known_outside(reader->unit, name))
+                return report_unknown(reader, name);
+            g_string_append(out, name);
+            is_own_name = !IS_ONE_OF(name, "struct", "union", "enum");
+        }
+        at += length;
+    }
+    return true;
+}
+
+/* Returns the end of such as "->head.name". */
+static const char *skip_members(const char *at)
+{
+    for (;;) {
+        size_t arrow = *at == '.' ? 1 : g_str_has_prefix(at, "->") ? 2 : 0;
+        size_t name = arrow > 0 ? identifier_length(at + arrow) : 0;
+        if (name == 0)
+            return at;
+        at += arrow + name;
+    }
+}
+
+/* Returns whether `text` is one pair of square brackets with something inside. */
+static bool is_subscript(const char *text)
+{
+    if (*text != '[' || text[1 + strspn(text + 1, " ")] == ']')
+        return false;
+    for (int depth = 0; *text != '\0'; text++) {
+        depth += (*text == '[') - (*text == ']');
+        if (depth == 0)
+            return text[1] == '\0';
+    }
+    return false;
+}
+
+static bool read_operand(const operand_reader *reader, const annotation_argument *argument,
+                         ownership_tag *tag)
+{
+    arena *memory = reader->unit->memory;
+    const char *members = argument->value + identifier_length(argument->value);
+    const char *members_end = skip_members(members);
+    const char *rest = members_end + strspn(members_end, " ");
+    bool has_count = tag->kind == TAG_COPY && is_subscript(rest);
+    if (argument->key || argument->is_string || members == argument->value ||
+        (*rest != '\0' && !has_count)) {
+        report_error(reader->unit->log, reader->where, "expected a parameter, as in %s",
+                     tag->kind == TAG_COPY ? "@copy(p) or @copy(p[n])" : "@share(p, q)");
+        return false;
+    }
+
+    const char *name = arena_text(memory, argument->value, (size_t)(members - argument->value));
+    if (!find_parameter(reader->declaration, name, &tag->parameter))
+        return report_unknown(reader, name);
+    tag->member = arena_text(memory, members, (size_t)(members_end - members));
+    if (!has_count)
+        return true;
+
+    g_autoptr(GString) count = g_string_new(NULL);
+    if (!translate_count(reader, g_strstrip(arena_text(memory, rest + 1, strlen(rest) - 2)), count))
+        return false;
+    tag->count = arena_text(memory, count->str, count->len);
+    return true;
+}
+
+void read_tag(source_unit *unit, const annotation *tag, const c_function *declaration,
+              annotated_function *function)
+{
+    if (tag->arguments->len == 0) {
+        report_error(unit->log, tag->where, "%s needs a parameter, as in %s(p)", tag->name,
+                     tag->name);
+        function->has_bad_tag = true;
+    }
+    if (declaration->parameters->len > function->code->parameters->len)
+        return; /* the parser has reported the conflict */
+
+    FOR_EACH (const annotation_argument, argument, tag->arguments) {
+        operand_reader reader = {unit, declaration, function->code, argument->value_where};
+        ownership_tag *operand = ARENA_NEW(unit->memory, ownership_tag);
+        operand->kind = tag->kind == ANNOTATION_COPY ? TAG_COPY : TAG_SHARE;
+        operand->where = argument->value_where;
+        if (read_operand(&reader, argument, operand))
+            g_ptr_array_add(function->tags, operand);
+        else
+            function->has_bad_tag = true;
+    }
+}

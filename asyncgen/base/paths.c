@@ -1,0 +1,47 @@
+#include "base/paths.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+const char *path_folder(arena *memory, const char *path)
+{
+    return arena_adopt(memory, g_path_get_dirname(path), g_free);
+}
+
+const char *path_name(arena *memory, const char *path)
+{
+    return arena_adopt(memory, g_path_get_basename(path), g_free);
+}
+
+const char *path_stem(arena *memory, const char *path)
+{
+    const char *name = path_name(memory, path);
+    const char *dot = strrchr(name, '.');
+    return dot && dot != name ? arena_text(memory, name, (size_t)(dot - name)) : name;
+}
+
+/* Returns an absolute path without links, ending in one slash. */
+static const char *resolve_folder(arena *memory, const char *folder)
+{
+    char *real = realpath(folder, NULL);
+    const char *absolute = real
+                               ? arena_adopt(memory, real, free)
+                               : arena_adopt(memory, g_canonicalize_filename(folder, NULL), g_free);
+    return g_str_has_suffix(absolute, "/") ? absolute : arena_printf(memory, "%s/", absolute);
+}
+
+const char *path_between(arena *memory, const char *folder, const char *file)
+{
+    const char *from = resolve_folder(memory, folder);
+    const char *to = resolve_folder(memory, path_folder(memory, file));
+    size_t shared = 0;
+    for (size_t i = 0; from[i] != '\0' && from[i] == to[i]; i++) {
+        if (from[i] == '/')
+            shared = i + 1;
+    }
+
+    g_autoptr(GString) up = g_string_new(NULL);
+    for (const char *slash = strchr(from + shared, '/'); slash; slash = strchr(slash + 1, '/'))
+        g_string_append(up, "../");
+    return arena_printf(memory, "%s%s%s", up->str, to + shared, path_name(memory, file));
+}

@@ -1,0 +1,66 @@
+#include "base/words.h"
+
+#include <string.h>
+
+/* Longer words get no suggestion. */
+enum { LONGEST_WORD = 63 };
+
+size_t identifier_length(const char *text)
+{
+    if (g_ascii_isdigit(*text))
+        return 0;
+    size_t length = 0;
+    while (g_ascii_isalnum(text[length]) || text[length] == '_')
+        length++;
+    return length;
+}
+
+bool is_identifier(const char *text)
+{
+    return *text != '\0' && text[identifier_length(text)] == '\0';
+}
+
+static bool same_letter(char a, char b)
+{
+    return g_ascii_tolower(a) == g_ascii_tolower(b);
+}
+
+/* Counts insertions, deletions, replacements and swaps of neighbours. */
+static size_t edit_distance(const char *a, size_t a_length, const char *b, size_t b_length)
+{
+    size_t cost[LONGEST_WORD + 1][LONGEST_WORD + 1];
+    for (size_t i = 0; i <= a_length; i++) {
+        for (size_t j = 0; j <= b_length; j++) {
+            if (i == 0 || j == 0) {
+                cost[i][j] = i + j;
+                continue;
+            }
+            size_t best = cost[i - 1][j - 1] + !same_letter(a[i - 1], b[j - 1]);
+            best = MIN(best, cost[i - 1][j] + 1);
+            best = MIN(best, cost[i][j - 1] + 1);
+            if (i > 1 && j > 1 && same_letter(a[i - 1], b[j - 2]) &&
+                same_letter(a[i - 2], b[j - 1]))
+                best = MIN(best, cost[i - 2][j - 2] + 1);
+            cost[i][j] = best;
+        }
+    }
+    return cost[a_length][b_length];
+}
+
+void spelling_consider(spelling *search, const char *candidate)
+{
+    size_t written_length = strlen(search->written), candidate_length = strlen(candidate);
+    if (written_length > LONGEST_WORD || candidate_length > LONGEST_WORD)
+        return;
+    size_t distance = edit_distance(search->written, written_length, candidate, candidate_length);
+    size_t tolerance = candidate_length < 3 ? 0 : candidate_length < 8 ? 1 : 2;
+    if (distance <= tolerance && (!search->nearest || distance < search->distance)) {
+        search->nearest = candidate;
+        search->distance = distance;
+    }
+}
+
+const char *spelling_hint(arena *memory, const spelling *search)
+{
+    return search->nearest ? arena_printf(memory, "; did you mean '%s'?", search->nearest) : "";
+}

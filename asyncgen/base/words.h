@@ -1,0 +1,29 @@
+/* Identifiers, and finding the one that a user meant. */
+#ifndef ASYNCGEN_BASE_WORDS_H
+#define ASYNCGEN_BASE_WORDS_H
+
+#include "base/arena.h"
+
+#include <stdbool.h>
+
+/** Returns the length of the C identifier that starts `text`, or 0. */
+size_t identifier_length(const char *text);
+
+bool is_identifier(const char *text);
+
+/** Returns whether `word` is in a list that ends with NULL. */
+#define IS_ONE_OF(word, ...) g_strv_contains((const char *const[]){__VA_ARGS__, NULL}, word)
+
+/** A search for the nearest word: set `written`, consider each candidate, then read `nearest`. */
+typedef struct {
+    const char *written;
+    const char *nearest; /* NULL unless one is close enough to be a slip */
+    size_t distance;     /* in edits, ignoring letter case */
+} spelling;
+
+void spelling_consider(spelling *search, const char *candidate);
+
+/** Returns "; did you mean 'nearest'?", or "". */
+const char *spelling_hint(arena *memory, const spelling *search);
+
+#endif

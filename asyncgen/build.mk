@@ -1,0 +1,38 @@
+# asyncgen. LLVM_PREFIX or LLVM_CONFIG chooses a libclang; the default is the system's.
+
+ASYNCGEN := $(BUILD)/bin/asyncgen
+ASYNCGEN_OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard asyncgen/*/*.c))
+ASYNCGEN_EMBEDDED := $(sort $(wildcard templates/*.in)) runtime/include/asyncrt.h
+
+# Only recipes expand these, since `make deps` may install the packages earlier in the same run.
+LIBCLANG_DIR = $(or $(shell sh asyncgen/find-libclang.sh '$(LLVM_PREFIX)' '$(LLVM_CONFIG)'), \
+	$(error cannot find libclang: run `make deps`, or set LLVM_PREFIX or LLVM_CONFIG))
+GLIB_CFLAGS = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags glib-2.0))
+GLIB_LIBS = $(shell $(PKG_CONFIG) --libs glib-2.0)
+ASYNCGEN_CFLAGS = -iquote asyncgen -iquote . $(GLIB_CFLAGS)
+# Naming /usr/include with -isystem would upset the order of the system's own headers.
+LIBCLANG_CFLAGS = $(foreach dir,$(LIBCLANG_DIR),-DLIBCLANG_DIR='"$(dir)"' \
+	$(addprefix -isystem ,$(filter-out /usr/include,$(abspath $(dir)/../include))))
+LIBCLANG_LIBS = $(foreach dir,$(LIBCLANG_DIR),$(dir)/libclang.so -Wl,-rpath,$(dir))
+
+all: $(ASYNCGEN)
+
+$(BUILD)/obj/asyncgen/scan/%.o: ASYNCGEN_CFLAGS += $(LIBCLANG_CFLAGS)
+
+$(BUILD)/obj/asyncgen/%.o: asyncgen/%.c
+	@mkdir -p $(@D)
+	$(COMPILE) $(ASYNCGEN_CFLAGS) -c $< -o $@
+
+$(BUILD)/obj/asyncgen/embedded_files.c: asyncgen/embed.sh $(ASYNCGEN_EMBEDDED)
+	@mkdir -p $(@D)
+	sh $^ >$@.tmp && mv $@.tmp $@
+
+$(BUILD)/obj/asyncgen/embedded_files.o: %.o: %.c asyncgen/base/embedded.h
+	$(COMPILE) -iquote asyncgen -c $< -o $@
+
+$(ASYNCGEN): $(ASYNCGEN_OBJECTS) $(BUILD)/obj/asyncgen/embedded_files.o \
+		$(BUILD)/obj/runtime/base/settings.o
+	@mkdir -p $(@D)
+	$(CC) -pthread $(CFLAGS) $(LDFLAGS) $^ $(LIBCLANG_LIBS) $(GLIB_LIBS) -o $@
+
+-include $(ASYNCGEN_OBJECTS:.o=.d)

@@ -1,0 +1,94 @@
+/* Which functions can be asynchronous, and whether the names that they need are free. */
+#include "check/check.h"
+
+#include "check/rules.h"
+
+static const struct {
+    function_trait trait;
+    const char *reason;
+} obstacles[] = {
+    {TRAIT_VARIADIC, "it is variadic, so its arguments cannot be copied"},
+    {TRAIT_CONSTRUCTOR, "it is a constructor, which the loader calls directly"},
+    {TRAIT_DESTRUCTOR, "it is a destructor, which the loader calls directly"},
+    {TRAIT_NORETURN, "it is noreturn, but a queued call returns at once"},
+    {TRAIT_PURE, "it is pure, so the compiler may drop or merge its calls"},
+    {TRAIT_CONST, "it has the const attribute, so the compiler may drop or merge its calls"},
+};
+
+/* Returns why the function cannot be asynchronous, or NULL. */
+static const char *find_obstacle(const annotated_function *function)
+{
+    const c_function *code = function->code;
+    if (g_str_equal(code->name, "main"))
+        return "the program would end before it ran";
+    for (size_t i = 0; i < G_N_ELEMENTS(obstacles); i++) {
+        if (code->traits & obstacles[i].trait)
+            return obstacles[i].reason;
+    }
+    if ((code->traits & TRAIT_INLINE) && !(code->traits & TRAIT_STATIC))
+        return "it is inline but not static, so callers may bypass the proxy";
+    if ((code->traits & TRAIT_ASM_LABEL) && function_is_proxied(function))
+        return "it has an asm label, so the proxy cannot take over its symbol";
+    if ((code->traits & TRAIT_OWN_CONVENTION) && function_is_proxied(function))
+        return "it does not use the default calling convention";
+    FOR_EACH (const c_parameter, parameter, code->parameters) {
+        if (parameter->is_va_list)
+            return "it takes a va_list, which points into the caller's stack";
+    }
+    return code->needs.problem;
+}
+
+static bool claim_name(source_unit *unit, const annotated_function *function, const char *name,
+                       GHashTable *generated)
+{
+    name_use use = unit_name_use(unit, name);
+    bool is_free = use == NAME_FREE || (use == NAME_PROTOTYPE && function_is_exported(function));
+    if (g_hash_table_add(generated, (void *)name) && is_free)
+        return true;
+    report_error(unit->log, function->where, "@async on '%s' defines '%s', but that name is taken",
+                 function->code->name, name);
+    return false;
+}
+
+static void check_names(source_unit *unit, const annotated_function *function,
+                        GHashTable *generated)
+{
+    const char *name = function->code->name;
+    if (!claim_name(unit, function, function->async_name, generated))
+        report_note(unit->log, function->where, "choose another with @async(name = %s_later)",
+                    name);
+    if (function_returns_value(function)) {
+        claim_name(unit, function, arena_printf(unit->memory, "%s_await", name), generated);
+        claim_name(unit, function, arena_printf(unit->memory, "%s_await_for", name), generated);
+    }
+}
+
+void check_unit(source_unit *unit)
+{
+    g_autoptr(GHashTable) generated = g_hash_table_new(g_str_hash, g_str_equal);
+    check_executors(unit);
+    FOR_EACH (annotated_function, function, unit->functions) {
+        if (!function->is_defined) {
+            g_hash_table_add(generated, (void *)function->async_name);
+            continue;
+        }
+        check_names(unit, function, generated);
+        if (function->code->traits & TRAIT_INVALID) {
+            report_error(unit->log, function->where,
+                         "'%s' cannot be @async: its declaration has errors", function->code->name);
+            continue;
+        }
+        const char *obstacle = find_obstacle(function);
+        if (obstacle)
+            report_error(unit->log, function->code->where, "'%s' cannot be @async: %s",
+                         function->code->name, obstacle);
+        else
+            check_arguments(unit, function);
+    }
+    FOR_EACH (const c_reference, reference, unit->undeclared) {
+        if (!g_hash_table_contains(generated, reference->name))
+            report_error(unit->log, reference->where, "use of undeclared identifier '%s'",
+                         reference->name);
+    }
+    check_direct_calls(unit);
+}

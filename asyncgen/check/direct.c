@@ -1,0 +1,92 @@
+/* Finds the calls that bypass the proxy: the mistake that Spring's users find in production. */
+#include "check/rules.h"
+
+#include <string.h>
+
+/* Returns the annotated function if this use of it will run on the calling thread. */
+static const annotated_function *direct_target(const source_unit *unit,
+                                               const c_reference *reference)
+{
+    const annotated_function *function =
+        g_hash_table_lookup(unit->functions_by_name, reference->name);
+    return function && (function->is_defined || !function_is_proxied(function)) ? function : NULL;
+}
+
+static void warn(source_unit *unit, const c_reference *reference,
+                 const annotated_function *function)
+{
+    span where = reference->where;
+    const char *next = where.file->text + MIN(span_end(where), where.file->length);
+    bool is_call = next[strspn(next, " \t\r\n")] == '(';
+    const char *reason = function_returns_value(function) ? "it returns a plain value"
+                         : function->code->traits & TRAIT_STATIC
+                             ? "it is static"
+                             : "its own file bypasses the proxy";
+    report_warning(unit->log, where, "%s '%s' will run directly, not on an executor: %s",
+                   is_call ? "this call of" : "calls through this pointer to", reference->name,
+                   reason);
+    report_note(unit->log, where, "use '%s' to queue it, or put /* @direct */ before it",
+                function->async_name);
+}
+
+/* A mark reaches to the end of the line on which the next statement ends. */
+static size_t reach_of(const direct_mark *mark)
+{
+    const source_file *file = mark->where.file;
+    size_t semicolon = mark->comment_end + strcspn(file->text + mark->comment_end, ";");
+    return span_end(source_line(file, semicolon));
+}
+
+/* Adds the first direct use in the mark's reach, from reference number `first` on, to `excused`. */
+static void apply_mark(source_unit *unit, const direct_mark *mark, const GPtrArray *references,
+                       guint first, GHashTable *excused)
+{
+    size_t reach = reach_of(mark);
+    bool may_be_annotated_elsewhere = false;
+    for (guint i = first; i < references->len; i++) {
+        c_reference *reference = references->pdata[i];
+        if (reference->where.offset >= reach)
+            break;
+        if (direct_target(unit, reference)) {
+            g_hash_table_add(excused, reference);
+            return;
+        }
+        may_be_annotated_elsewhere |= !g_hash_table_contains(unit->definitions, reference->name);
+    }
+    if (!may_be_annotated_elsewhere && mark->where.file == unit->source)
+        report_warning(unit->log, mark->where,
+                       "no direct call of an @async function follows @direct");
+}
+
+static void check_file(source_unit *unit, const c_file *file, guint *next_mark)
+{
+    g_autoptr(GHashTable) excused = g_hash_table_new(NULL, NULL);
+    const GPtrArray *references = file->references;
+    guint first = 0;
+    for (; *next_mark < unit->direct_marks->len; ++*next_mark) {
+        const direct_mark *mark = unit->direct_marks->pdata[*next_mark];
+        if (mark->where.file != file->source)
+            break;
+        while (first < references->len &&
+               ((const c_reference *)references->pdata[first])->where.offset < mark->comment_end)
+            first++;
+        apply_mark(unit, mark, references, first, excused);
+    }
+
+    const c_reference *previous = NULL; /* a macro may repeat its argument */
+    FOR_EACH (const c_reference, reference, references) {
+        const annotated_function *function = direct_target(unit, reference);
+        if (!function || (previous && previous->where.offset == reference->where.offset))
+            continue;
+        previous = reference;
+        if (!g_hash_table_contains(excused, reference))
+            warn(unit, reference, function);
+    }
+}
+
+void check_direct_calls(source_unit *unit)
+{
+    guint next_mark = 0;
+    FOR_EACH (const c_file, file, unit->files)
+        check_file(unit, file, &next_mark);
+}

@@ -1,0 +1,16 @@
+/* Tells a string from a buffer by the parameters around it. */
+#ifndef ASYNCGEN_CHECK_STRINGS_H
+#define ASYNCGEN_CHECK_STRINGS_H
+
+#include "model/code.h"
+
+/** Returns the parameter most likely to be the length of the one at `position`, or NULL. */
+const c_parameter *find_length(const c_function *function, guint position);
+
+/** Returns the next parameter if it may mark the end of the one at `position`, or NULL. */
+const c_parameter *find_end(const c_function *function, guint position);
+
+/** Returns whether the parameter is a `const char *` that nothing suggests is a buffer. */
+bool is_surely_string(const c_function *function, guint position);
+
+#endif

@@ -1,0 +1,75 @@
+/* What the C code says, before any annotation is read. */
+#ifndef ASYNCGEN_MODEL_CODE_H
+#define ASYNCGEN_MODEL_CODE_H
+
+#include "base/source.h"
+#include "model/type.h"
+
+typedef struct {
+    const char *name; /* invented if `is_unnamed` */
+    span where;
+    const c_type *type; /* an array or a function has become a pointer */
+    declarator spelling;
+    long long array_length; /* N if it was written as an array of N, else 0 */
+    bool is_unnamed;
+    bool is_typedef;
+    bool is_size; /* size_t, or a typedef like it */
+    bool is_va_list;
+} c_parameter;
+
+typedef enum {
+    TRAIT_STATIC = 1 << 0,
+    TRAIT_INLINE = 1 << 1,
+    TRAIT_VARIADIC = 1 << 2,
+    TRAIT_NORETURN = 1 << 3,
+    TRAIT_PURE = 1 << 4,
+    TRAIT_CONST = 1 << 5,
+    TRAIT_CONSTRUCTOR = 1 << 6,
+    TRAIT_DESTRUCTOR = 1 << 7,
+    TRAIT_WEAK = 1 << 8,
+    TRAIT_ASM_LABEL = 1 << 9,
+    TRAIT_OWN_CONVENTION = 1 << 10, /* such as ms_abi */
+    TRAIT_DECLARED_BEFORE = 1 << 11,
+    TRAIT_INVALID = 1 << 12 /* it did not parse, so its types mean nothing */
+} function_trait;
+
+/** One declaration of a function: a prototype or the definition. */
+typedef struct {
+    const char *name;
+    span where;
+    unsigned traits;        /* function_trait */
+    const char *visibility; /* NULL unless the code sets it */
+    const c_type *result;
+    declarator result_spelling;
+    GPtrArray *parameters; /* c_parameter */
+    type_needs needs;
+} c_function;
+
+/** Anything declared at file scope. */
+typedef struct {
+    span extent;
+    span name;
+    const c_function *function; /* NULL for anything else */
+} c_declaration;
+
+/** A call of a function, or its address. */
+typedef struct {
+    const char *name;
+    span where;
+} c_reference;
+
+/** A block comment, or a run of line comments. */
+typedef struct {
+    span where;
+    bool follows_code; /* on its first line */
+} c_comment;
+
+/** The source or one of its headers. Each list is in the order of the text. */
+typedef struct {
+    const source_file *source;
+    GPtrArray *comments;     /* c_comment: those in live code that hold an '@' */
+    GPtrArray *declarations; /* c_declaration */
+    GPtrArray *references;   /* c_reference */
+} c_file;
+
+#endif

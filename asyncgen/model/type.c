@@ -1,0 +1,40 @@
+#include "model/type.h"
+
+bool type_is_integer(const c_type *type)
+{
+    return type->kind == TYPE_SIGNED || type->kind == TYPE_UNSIGNED || type->kind == TYPE_CHAR;
+}
+
+bool type_is_data_pointer(const c_type *type)
+{
+    return type->kind == TYPE_POINTER && type->target->kind != TYPE_FUNCTION;
+}
+
+bool type_is_future(const c_type *type)
+{
+    return type->kind == TYPE_POINTER && type->target->kind == TYPE_RECORD &&
+           !type->target->is_const && g_str_equal(type->target->record->tag, "async_future");
+}
+
+bool type_holds_pointer(const c_type *type)
+{
+    if (type->kind == TYPE_ARRAY)
+        return type_holds_pointer(type->target);
+    return type->kind == TYPE_RECORD ? type->record->holds_pointer : type_is_data_pointer(type);
+}
+
+bool type_holds_const(const c_type *type)
+{
+    return type->is_const || (type->kind == TYPE_ARRAY && type_holds_const(type->target)) ||
+           (type->kind == TYPE_RECORD && type->record->holds_const);
+}
+
+const char *declare(arena *memory, declarator type, const char *name)
+{
+    return g_strchomp(arena_printf(memory, "%s%s%s", type.before, name, type.after));
+}
+
+const char *declare_pointer(arena *memory, declarator type, const char *name)
+{
+    return arena_printf(memory, "%s*%s%s", type.before, name, type.after);
+}

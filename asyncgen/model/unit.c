@@ -1,0 +1,41 @@
+#include "model/unit.h"
+
+source_unit *unit_new(arena *memory, diagnostics *log, const char *path)
+{
+    source_unit *unit = ARENA_NEW(memory, source_unit);
+    *unit = (source_unit){
+        .memory = memory,
+        .log = log,
+        .path = path,
+        .files = arena_list(memory),
+        .definitions = arena_table(memory),
+        .names = arena_table(memory),
+        .undeclared = arena_list(memory),
+        .executors = arena_list(memory),
+        .functions = arena_list(memory),
+        .functions_by_name = arena_table(memory),
+        .direct_marks = arena_list(memory),
+    };
+    return unit;
+}
+
+name_use unit_name_use(const source_unit *unit, const char *name)
+{
+    return (name_use)GPOINTER_TO_INT(g_hash_table_lookup(unit->names, name));
+}
+
+bool function_returns_value(const annotated_function *function)
+{
+    const c_type *result = function->code->result;
+    return result->kind != TYPE_VOID && !type_is_future(result);
+}
+
+bool function_is_proxied(const annotated_function *function)
+{
+    return !(function->code->traits & TRAIT_STATIC) && !function_returns_value(function);
+}
+
+bool function_is_exported(const annotated_function *function)
+{
+    return !(function->code->traits & TRAIT_STATIC) && !function->code->needs.is_private;
+}

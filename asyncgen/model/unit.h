@@ -1,0 +1,109 @@
+/* One source with its headers: everything that the stages hand to each other.
+ *
+ *   scan        fills in the code
+ *   annotation  reads its comments into executors, functions and direct marks
+ *   check       reports what cannot work, and decides how each argument crosses threads
+ *   emit        writes a unit that has no errors
+ *
+ * A unit holds nothing of libclang's, so a whole program's can be kept at once. */
+#ifndef ASYNCGEN_MODEL_UNIT_H
+#define ASYNCGEN_MODEL_UNIT_H
+
+#include "base/diagnostics.h"
+#include "model/code.h"
+
+typedef struct {
+    const char *key;
+    const char *value; /* NULL for a bare key, until check makes that "true" */
+    span key_where;
+    span value_where;
+} executor_setting;
+
+typedef struct {
+    const char *name;
+    span where;
+    GPtrArray *settings; /* executor_setting */
+} declared_executor;
+
+typedef enum { TAG_COPY, TAG_SHARE } tag_kind;
+
+/** One operand of an ownership tag, such as `body[len]` in @copy(body[len]). */
+typedef struct {
+    tag_kind kind;
+    span where;
+    guint parameter;    /* its position */
+    const char *member; /* such as ".name" or "->next"; "" for the parameter itself */
+    const char *count;  /* a C expression over the definition's parameters, or NULL */
+} ownership_tag;
+
+typedef enum {
+    CROSS_VALUE,
+    CROSS_SHARED,
+    CROSS_STRING,
+    CROSS_CHARS,  /* `count` of them, and a terminator */
+    CROSS_OBJECTS /* `count` of them, or one */
+} crossing_kind;
+
+/** How one argument gets to the other thread. */
+typedef struct {
+    const c_parameter *parameter;
+    crossing_kind kind;
+    const char *count;
+} crossing;
+
+/** A function with @async. */
+typedef struct {
+    const c_function *code; /* the definition, if `is_defined` */
+    bool is_defined;        /* else a header announces it, and another source defines it */
+    span where;             /* of @async */
+    const char *executor;   /* NULL for the default */
+    const char *async_name; /* f_async, unless the user chose another */
+    bool has_bad_tag;       /* reported already: a missing tag is no news */
+    GPtrArray *tags;        /* ownership_tag */
+    GPtrArray *crossings;   /* crossing, one for each parameter */
+} annotated_function;
+
+/** A @direct. */
+typedef struct {
+    span where;
+    size_t comment_end;
+} direct_mark;
+
+/** How a name at file scope is used. */
+typedef enum {
+    NAME_FREE,
+    NAME_PROTOTYPE, /* only by a prototype that could be one of a generated function */
+    NAME_TAKEN
+} name_use;
+
+typedef struct {
+    arena *memory;
+    diagnostics *log;
+    const char *path;
+
+    const source_file *source;
+    GPtrArray *files;        /* c_file: the source, then headers other than the system's */
+    GHashTable *definitions; /* name -> c_function */
+    GHashTable *names;       /* name -> name_use; macros too */
+    GPtrArray *undeclared;   /* c_reference: errors, unless asyncgen declares the name */
+
+    GPtrArray *executors;          /* declared_executor */
+    GPtrArray *functions;          /* annotated_function */
+    GHashTable *functions_by_name; /* name -> annotated_function */
+    GPtrArray *direct_marks;       /* direct_mark, in the order of `files` and of their text */
+} source_unit;
+
+source_unit *unit_new(arena *memory, diagnostics *log, const char *path);
+
+name_use unit_name_use(const source_unit *unit, const char *name);
+
+/** Returns whether it gives a plain value, so that it has f_await and no proxy. */
+bool function_returns_value(const annotated_function *function);
+
+/** Returns whether plain calls from other files are queued. */
+bool function_is_proxied(const annotated_function *function);
+
+/** Returns whether the generated header declares its f_async. */
+bool function_is_exported(const annotated_function *function);
+
+#endif

@@ -1,0 +1,136 @@
+/* One declaration of a function: its signature and its attributes. */
+#include "scan/scanner.h"
+
+#include "base/words.h"
+
+#include <string.h>
+
+typedef struct {
+    scanner *scan;
+    c_function *function;
+} attribute_reader;
+
+/* libclang has no cursor kind for most attributes, so this reads the name where it is spelled,
+ * which may be in a macro. It leaves out the scope of gnu::weak. */
+static const char *attribute_name(scanner *scan, CXCursor attribute)
+{
+    CXSourceLocation start = clang_getCursorLocation(attribute);
+    const CXSourceRange ranges[] = {clang_getRange(start, start), clang_getCursorExtent(attribute)};
+    const char *name = "gnu";
+    for (unsigned i = 0; i < 2 && IS_ONE_OF(name, "gnu", "__gnu__"); i++) {
+        CXToken *tokens;
+        unsigned count, wanted = 2 * i;
+        clang_tokenize(scan->translation, ranges[i], &tokens, &count);
+        name = wanted < count ? take_string(scan->memory, clang_getTokenSpelling(scan->translation,
+                                                                                 tokens[wanted]))
+                              : "";
+        clang_disposeTokens(scan->translation, tokens, count);
+    }
+    return name;
+}
+
+static unsigned trait_of_attribute(const char *name)
+{
+    return IS_ONE_OF(name, "constructor", "__constructor__")          ? TRAIT_CONSTRUCTOR
+           : IS_ONE_OF(name, "destructor", "__destructor__")          ? TRAIT_DESTRUCTOR
+           : IS_ONE_OF(name, "_Noreturn", "noreturn", "__noreturn__") ? TRAIT_NORETURN
+           : IS_ONE_OF(name, "weak", "__weak__")                      ? TRAIT_WEAK
+                                                                      : 0;
+}
+
+/* Attributes of earlier declarations are visited too. */
+static enum CXChildVisitResult read_attribute(CXCursor cursor, CXCursor parent, void *data)
+{
+    (void)parent;
+    const attribute_reader *reader = data;
+    c_function *function = reader->function;
+    if (cursor.kind == CXCursor_PureAttr)
+        function->traits |= TRAIT_PURE;
+    else if (cursor.kind == CXCursor_ConstAttr)
+        function->traits |= TRAIT_CONST;
+    else if (cursor.kind == CXCursor_AsmLabelAttr)
+        function->traits |= TRAIT_ASM_LABEL;
+    else if (cursor.kind == CXCursor_VisibilityAttr)
+        function->visibility = take_string(reader->scan->memory, clang_getCursorSpelling(cursor));
+    else if (cursor.kind == CXCursor_UnexposedAttr)
+        function->traits |= trait_of_attribute(attribute_name(reader->scan, cursor));
+    return CXChildVisit_Continue;
+}
+
+static unsigned traits_of(scanner *scan, CXCursor cursor)
+{
+    CXType type = clang_getCanonicalType(clang_getCursorType(cursor));
+    const char *spelled = take_string(scan->memory, clang_getTypeSpelling(type));
+    unsigned traits = 0;
+    if (clang_getCursorLinkage(cursor) == CXLinkage_Internal)
+        traits |= TRAIT_STATIC;
+    if (clang_Cursor_isFunctionInlined(cursor))
+        traits |= TRAIT_INLINE;
+    if (type.kind == CXType_FunctionProto && clang_isFunctionTypeVariadic(type))
+        traits |= TRAIT_VARIADIC;
+    if (g_str_has_suffix(spelled, "__attribute__((noreturn))")) /* this one is part of the type */
+        traits |= TRAIT_NORETURN;
+    if (clang_getFunctionTypeCallingConv(type) != CXCallingConv_C)
+        traits |= TRAIT_OWN_CONVENTION;
+    if (clang_isInvalidDeclaration(cursor))
+        traits |= TRAIT_INVALID;
+    return traits;
+}
+
+static void read_typedefs(scanner *scan, CXType type, c_parameter *parameter)
+{
+    for (CXCursor alias = typedef_of(type); !clang_Cursor_isNull(alias);
+         alias = typedef_of(clang_getTypedefDeclUnderlyingType(alias))) {
+        const char *written = take_string(scan->memory, clang_getCursorSpelling(alias));
+        g_autofree char *name = g_ascii_strdown(written, -1);
+        parameter->is_typedef = true;
+        parameter->is_va_list |= g_str_equal(name, "__builtin_va_list");
+        parameter->is_size |= strstr(name, "size") || g_str_has_suffix(name, "len_t") ||
+                              g_str_equal(name, "ptrdiff_t");
+    }
+}
+
+static c_parameter *read_parameter(scanner *scan, CXCursor cursor, c_function *function)
+{
+    CXType type = clang_getCursorType(cursor);
+    c_parameter *parameter = ARENA_NEW(scan->memory, c_parameter);
+    parameter->name = take_string(scan->memory, clang_getCursorSpelling(cursor));
+    parameter->is_unnamed = *parameter->name == '\0';
+    if (parameter->is_unnamed)
+        parameter->name = arena_printf(scan->memory, "argument_%u", function->parameters->len + 1);
+    parameter->where = span_at(scan, clang_getCursorLocation(cursor));
+    parameter->type = read_type(scan, type, true);
+    parameter->spelling = spell_type(scan, type, &function->needs);
+    long long array_length = clang_getArraySize(clang_getCanonicalType(type));
+    parameter->array_length = MAX(array_length, 0);
+    read_typedefs(scan, type, parameter);
+    return parameter;
+}
+
+c_function *read_function(scanner *scan, CXCursor cursor)
+{
+    c_function *function = ARENA_NEW(scan->memory, c_function);
+    function->name = take_string(scan->memory, clang_getCursorSpelling(cursor));
+    function->where = span_at(scan, clang_getCursorLocation(cursor));
+    function->traits = traits_of(scan, cursor);
+    if (g_hash_table_contains(scan->prototypes, function->name))
+        function->traits |= TRAIT_DECLARED_BEFORE;
+    if (clang_Cursor_hasAttrs(cursor))
+        clang_visitChildren(cursor, read_attribute, &(attribute_reader){scan, function});
+
+    function->needs.tags = arena_list(scan->memory);
+    function->needs.headers = arena_list(scan->memory);
+    CXType result = clang_getCursorResultType(cursor);
+    function->result = read_type(scan, result, false);
+    if (!type_is_future(function->result)) /* the templates spell that one */
+        function->result_spelling = spell_type(scan, result, &function->needs);
+
+    function->parameters = arena_list(scan->memory);
+    for (int i = 0; i < clang_Cursor_getNumArguments(cursor); i++) {
+        CXCursor parameter = clang_Cursor_getArgument(cursor, (unsigned)i);
+        if (clang_isInvalidDeclaration(parameter))
+            function->traits |= TRAIT_INVALID;
+        g_ptr_array_add(function->parameters, read_parameter(scan, parameter, function));
+    }
+    return function;
+}

@@ -1,0 +1,190 @@
+/* One walk over everything at file scope. System headers give only the names that they take. */
+#include "scan/scan.h"
+#include "scan/scanner.h"
+
+#include "base/words.h"
+
+typedef struct {
+    scanner scan;
+    GHashTable *own_files; /* CXFile -> c_file, or NULL for a built-in file */
+} walker;
+
+/* Returns the file, having read its comments; or NULL if it is not the user's. */
+static c_file *enter_file(walker *walk, CXFile file)
+{
+    void *known;
+    if (!file || g_hash_table_lookup_extended(walk->own_files, file, NULL, &known))
+        return file ? known : NULL;
+
+    c_file *code = is_builtin_file(&walk->scan, file) ? NULL : file_of(&walk->scan, file);
+    g_hash_table_insert(walk->own_files, file, code);
+    if (code) {
+        read_comments(&walk->scan, file);
+        g_ptr_array_add(walk->scan.unit->files, code);
+    }
+    return code;
+}
+
+static name_use use_of(scanner *scan, CXCursor cursor)
+{
+    if (cursor.kind != CXCursor_FunctionDecl || clang_isCursorDefinition(cursor))
+        return NAME_TAKEN;
+    CXType result = clang_getCursorResultType(cursor);
+    const char *spelled = take_string(scan->memory, clang_getTypeSpelling(result));
+    return IS_ONE_OF(spelled, "async_future *", "struct async_future *", "async_status")
+               ? NAME_PROTOTYPE
+               : NAME_TAKEN;
+}
+
+static enum CXChildVisitResult note_names(CXCursor cursor, CXCursor parent, void *data)
+{
+    (void)parent;
+    scanner *scan = data;
+    switch (cursor.kind) {
+    case CXCursor_EnumDecl:
+    case CXCursor_StructDecl:
+    case CXCursor_UnionDecl:
+        return CXChildVisit_Recurse;
+    case CXCursor_FunctionDecl:
+    case CXCursor_VarDecl:
+    case CXCursor_TypedefDecl:
+    case CXCursor_EnumConstantDecl:
+    case CXCursor_MacroDefinition: {
+        char *name = take_string(scan->memory, clang_getCursorSpelling(cursor));
+        if (unit_name_use(scan->unit, name) != NAME_TAKEN)
+            g_hash_table_insert(scan->unit->names, name, GINT_TO_POINTER(use_of(scan, cursor)));
+        if (cursor.kind == CXCursor_FunctionDecl)
+            g_hash_table_add(scan->prototypes, name);
+        return CXChildVisit_Continue;
+    }
+    default:
+        return CXChildVisit_Continue;
+    }
+}
+
+static enum CXChildVisitResult note_references(CXCursor cursor, CXCursor parent, void *data)
+{
+    (void)parent;
+    walker *walk = data;
+    if (cursor.kind == CXCursor_UnaryExpr) /* sizeof and _Alignof run nothing */
+        return CXChildVisit_Continue;
+    if (cursor.kind != CXCursor_DeclRefExpr ||
+        clang_getCursorReferenced(cursor).kind != CXCursor_FunctionDecl)
+        return CXChildVisit_Recurse;
+
+    CXFile file;
+    CXSourceLocation location = clang_getCursorLocation(cursor);
+    clang_getFileLocation(location, &file, NULL, NULL, NULL);
+    const c_file *code = enter_file(walk, file);
+    if (code) {
+        c_reference *reference = ARENA_NEW(walk->scan.memory, c_reference);
+        reference->name = take_string(walk->scan.memory, clang_getCursorSpelling(cursor));
+        reference->where = span_at(&walk->scan, location);
+        g_ptr_array_add(code->references, reference);
+    }
+    return CXChildVisit_Continue;
+}
+
+static span extent_of(const c_file *code, CXCursor cursor)
+{
+    CXSourceRange range = clang_getCursorExtent(cursor);
+    unsigned start, end;
+    clang_getExpansionLocation(clang_getRangeStart(range), NULL, NULL, NULL, &start);
+    clang_getExpansionLocation(clang_getRangeEnd(range), NULL, NULL, NULL, &end);
+    return (span){code->source, start, end > start ? end - start : 1};
+}
+
+static void read_declaration(walker *walk, c_file *code, CXCursor cursor)
+{
+    scanner *scan = &walk->scan;
+    c_function *function = NULL;
+    if (cursor.kind == CXCursor_FunctionDecl) {
+        bool is_definition = clang_isCursorDefinition(cursor);
+        if (is_definition || code->comments->len > 0)
+            function = read_function(scan, cursor);
+        if (is_definition)
+            g_hash_table_insert(scan->unit->definitions, (void *)function->name, function);
+    }
+    if (cursor.kind == CXCursor_FunctionDecl || cursor.kind == CXCursor_VarDecl)
+        clang_visitChildren(cursor, note_references, walk);
+    if (code->comments->len == 0)
+        return;
+
+    c_declaration *declaration = ARENA_NEW(scan->memory, c_declaration);
+    *declaration = (c_declaration){extent_of(code, cursor),
+                                   span_at(scan, clang_getCursorLocation(cursor)), function};
+    g_ptr_array_add(code->declarations, declaration);
+}
+
+static enum CXChildVisitResult read_top_level(CXCursor cursor, CXCursor parent, void *data)
+{
+    walker *walk = data;
+    scanner *scan = &walk->scan;
+    if (cursor.kind == CXCursor_InclusionDirective) {
+        note_inclusion(scan, cursor);
+        CXFile file = clang_getIncludedFile(cursor);
+        if (file && !clang_Location_isInSystemHeader(clang_getCursorLocation(cursor)) &&
+            !clang_Location_isInSystemHeader(
+                clang_getLocationForOffset(scan->translation, file, 0)))
+            enter_file(walk, file);
+    } else if (clang_isDeclaration(cursor.kind) &&
+               !clang_Location_isInSystemHeader(clang_getCursorLocation(cursor))) {
+        c_file *code = enter_file(walk, file_of_cursor(cursor));
+        if (code)
+            read_declaration(walk, code, cursor);
+    }
+    if (note_names(cursor, parent, scan) == CXChildVisit_Recurse)
+        clang_visitChildren(cursor, note_names, scan);
+    return CXChildVisit_Continue;
+}
+
+/* In `struct point f(void)` the struct may be declared too; the function comes first. */
+static int compare_declarations(const void *left, const void *right)
+{
+    const c_declaration *a = *(c_declaration *const *)left, *b = *(c_declaration *const *)right;
+    int order = compare_offsets(a->extent.offset, b->extent.offset);
+    return order != 0 ? order : (b->function != NULL) - (a->function != NULL);
+}
+
+static int compare_references(const void *left, const void *right)
+{
+    const c_reference *a = *(c_reference *const *)left, *b = *(c_reference *const *)right;
+    int order = compare_offsets(a->where.offset, b->where.offset);
+    return order != 0 ? order : g_strcmp0(a->name, b->name);
+}
+
+static bool read_translation(source_unit *unit, CXTranslationUnit translation)
+{
+    g_autoptr(GHashTable) files = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) own_files = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) inclusions = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) records = record_table_new();
+    g_autoptr(GHashTable) prototypes = g_hash_table_new(g_str_hash, g_str_equal);
+    walker walk = {
+        .scan = {unit, unit->memory, translation, clang_getFile(translation, unit->path), files,
+                 inclusions, records, G_QUEUE_INIT, prototypes},
+        .own_files = own_files,
+    };
+    if (!report_parse_errors(&walk.scan))
+        return false;
+
+    unit->source = file_of(&walk.scan, walk.scan.main_file)->source;
+    enter_file(&walk, walk.scan.main_file);
+    clang_visitChildren(clang_getTranslationUnitCursor(translation), read_top_level, &walk);
+    finish_types(&walk.scan);
+    FOR_EACH (c_file, code, unit->files) {
+        g_ptr_array_sort(code->declarations, compare_declarations);
+        g_ptr_array_sort(code->references, compare_references);
+    }
+    return true;
+}
+
+bool scan_unit(source_unit *unit, char *const *flags)
+{
+    CXIndex index = clang_createIndex(0, 0);
+    CXTranslationUnit translation = parse_source(unit, index, flags);
+    bool is_usable = translation && read_translation(unit, translation);
+    clang_disposeTranslationUnit(translation);
+    clang_disposeIndex(index);
+    return is_usable;
+}

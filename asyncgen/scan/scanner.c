@@ -1,0 +1,60 @@
+#include "scan/scanner.h"
+
+#include "base/words.h"
+
+#include <string.h>
+
+char *take_string(arena *memory, CXString string)
+{
+    const char *text = clang_getCString(string);
+    char *copy = text ? arena_text(memory, text, strlen(text)) : arena_text(memory, "", 0);
+    clang_disposeString(string);
+    return copy;
+}
+
+c_file *file_of(scanner *scan, CXFile file)
+{
+    c_file *known = g_hash_table_lookup(scan->files, file);
+    if (known)
+        return known;
+
+    size_t length = 0;
+    const char *text = clang_getFileContents(scan->translation, file, &length);
+    const char *path = take_string(scan->memory, clang_getFileName(file));
+    if (file != scan->main_file && g_str_has_prefix(path, "./"))
+        path += strlen("./");
+    known = ARENA_NEW(scan->memory, c_file);
+    *known = (c_file){
+        .source = source_file_new(scan->memory, path, text ? text : "", text ? length : 0),
+        .comments = arena_list(scan->memory),
+        .declarations = arena_list(scan->memory),
+        .references = arena_list(scan->memory),
+    };
+    g_hash_table_insert(scan->files, file, known);
+    return known;
+}
+
+bool is_builtin_file(scanner *scan, CXFile file)
+{
+    return g_str_has_prefix(take_string(scan->memory, clang_getFileName(file)), BUILTIN_FOLDER);
+}
+
+CXFile file_of_cursor(CXCursor cursor)
+{
+    CXFile file;
+    clang_getExpansionLocation(clang_getCursorLocation(cursor), &file, NULL, NULL, NULL);
+    return file;
+}
+
+span span_at(scanner *scan, CXSourceLocation location)
+{
+    CXFile file;
+    unsigned offset;
+    clang_getFileLocation(location, &file, NULL, NULL, &offset);
+    if (!file)
+        return NOWHERE;
+    const source_file *source = file_of(scan, file)->source;
+    size_t start = MIN(offset, source->length);
+    size_t length = identifier_length(source->text + start);
+    return (span){source, start, MAX(length, 1)};
+}

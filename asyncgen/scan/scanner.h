@@ -1,0 +1,89 @@
+/* What the files of this layer share while one source is being read. */
+#ifndef ASYNCGEN_SCAN_SCANNER_H
+#define ASYNCGEN_SCAN_SCANNER_H
+
+#include "model/unit.h"
+
+#include <clang-c/Index.h>
+
+/* Exists only in memory. It holds asyncrt.h, and stands in for generated headers. */
+#define BUILTIN_FOLDER "/<asyncgen>"
+
+/** The #include that first reached a file. */
+typedef struct {
+    c_header header;
+    CXFile includer;
+    bool is_in_system_header; /* the directive, not the file */
+} inclusion;
+
+typedef struct {
+    source_unit *unit;
+    arena *memory;
+    CXTranslationUnit translation;
+    CXFile main_file;
+    GHashTable *files;      /* CXFile -> c_file */
+    GHashTable *inclusions; /* CXFile -> inclusion */
+    GHashTable *records;    /* CXCursor -> c_record */
+    GQueue unread_records;  /* CXCursor: so far seen only behind pointers */
+    GHashTable *prototypes; /* names of the functions declared so far */
+} scanner;
+
+/* ---- scanner.c ---- */
+
+/** Copies and disposes of libclang's string. */
+char *take_string(arena *memory, CXString string);
+
+c_file *file_of(scanner *scan, CXFile file);
+bool is_builtin_file(scanner *scan, CXFile file);
+
+/** Returns the file in which the cursor, or the macro call that makes it, is written. */
+CXFile file_of_cursor(CXCursor cursor);
+
+/** Returns the word or character at a location; within a macro's body, the macro's call. */
+span span_at(scanner *scan, CXSourceLocation location);
+
+/* ---- translation.c ---- */
+
+/** Returns the parsed source, or reports why not and returns NULL. */
+CXTranslationUnit parse_source(source_unit *unit, CXIndex index, char *const *flags);
+
+/* ---- errors.c ---- */
+
+/** Reports the parser's errors. Returns false if it gave up before the end. */
+bool report_parse_errors(scanner *scan);
+
+/* ---- comments.c ---- */
+
+void read_comments(scanner *scan, CXFile file);
+
+/* ---- functions.c ---- */
+
+c_function *read_function(scanner *scan, CXCursor cursor);
+
+/* ---- types.c ---- */
+
+GHashTable *record_table_new(void);
+
+/** With `as_parameter`, an array or a function becomes a pointer. Call finish_types() after. */
+const c_type *read_type(scanner *scan, CXType type, bool as_parameter);
+void finish_types(scanner *scan);
+
+bool is_array(CXType type);
+
+/** Returns the typedef that `type` is written as, or a null cursor. */
+CXCursor typedef_of(CXType type);
+
+/* ---- declarators.c ---- */
+
+/** Spells the type of a parameter or a result, and adds to `needs`. */
+declarator spell_type(scanner *scan, CXType type, type_needs *needs);
+
+/* ---- headers.c ---- */
+
+void note_inclusion(scanner *scan, CXCursor directive);
+
+/** Adds to `needs` the header to include for a declaration. Returns false if the source itself
+ * holds the declaration. */
+bool need_header_of(scanner *scan, CXCursor declaration, type_needs *needs);
+
+#endif

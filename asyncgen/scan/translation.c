@@ -1,0 +1,179 @@
+/* Runs libclang on a source.
+ *
+ * A source may include generated headers, its own too, which on a clean build do not exist and
+ * later may be stale. Each is replaced by a stub in memory, so the result never depends on them. */
+#include "scan/scan.h"
+#include "scan/scanner.h"
+
+#include "base/embedded.h"
+#include "base/words.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const char generated_suffix[] = ".async.h";
+
+typedef struct {
+    arena *memory;
+    GArray *files;     /* struct CXUnsavedFile */
+    GHashTable *paths; /* of those files */
+} overlay;
+
+static void add_file(overlay *files, const char *path, const char *text, size_t length)
+{
+    struct CXUnsavedFile file = {path, text, length};
+    if (g_hash_table_add(files->paths, (void *)path))
+        g_array_append_val(files->files, file);
+}
+
+static void add_stub(overlay *files, const char *path)
+{
+    const char *stub = embedded_text("stub.h.in");
+    add_file(files, path, stub, strlen(stub));
+}
+
+static void add_stub_named(overlay *files, const char *name)
+{
+    add_stub(files, g_path_is_absolute(name)
+                        ? name
+                        : arena_printf(files->memory, BUILTIN_FOLDER "/%s", name));
+}
+
+/* A guess that saves a second parse for most sources. A wrong one does no harm. */
+static void stub_likely_headers(overlay *files, const char *text)
+{
+    for (const char *at = strstr(text, generated_suffix); at; at = strstr(at, generated_suffix)) {
+        const char *start = at;
+        while (start > text && !strchr("\"<\n ", start[-1]))
+            start--;
+        at += strlen(generated_suffix);
+        if (*at == '"' || *at == '>')
+            add_stub_named(files, arena_text(files->memory, start, (size_t)(at - start)));
+    }
+}
+
+static enum CXChildVisitResult stub_included_header(CXCursor cursor, CXCursor parent, void *data)
+{
+    (void)parent;
+    overlay *files = data;
+    if (cursor.kind != CXCursor_InclusionDirective)
+        return CXChildVisit_Continue;
+    const char *name = take_string(files->memory, clang_getCursorSpelling(cursor));
+    if (g_str_has_suffix(name, generated_suffix)) {
+        CXFile found = clang_getIncludedFile(cursor);
+        if (found)
+            add_stub(files, take_string(files->memory, clang_getFileName(found)));
+        else
+            add_stub_named(files, name);
+    }
+    return CXChildVisit_Continue;
+}
+
+const char *scan_parser_version(arena *memory)
+{
+    return take_string(memory, clang_getClangVersion());
+}
+
+/* Returns the folder above clang's own headers, or NULL. libclang looks for it beside the running
+ * program, which is right only for clang itself. Its name is the full or the major version. */
+static const char *find_resource_folder(arena *memory)
+{
+    const char *version = strstr(scan_parser_version(memory), "version ");
+    if (!version)
+        return NULL;
+    version += strlen("version ");
+    const int lengths[] = {(int)strspn(version, "0123456789."), (int)strspn(version, "0123456789")};
+    const char *const parents[] = {LIBCLANG_DIR, LIBCLANG_DIR "/../lib"};
+    for (size_t p = 0; p < G_N_ELEMENTS(parents); p++) {
+        for (size_t l = 0; l < G_N_ELEMENTS(lengths); l++) {
+            const char *folder =
+                arena_printf(memory, "%s/clang/%.*s", parents[p], lengths[l], version);
+            if (g_file_test(arena_printf(memory, "%s/include/stddef.h", folder),
+                            G_FILE_TEST_EXISTS))
+                return folder;
+        }
+    }
+    return NULL;
+}
+
+/* Returns how many words, from `flag` on, ask for output that parsing must not write. */
+static size_t output_flag_length(char *const *flag)
+{
+    if (IS_ONE_OF(*flag, "-o", "-MF", "-MT", "-MQ", "-MJ"))
+        return flag[1] ? 2 : 1;
+    return g_str_has_prefix(*flag, "-M") || g_str_has_prefix(*flag, "-Wp,-M") ||
+           g_str_has_prefix(*flag, "-save-temps") || IS_ONE_OF(*flag, "-c", "-S", "-E");
+}
+
+static GPtrArray *parser_arguments(arena *memory, char *const *flags)
+{
+    GPtrArray *arguments = arena_list(memory);
+    const char *resources = find_resource_folder(memory);
+    if (resources)
+        g_ptr_array_add(arguments, arena_printf(memory, "-resource-dir=%s", resources));
+    g_ptr_array_add(arguments, (void *)"-I" BUILTIN_FOLDER);
+    while (*flags) {
+        size_t dropped = output_flag_length(flags);
+        if (dropped == 0)
+            g_ptr_array_add(arguments, *flags++);
+        flags += dropped;
+    }
+    /* Warnings are the compiler's business, and a call of f_async would draw some. */
+    g_ptr_array_add(arguments, (void *)"-Wno-everything");
+    g_ptr_array_add(arguments, (void *)"-Wno-fatal-errors");
+    g_ptr_array_add(arguments, (void *)"-ferror-limit=0");
+    g_ptr_array_add(arguments, (void *)"-xc");
+    return arguments;
+}
+
+static const char *read_source(source_unit *unit, size_t *length)
+{
+    g_autoptr(GError) error = NULL;
+    char *text;
+    if (g_file_test(unit->path, G_FILE_TEST_EXISTS) &&
+        !g_file_test(unit->path, G_FILE_TEST_IS_REGULAR)) {
+        report_error(unit->log, NOWHERE, "'%s' is not a regular file", unit->path);
+        return NULL;
+    }
+    if (!g_file_get_contents(unit->path, &text, length, &error)) {
+        report_error(unit->log, NOWHERE, "%s", error->message);
+        return NULL;
+    }
+    return arena_adopt(unit->memory, text, g_free);
+}
+
+CXTranslationUnit parse_source(source_unit *unit, CXIndex index, char *const *flags)
+{
+    const unsigned options = CXTranslationUnit_DetailedPreprocessingRecord |
+                             CXTranslationUnit_KeepGoing |
+                             CXTranslationUnit_VisitImplicitAttributes;
+    size_t length;
+    const char *text = read_source(unit, &length);
+    if (!text)
+        return NULL;
+
+    g_autoptr(GArray) unsaved = g_array_new(FALSE, FALSE, sizeof(struct CXUnsavedFile));
+    overlay files = {unit->memory, unsaved, arena_table(unit->memory)};
+    const char *runtime_header = embedded_text("asyncrt.h");
+    add_file(&files, BUILTIN_FOLDER "/asyncrt.h", runtime_header, strlen(runtime_header));
+    stub_likely_headers(&files, text);
+
+    const GPtrArray *arguments = parser_arguments(unit->memory, flags);
+    for (;;) {
+        CXTranslationUnit translation;
+        guint file_count = unsaved->len;
+        if (clang_parseTranslationUnit2(index, unit->path, (const char *const *)arguments->pdata,
+                                        (int)arguments->len, (void *)unsaved->data, file_count,
+                                        options, &translation) != CXError_Success) {
+            report_error(unit->log, NOWHERE,
+                         "libclang cannot parse '%s': check the compiler flags after '--'",
+                         unit->path);
+            return NULL;
+        }
+        clang_visitChildren(clang_getTranslationUnitCursor(translation), stub_included_header,
+                            &files);
+        if (unsaved->len == file_count)
+            return translation;
+        clang_disposeTranslationUnit(translation);
+    }
+}

@@ -1,0 +1,169 @@
+/* What a value is made of. Each record is read once. Those behind pointers wait in a queue, so
+ * that recursion goes only as deep as values are nested. */
+#include "scan/scanner.h"
+
+typedef struct {
+    scanner *scan;
+    c_record *record;
+} member_reader;
+
+static c_type *convert(scanner *scan, CXType type, bool behind_pointer);
+
+static guint hash_cursor(const void *cursor)
+{
+    return clang_hashCursor(*(const CXCursor *)cursor);
+}
+
+static gboolean equal_cursors(const void *a, const void *b)
+{
+    return clang_equalCursors(*(const CXCursor *)a, *(const CXCursor *)b) != 0;
+}
+
+GHashTable *record_table_new(void)
+{
+    return g_hash_table_new(hash_cursor, equal_cursors);
+}
+
+bool is_array(CXType type)
+{
+    return type.kind == CXType_ConstantArray || type.kind == CXType_IncompleteArray ||
+           type.kind == CXType_VariableArray;
+}
+
+CXCursor typedef_of(CXType type)
+{
+    if (type.kind == CXType_Elaborated)
+        type = clang_Type_getNamedType(type);
+    return type.kind == CXType_Typedef ? clang_getTypeDeclaration(type) : clang_getNullCursor();
+}
+
+static enum CXVisitorResult read_member(CXCursor field, void *data)
+{
+    const member_reader *reader = data;
+    c_record *record = reader->record;
+    CXType type = clang_getCanonicalType(clang_getCursorType(field));
+    c_member *member = ARENA_NEW(reader->scan->memory, c_member);
+    member->name = take_string(reader->scan->memory, clang_getCursorSpelling(field));
+    if (g_strrstr(member->name, "(anonymous")) /* newer versions describe what has no name */
+        member->name = "";
+    member->type = convert(reader->scan, type, false);
+    g_ptr_array_add(record->members, member);
+
+    record->holds_pointer |= type_holds_pointer(member->type);
+    record->holds_const |= type_holds_const(member->type);
+    record->has_flexible_array |=
+        type.kind == CXType_IncompleteArray || clang_getArraySize(type) == 0 ||
+        (member->type->record && member->type->record->has_flexible_array);
+    return CXVisit_Continue;
+}
+
+static void read_members(scanner *scan, CXCursor declaration)
+{
+    member_reader reader = {scan, g_hash_table_lookup(scan->records, &declaration)};
+    if (reader.record->members)
+        return;
+    reader.record->members = arena_list(scan->memory);
+    clang_Type_visitFields(clang_getCursorType(declaration), read_member, &reader);
+}
+
+static const c_record *find_record(scanner *scan, CXType type, bool behind_pointer)
+{
+    CXCursor declaration = clang_getTypeDeclaration(type);
+    c_record *record = g_hash_table_lookup(scan->records, &declaration);
+    if (!record) {
+        CXCursor *key = ARENA_NEW(scan->memory, CXCursor);
+        *key = declaration;
+        record = ARENA_NEW(scan->memory, c_record);
+        record->tag = take_string(scan->memory, clang_getCursorSpelling(declaration));
+        g_hash_table_insert(scan->records, key, record);
+        g_queue_push_tail(&scan->unread_records, key);
+    }
+    if (!behind_pointer)
+        read_members(scan, declaration);
+    return record;
+}
+
+static type_kind kind_of(CXType type)
+{
+    switch (type.kind) {
+    case CXType_Void:
+        return TYPE_VOID;
+    case CXType_Bool:
+        return TYPE_BOOL;
+    case CXType_Char_S:
+    case CXType_Char_U:
+        return TYPE_CHAR;
+    case CXType_SChar:
+    case CXType_Short:
+    case CXType_Int:
+    case CXType_Long:
+    case CXType_LongLong:
+        return TYPE_SIGNED;
+    case CXType_UChar:
+    case CXType_UShort:
+    case CXType_UInt:
+    case CXType_ULong:
+    case CXType_ULongLong:
+        return TYPE_UNSIGNED;
+    case CXType_Enum:
+        return kind_of(
+            clang_getCanonicalType(clang_getEnumDeclIntegerType(clang_getTypeDeclaration(type))));
+    case CXType_Float:
+    case CXType_Double:
+    case CXType_LongDouble:
+        return TYPE_REAL;
+    case CXType_Pointer:
+    case CXType_BlockPointer:
+        return TYPE_POINTER;
+    case CXType_FunctionProto:
+    case CXType_FunctionNoProto:
+        return TYPE_FUNCTION;
+    case CXType_Record:
+        return TYPE_RECORD;
+    default:
+        return is_array(type) ? TYPE_ARRAY : TYPE_OTHER_VALUE;
+    }
+}
+
+static c_type *convert(scanner *scan, CXType type, bool behind_pointer)
+{
+    c_type *result = ARENA_NEW(scan->memory, c_type);
+    type = clang_getCanonicalType(type);
+    result->is_const = clang_isConstQualifiedType(type);
+    result->is_volatile = clang_isVolatileQualifiedType(type);
+    if (type.kind == CXType_Atomic)
+        type = clang_getCanonicalType(clang_Type_getValueType(type));
+    result->kind = kind_of(type);
+    result->is_incomplete = type.kind == CXType_Void || type.kind == CXType_IncompleteArray;
+
+    if (result->kind == TYPE_POINTER) {
+        result->target = convert(scan, clang_getPointeeType(type), true);
+    } else if (result->kind == TYPE_ARRAY) {
+        /* A canonical array carries the qualifiers of its elements. */
+        c_type *element = convert(scan, clang_getArrayElementType(type), behind_pointer);
+        element->is_const |= result->is_const;
+        element->is_volatile |= result->is_volatile;
+        result->target = element;
+    } else if (result->kind == TYPE_RECORD) {
+        result->record = find_record(scan, type, behind_pointer);
+        result->is_incomplete = !clang_isCursorDefinition(clang_getTypeDeclaration(type));
+    }
+    return result;
+}
+
+const c_type *read_type(scanner *scan, CXType type, bool as_parameter)
+{
+    const c_type *written = convert(scan, type, false);
+    if (!as_parameter || (written->kind != TYPE_ARRAY && written->kind != TYPE_FUNCTION))
+        return written;
+    c_type *pointer = ARENA_NEW(scan->memory, c_type);
+    pointer->kind = TYPE_POINTER;
+    pointer->target = written->kind == TYPE_ARRAY ? written->target : written;
+    return pointer;
+}
+
+void finish_types(scanner *scan)
+{
+    while (!g_queue_is_empty(&scan->unread_records))
+        read_members(scan, *(const CXCursor *)g_queue_pop_head(&scan->unread_records));
+}
