@@ -6,7 +6,8 @@ GOALS := $(filter-out deps,$(MAKECMDGOALS))
 
 .PHONY: deps goals-after-deps $(GOALS)
 deps:
-	CC='$(CC)' PKG_CONFIG='$(PKG_CONFIG)' sh .make/deps.sh $(or $(GOALS),all)
+	CC='$(CC)' PKG_CONFIG='$(PKG_CONFIG)' LLVM_PREFIX='$(LLVM_PREFIX)' \
+		LLVM_CONFIG='$(LLVM_CONFIG)' sh .make/deps.sh $(or $(GOALS),all)
 
 goals-after-deps: deps
 	$(MAKE) $(GOALS)

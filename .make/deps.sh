@@ -20,7 +20,7 @@ need() {
 
 has_program() { command -v "$1"; }
 has_module() { $PKG_CONFIG --exists "$1"; }
-has_libclang() { "${MAKE:-make}" -s has-libclang; }
+has_libclang() { [ -n "$(sh asyncgen/find-libclang.sh "$LLVM_PREFIX" "$LLVM_CONFIG")" ]; }
 
 # can_link COMPILER FLAGS...
 can_link() {
@@ -46,6 +46,7 @@ for_build() {
 for_test() {
     for_build
     need check has_module check
+    need bsdutils has_program script
 }
 
 for_test_all() {
@@ -53,6 +54,7 @@ for_test_all() {
     need gcc has_program gcc
     need clang has_program clang
     need lld has_program ld.lld
+    need llvm has_program llvm-ar
     need git has_program git
 }
 

@@ -1,0 +1,45 @@
+/* What asyncgen says about each file of fixtures/diagnostics, however that file was saved. */
+#include "generator/toolchain.h"
+
+#include <glob.h>
+#include <string.h>
+
+static const char *transcript_of(const char *source)
+{
+    run_result result = run("asyncgen -o gen %s", source);
+    ck_assert_msg(file_exists("gen") == (result.status == 0), "%s: %s", source, result.err);
+    run_ok("rm -rf gen");
+    return format_text("%s%sexit status %d\n", result.out, result.err, result.status);
+}
+
+TEST_LOOP(each_mistake_gets_its_diagnostic, 2)
+{
+    use_fixtures("diagnostics");
+    if (_i == 1)
+        run_ok("sed -i -e 's/$/\\r/' -e '1s/^/\\xEF\\xBB\\xBF/' *.[ch]");
+    glob_t sources;
+    ck_assert_int_eq(glob("*.c", 0, NULL, &sources), 0);
+    for (size_t i = 0; i < sources.gl_pathc; i++) {
+        const char *source = sources.gl_pathv[i];
+        assert_golden(transcript_of(source), format_text("tests/generator/golden/%.*s.txt",
+                                                         (int)strcspn(source, "."), source));
+    }
+    globfree(&sources);
+}
+
+TEST(colour_is_for_terminals)
+{
+    write_file("a.c", "/* @async */\nvoid f(int *p) { (void)p; }\n");
+    assert_lacks(run("asyncgen a.c").err, "\033[");
+    assert_contains(run("TERM=xterm script -qc 'asyncgen a.c' /dev/null").out, "\033[1;31merror");
+    assert_lacks(run("NO_COLOR=1 script -qc 'asyncgen a.c' /dev/null").out, "\033[");
+}
+
+TEST(past_a_limit_the_refusal_is_clear)
+{
+    write_file("deep.c", format_text("/* @async @copy(p[%.*s]) */\nvoid f(const int *p) {}\n", 40,
+                                     "((((((((((((((((((((((((((((((((((((((((((((((("));
+    assert_contains(assert_status(run("asyncgen deep.c"), 1).err, "at most 32 deep");
+    write_file("long.c", format_text("/* @async(\"%*s\") */\nvoid f(void) {}\n", 2000, "x"));
+    assert_contains(assert_status(run("asyncgen long.c"), 1).err, "at most 1000 bytes");
+}
