@@ -49,8 +49,18 @@ for_test() {
     need bsdutils has_program script
 }
 
+for_samples() {
+    for_build
+    need libmicrohttpd-dev has_module libmicrohttpd
+    need libhiredis-dev has_module hiredis
+}
+
 for_test_all() {
     for_test
+    for_samples
+    need redis-server has_program redis-server
+    need redis-tools has_program redis-cli
+    need wrk has_program wrk
     need gcc has_program gcc
     need clang has_program clang
     need lld has_program ld.lld
@@ -60,6 +70,7 @@ for_test_all() {
 
 for_lint() {
     for_test
+    for_samples
     need gcc has_program gcc
     need clang has_program clang
     need clang-format has_program clang-format
@@ -72,6 +83,7 @@ for goal; do
     clean | dist | uninstall) ;;
     format) need clang-format has_program clang-format ;;
     lint | lint-*) for_lint ;;
+    samples) for_samples ;;
     test-all) for_test_all ;;
     test | test-*) for_test ;;
     *) for_build ;;

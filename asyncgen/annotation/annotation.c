@@ -1,10 +1,7 @@
-/* Binds each annotation to what it is about, and reads its arguments. */
+/* Binds each annotation to what it is about. */
 #include "annotation/annotation.h"
 
-#include "annotation/syntax.h"
-#include "annotation/tags.h"
-#include "base/words.h"
-#include "runtime/base/settings.h"
+#include "annotation/meanings.h"
 
 /** A tag waits until every file has been read, since its @async may be on another declaration. */
 typedef struct {
@@ -15,6 +12,7 @@ typedef struct {
 typedef struct {
     source_unit *unit;
     GPtrArray *waiting_tags;
+    const annotation *for_whole_file; /* waits too, since an @async replaces it */
     const c_file *file;
     const c_comment *comment;
     guint next_declaration; /* the file's first that ends after the comment */
@@ -59,108 +57,6 @@ static const c_function *find_subject(binder *bind, const annotation *found)
     return NULL;
 }
 
-static const char *read_executor_name(source_unit *unit, const annotation_argument *argument)
-{
-    if (!argument->is_string)
-        report_error(unit->log, argument->value_where, "an executor's name goes in quotes: \"%s\"",
-                     argument->value);
-    else if (*argument->value == '\0')
-        report_error(unit->log, argument->value_where, "an executor's name cannot be empty");
-    return argument->value;
-}
-
-static void read_async_arguments(source_unit *unit, const annotation *async,
-                                 annotated_function *function)
-{
-    FOR_EACH (const annotation_argument, argument, async->arguments) {
-        if (!argument->key && argument_index == 0) {
-            function->executor = read_executor_name(unit, argument);
-        } else if (!argument->key) {
-            report_error(unit->log, argument->value_where,
-                         "@async takes one executor, as its first argument");
-        } else if (!settings_same_word(argument->key, "name")) {
-            spelling search = {.written = argument->key};
-            spelling_consider(&search, "name");
-            report_error(unit->log, argument->key_where, "@async has no key '%s'%s", argument->key,
-                         spelling_hint(unit->memory, &search));
-        } else if (function->async_name) {
-            report_error(unit->log, argument->key_where, "'name' is given twice");
-        } else if (!is_identifier(argument->value)) {
-            report_error(unit->log, argument->value_where, "'name' must be a C identifier");
-        } else {
-            function->async_name = argument->value;
-        }
-    }
-}
-
-static void read_async(source_unit *unit, const annotation *async, const c_function *declaration)
-{
-    const c_function *definition = g_hash_table_lookup(unit->definitions, declaration->name);
-    annotated_function *function = ARENA_NEW(unit->memory, annotated_function);
-    *function = (annotated_function){
-        .code = definition ? definition : declaration,
-        .is_defined = definition != NULL,
-        .where = async->where,
-        .tags = arena_list(unit->memory),
-        .crossings = arena_list(unit->memory),
-    };
-    read_async_arguments(unit, async, function);
-    if (!function->async_name)
-        function->async_name = arena_printf(unit->memory, "%s_async", declaration->name);
-
-    const annotated_function *earlier =
-        g_hash_table_lookup(unit->functions_by_name, declaration->name);
-    if (!earlier) {
-        g_ptr_array_add(unit->functions, function);
-        g_hash_table_insert(unit->functions_by_name, (void *)declaration->name, function);
-    } else if (g_strcmp0(earlier->executor, function->executor) != 0 ||
-               !g_str_equal(earlier->async_name, function->async_name)) {
-        report_error(unit->log, async->where, "'%s' has two @async annotations that disagree",
-                     declaration->name);
-        report_note(unit->log, earlier->where, "the other is here");
-    }
-    if (!definition && async->where.file == unit->source) {
-        report_error(unit->log, async->where,
-                     "@async would do nothing: this file does not define '%s'", declaration->name);
-        report_note(unit->log, async->where,
-                    "put it on the definition, or in a header that the defining file includes");
-    }
-}
-
-static void read_executor(source_unit *unit, const annotation *found)
-{
-    const annotation_argument *first =
-        found->arguments->len > 0 ? found->arguments->pdata[0] : NULL;
-    if (found->where.file != unit->source) {
-        report_error(unit->log, found->where,
-                     "@executor belongs in a source file: here every includer would declare it");
-        return;
-    }
-    if (!first || first->key) {
-        report_error(unit->log, found->where,
-                     "@executor needs a name first, as in @executor(\"mail\", core = 2)");
-        return;
-    }
-
-    declared_executor *executor = ARENA_NEW(unit->memory, declared_executor);
-    *executor = (declared_executor){read_executor_name(unit, first), first->value_where,
-                                    arena_list(unit->memory)};
-    g_ptr_array_add(unit->executors, executor);
-    for (guint i = 1; i < found->arguments->len; i++) {
-        const annotation_argument *argument = found->arguments->pdata[i];
-        if (!argument->key && (argument->is_string || !is_identifier(argument->value))) {
-            report_error(unit->log, argument->value_where, "expected key = value");
-            continue;
-        }
-        executor_setting *setting = ARENA_NEW(unit->memory, executor_setting);
-        *setting = argument->key ? (executor_setting){argument->key, argument->value,
-                                                      argument->key_where, argument->value_where}
-                                 : (executor_setting){argument->value, NULL, argument->value_where,
-                                                      argument->value_where};
-        g_ptr_array_add(executor->settings, setting);
-    }
-}
-
 static void read_direct(binder *bind, const annotation *direct)
 {
     if (direct->arguments->len > 0)
@@ -170,27 +66,45 @@ static void read_direct(binder *bind, const annotation *direct)
     g_ptr_array_add(bind->unit->direct_marks, mark);
 }
 
+/* One that stands alone holds for the whole source. */
+static bool is_in_source(source_unit *unit, const annotation *found)
+{
+    if (found->where.file != unit->source)
+        report_error(unit->log, found->where,
+                     "%s belongs in a source file: here it would hold for every includer",
+                     found->name);
+    return found->where.file == unit->source;
+}
+
+static void bind_to_function(binder *bind, const annotation *found)
+{
+    const c_function *subject = find_subject(bind, found);
+    if (!subject)
+        return;
+    if (found->kind == ANNOTATION_ASYNC) {
+        read_async(bind->unit, found, subject);
+    } else if (found->kind == ANNOTATION_CONFIGURE) {
+        read_configure(bind->unit, found, subject);
+    } else {
+        waiting_tag *waiting = ARENA_NEW(bind->unit->memory, waiting_tag);
+        *waiting = (waiting_tag){found, subject};
+        g_ptr_array_add(bind->waiting_tags, waiting);
+    }
+}
+
 static void bind_annotation(binder *bind, const annotation *found)
 {
     source_unit *unit = bind->unit;
-    const c_function *subject;
     switch (found->kind) {
-    case ANNOTATION_ASYNC:
-        subject = find_subject(bind, found);
-        if (subject)
-            read_async(unit, found, subject);
-        break;
-    case ANNOTATION_COPY:
-    case ANNOTATION_SHARE:
-        subject = find_subject(bind, found);
-        if (subject) {
-            waiting_tag *waiting = ARENA_NEW(unit->memory, waiting_tag);
-            *waiting = (waiting_tag){found, subject};
-            g_ptr_array_add(bind->waiting_tags, waiting);
-        }
+    case ANNOTATION_ASYNC_FILE:
+        if (bind->for_whole_file)
+            report_error(unit->log, found->where, "this file has @async_file already");
+        else if (is_in_source(unit, found))
+            bind->for_whole_file = found;
         break;
     case ANNOTATION_EXECUTOR:
-        read_executor(unit, found);
+        if (is_in_source(unit, found))
+            read_executor(unit, found);
         break;
     case ANNOTATION_DIRECT:
         read_direct(bind, found);
@@ -199,6 +113,8 @@ static void bind_annotation(binder *bind, const annotation *found)
         report_error(unit->log, found->where, "this version of asyncgen does not support %s",
                      found->name);
         break;
+    default:
+        bind_to_function(bind, found);
     }
 }
 
@@ -215,9 +131,10 @@ static void bind_tag(source_unit *unit, const annotation *tag, const c_function 
 
 void read_annotations(source_unit *unit)
 {
-    g_autoptr(GPtrArray) waiting_tags = g_ptr_array_new();
+    binder bind = {.unit = unit, .waiting_tags = arena_list(unit->memory)};
     FOR_EACH (const c_file, file, unit->files) {
-        binder bind = {.unit = unit, .waiting_tags = waiting_tags, .file = file};
+        bind.file = file;
+        bind.next_declaration = 0;
         FOR_EACH (const c_comment, comment, file->comments) {
             bind.comment = comment;
             const GPtrArray *annotations = parse_comment(unit, comment->where);
@@ -225,6 +142,8 @@ void read_annotations(source_unit *unit)
                 bind_annotation(&bind, found);
         }
     }
-    FOR_EACH (const waiting_tag, waiting, waiting_tags)
+    if (bind.for_whole_file)
+        read_async_file(unit, bind.for_whole_file);
+    FOR_EACH (const waiting_tag, waiting, bind.waiting_tags)
         bind_tag(unit, waiting->tag, waiting->declaration);
 }

@@ -13,8 +13,8 @@ static const struct {
 } vocabulary[] = {
     {"@async", ANNOTATION_ASYNC},         {"@copy", ANNOTATION_COPY},
     {"@share", ANNOTATION_SHARE},         {"@executor", ANNOTATION_EXECUTOR},
-    {"@direct", ANNOTATION_DIRECT},       {"@async_file", ANNOTATION_RESERVED},
-    {"@configure", ANNOTATION_RESERVED},  {"@scheduled", ANNOTATION_RESERVED},
+    {"@direct", ANNOTATION_DIRECT},       {"@async_file", ANNOTATION_ASYNC_FILE},
+    {"@configure", ANNOTATION_CONFIGURE}, {"@scheduled", ANNOTATION_RESERVED},
     {"@event", ANNOTATION_RESERVED},      {"@listener", ANNOTATION_RESERVED},
     {"@retry", ANNOTATION_RESERVED},      {"@durable", ANNOTATION_RESERVED},
     {"@share_type", ANNOTATION_RESERVED}, {"@move", ANNOTATION_RESERVED},

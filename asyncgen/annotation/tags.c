@@ -1,4 +1,5 @@
-#include "annotation/tags.h"
+/* The operands of ownership tags: a parameter, then any members, then any [count]. */
+#include "annotation/meanings.h"
 
 #include "base/words.h"
 
@@ -126,7 +127,7 @@ static bool read_operand(const operand_reader *reader, const annotation_argument
     return true;
 }
 
-void read_tag(source_unit *unit, const annotation *tag, const c_function *declaration,
+void read_tag(source_unit *unit, const annotation *tag, const c_function *subject,
               annotated_function *function)
 {
     if (tag->arguments->len == 0) {
@@ -134,11 +135,11 @@ void read_tag(source_unit *unit, const annotation *tag, const c_function *declar
                      tag->name);
         function->has_bad_tag = true;
     }
-    if (declaration->parameters->len > function->code->parameters->len)
+    if (subject->parameters->len > function->code->parameters->len)
         return; /* the parser has reported the conflict */
 
     FOR_EACH (const annotation_argument, argument, tag->arguments) {
-        operand_reader reader = {unit, declaration, function->code, argument->value_where};
+        operand_reader reader = {unit, subject, function->code, argument->value_where};
         ownership_tag *operand = ARENA_NEW(unit->memory, ownership_tag);
         operand->kind = tag->kind == ANNOTATION_COPY ? TAG_COPY : TAG_SHARE;
         operand->where = argument->value_where;

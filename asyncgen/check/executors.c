@@ -4,7 +4,7 @@
 #include "base/words.h"
 #include "runtime/base/settings.h"
 
-static bool find_key(source_unit *unit, executor_setting *setting)
+static bool find_key(source_unit *unit, key_value *setting)
 {
     spelling search = {.written = setting->key};
     for (size_t i = 0; settings_key(i); i++) {
@@ -28,7 +28,7 @@ static bool is_flag(const char *key)
            !settings_apply(&scratch, key, "neither", &problem);
 }
 
-static bool apply_setting(source_unit *unit, executor_setting *setting, GHashTable *seen,
+static bool apply_setting(source_unit *unit, key_value *setting, GHashTable *seen,
                           async_executor_config *config)
 {
     settings_problem problem;
@@ -54,7 +54,7 @@ static bool check_settings(source_unit *unit, const declared_executor *executor)
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
     async_executor_config config = async_executor_defaults();
     bool is_valid = true;
-    FOR_EACH (executor_setting, setting, executor->settings)
+    FOR_EACH (key_value, setting, executor->settings)
         is_valid &= apply_setting(unit, setting, seen, &config);
     if (!is_valid)
         return config.primary;
@@ -71,6 +71,19 @@ static bool check_settings(source_unit *unit, const declared_executor *executor)
         report_note(unit->log, executor->where, "raise 'core', or set a short 'queue'");
     }
     return config.primary;
+}
+
+static void check_configurer(source_unit *unit, const configurer *function)
+{
+    const c_function *code = function->code;
+    const c_parameter *only = code->parameters->len == 1 ? code->parameters->pdata[0] : NULL;
+    if (code->result->kind != TYPE_VOID || !only ||
+        !type_points_to_record(only->type, "async_executor_config"))
+        report_error(unit->log, code->where, "@configure needs void %s(async_executor_config *)",
+                     code->name);
+    if (g_hash_table_contains(unit->functions_by_name, code->name))
+        report_error(unit->log, function->where, "'%s' cannot be both @configure and @async",
+                     code->name);
 }
 
 void check_executors(source_unit *unit)
@@ -95,4 +108,6 @@ void check_executors(source_unit *unit)
             primary = executor;
         }
     }
+    FOR_EACH (const configurer, function, unit->configurers)
+        check_configurer(unit, function);
 }

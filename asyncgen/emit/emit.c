@@ -64,20 +64,29 @@ static void describe_executors(const emitter *emit)
         scope_set_text(values, "setting_count",
                        arena_printf(emit->memory, "%u", executor->settings->len));
         GPtrArray *settings = scope_set_list(values, "settings");
-        FOR_EACH (const executor_setting, setting, executor->settings) {
+        FOR_EACH (const key_value, setting, executor->settings) {
             scope *item = scope_append(emit->memory, settings);
             scope_set_text(item, "key", setting->key);
             scope_set_text(item, "value", setting->value);
         }
     }
-    FOR_EACH (const annotated_function, function, emit->unit->functions) {
-        if (!function->is_defined || !function->executor ||
-            g_hash_table_contains(declared.keys, function->executor))
+    const GPtrArray *uses = unit_executor_uses(emit->unit);
+    FOR_EACH (const executor_use, use, uses) {
+        if (!use->name || g_hash_table_contains(declared.keys, use->name))
             continue;
-        scope *values = append_once(emit, foreign, "executor", function->executor);
+        scope *values = append_once(emit, foreign, "executor", use->name);
         if (values)
-            describe_executor_symbol(emit, values, function->executor);
+            describe_executor_symbol(emit, values, use->name);
     }
+
+    GPtrArray *configurers = scope_set_list(emit->file, "configurers");
+    FOR_EACH (const configurer, function, emit->unit->configurers) {
+        scope *values = scope_append(emit->memory, configurers);
+        scope_set_text(values, "name", function->code->name);
+        scope_set_text(values, "number", arena_printf(emit->memory, "%u", configurers->len));
+        describe_executor_symbol(emit, values, function->executor);
+    }
+    scope_set_flag(emit->file, "registers", declared.items->len + configurers->len > 0);
 }
 
 static const char *format_of(const crossing *way)
@@ -268,7 +277,7 @@ void emit_unit(const source_unit *unit, const char *folder, GPtrArray *outputs)
     describe_functions(&emit);
     describe_needs(&emit);
 
-    bool uses_runtime = unit->executors->len > 0;
+    bool uses_runtime = unit->executors->len + unit->configurers->len > 0;
     FOR_EACH (const annotated_function, function, unit->functions)
         uses_runtime |= function->is_defined;
     scope_set_flag(emit.file, "uses_runtime", uses_runtime);

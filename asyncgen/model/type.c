@@ -10,10 +10,15 @@ bool type_is_data_pointer(const c_type *type)
     return type->kind == TYPE_POINTER && type->target->kind != TYPE_FUNCTION;
 }
 
-bool type_is_future(const c_type *type)
+bool type_points_to_record(const c_type *type, const char *tag)
 {
     return type->kind == TYPE_POINTER && type->target->kind == TYPE_RECORD &&
-           !type->target->is_const && g_str_equal(type->target->record->tag, "async_future");
+           !type->target->is_const && g_str_equal(type->target->record->tag, tag);
+}
+
+bool type_is_future(const c_type *type)
+{
+    return type_points_to_record(type, "async_future");
 }
 
 bool type_holds_pointer(const c_type *type)

@@ -68,6 +68,7 @@ typedef struct {
 
 bool type_is_integer(const c_type *type);
 bool type_is_data_pointer(const c_type *type);
+bool type_points_to_record(const c_type *type, const char *tag);
 bool type_is_future(const c_type *type);
 
 /** Returns whether it is a pointer to data, or has one inside at any depth. */

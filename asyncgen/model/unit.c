@@ -12,6 +12,8 @@ source_unit *unit_new(arena *memory, diagnostics *log, const char *path)
         .names = arena_table(memory),
         .undeclared = arena_list(memory),
         .executors = arena_list(memory),
+        .own_functions = arena_list(memory),
+        .configurers = arena_list(memory),
         .functions = arena_list(memory),
         .functions_by_name = arena_table(memory),
         .direct_marks = arena_list(memory),
@@ -22,6 +24,25 @@ source_unit *unit_new(arena *memory, diagnostics *log, const char *path)
 name_use unit_name_use(const source_unit *unit, const char *name)
 {
     return (name_use)GPOINTER_TO_INT(g_hash_table_lookup(unit->names, name));
+}
+
+static void add_use(const source_unit *unit, GPtrArray *uses, executor_use use)
+{
+    executor_use *added = ARENA_NEW(unit->memory, executor_use);
+    *added = use;
+    g_ptr_array_add(uses, added);
+}
+
+GPtrArray *unit_executor_uses(const source_unit *unit)
+{
+    GPtrArray *uses = arena_list(unit->memory);
+    FOR_EACH (const annotated_function, function, unit->functions) {
+        if (function->is_defined)
+            add_use(unit, uses, (executor_use){function->executor, function->executor_where, true});
+    }
+    FOR_EACH (const configurer, function, unit->configurers)
+        add_use(unit, uses, (executor_use){function->executor, function->where, false});
+    return uses;
 }
 
 bool function_returns_value(const annotated_function *function)
@@ -38,4 +59,9 @@ bool function_is_proxied(const annotated_function *function)
 bool function_is_exported(const annotated_function *function)
 {
     return !(function->code->traits & TRAIT_STATIC) && !function->code->needs.is_private;
+}
+
+bool unit_is_header(const source_unit *unit)
+{
+    return g_str_has_suffix(unit->path, ".h");
 }

@@ -17,13 +17,20 @@ typedef struct {
     const char *value; /* NULL for a bare key, until check makes that "true" */
     span key_where;
     span value_where;
-} executor_setting;
+} key_value;
 
 typedef struct {
     const char *name;
     span where;
-    GPtrArray *settings; /* executor_setting */
+    GPtrArray *settings; /* key_value */
 } declared_executor;
+
+/** A function with @configure. */
+typedef struct {
+    const c_function *code;
+    const char *executor;
+    span where;
+} configurer;
 
 typedef enum { TAG_COPY, TAG_SHARE } tag_kind;
 
@@ -57,6 +64,7 @@ typedef struct {
     bool is_defined;        /* else a header announces it, and another source defines it */
     span where;             /* of @async */
     const char *executor;   /* NULL for the default */
+    span executor_where;
     const char *async_name; /* f_async, unless the user chose another */
     bool has_bad_tag;       /* reported already: a missing tag is no news */
     GPtrArray *tags;        /* ownership_tag */
@@ -82,12 +90,14 @@ typedef struct {
     const char *path;
 
     const source_file *source;
-    GPtrArray *files;        /* c_file: the source, then headers other than the system's */
-    GHashTable *definitions; /* name -> c_function */
-    GHashTable *names;       /* name -> name_use; macros too */
-    GPtrArray *undeclared;   /* c_reference: errors, unless asyncgen declares the name */
+    GPtrArray *files;         /* c_file: the source, then headers other than the system's */
+    GHashTable *definitions;  /* name -> c_function */
+    GPtrArray *own_functions; /* c_function: the definitions in the source itself, in order */
+    GHashTable *names;        /* name -> name_use; macros too */
+    GPtrArray *undeclared;    /* c_reference: errors, unless asyncgen declares the name */
 
     GPtrArray *executors;          /* declared_executor */
+    GPtrArray *configurers;        /* configurer */
     GPtrArray *functions;          /* annotated_function */
     GHashTable *functions_by_name; /* name -> annotated_function */
     GPtrArray *direct_marks;       /* direct_mark, in the order of `files` and of their text */
@@ -96,6 +106,19 @@ typedef struct {
 source_unit *unit_new(arena *memory, diagnostics *log, const char *path);
 
 name_use unit_name_use(const source_unit *unit, const char *name);
+
+/** Returns whether asyncgen was run on a header. */
+bool unit_is_header(const source_unit *unit);
+
+/** An annotation that needs an executor. */
+typedef struct {
+    const char *name; /* NULL for the default */
+    span where;
+    bool runs_calls; /* else it only configures it */
+} executor_use;
+
+/** Returns a list of the unit's own. */
+GPtrArray *unit_executor_uses(const source_unit *unit);
 
 /** Returns whether it gives a plain value, so that it has f_await and no proxy. */
 bool function_returns_value(const annotated_function *function);

@@ -104,6 +104,8 @@ static void read_declaration(walker *walk, c_file *code, CXCursor cursor)
             function = read_function(scan, cursor);
         if (is_definition)
             g_hash_table_insert(scan->unit->definitions, (void *)function->name, function);
+        if (is_definition && code->source == scan->unit->source)
+            g_ptr_array_add(scan->unit->own_functions, function);
     }
     if (cursor.kind == CXCursor_FunctionDecl || cursor.kind == CXCursor_VarDecl)
         clang_visitChildren(cursor, note_references, walk);

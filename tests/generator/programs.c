@@ -1,7 +1,7 @@
 /* Each folder of fixtures/programs is a program that checks itself. */
 #include "generator/toolchain.h"
 
-static const char *const programs[] = {"table", "arguments"};
+static const char *const programs[] = {"table", "arguments", "whole_file"};
 
 static void build_and_run(const char *compile, const char *link)
 {

@@ -28,6 +28,7 @@ struct async_future;
 /* What follows repeats the source's names and types, which have been judged there. */
 #pragma GCC diagnostic ignored "-Wshadow"
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+#pragma GCC diagnostic ignored "-Wdeclaration-after-statement"
 #ifndef __clang__
 #pragma GCC diagnostic ignored "-Wmissing-attributes"
 #endif
@@ -48,11 +49,6 @@ async_abi_executor async_executor_mail_must_be_declared_once = {
     },
     .setting_count = 3,
 };
-
-ASYNC_ABI_CONSTRUCTOR static void async_add_executors(void)
-{
-    async_abi_add_executor(&async_executor_mail_must_be_declared_once);
-}
 
 /* ---- Executors of other files ---- */
 
@@ -242,4 +238,11 @@ async_status postage_await(async_future *future, double *out)
 async_status postage_await_for(async_future *future, double *out, long ms)
 {
     return async_get_for(future, out, ms);
+}
+
+/* ---- Registration ---- */
+
+ASYNC_ABI_CONSTRUCTOR static void async_register(void)
+{
+    async_abi_add_executor(&async_executor_mail_must_be_declared_once);
 }

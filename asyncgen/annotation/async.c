@@ -1,0 +1,108 @@
+/* @async and @async_file. */
+#include "annotation/meanings.h"
+
+#include "base/words.h"
+#include "runtime/base/settings.h"
+
+static annotated_function *new_function(source_unit *unit, const c_function *code, span where)
+{
+    annotated_function *function = ARENA_NEW(unit->memory, annotated_function);
+    *function = (annotated_function){
+        .code = code,
+        .is_defined = g_hash_table_contains(unit->definitions, code->name),
+        .where = where,
+        .executor_where = where,
+        .async_name = arena_printf(unit->memory, "%s_async", code->name),
+        .tags = arena_list(unit->memory),
+        .crossings = arena_list(unit->memory),
+    };
+    return function;
+}
+
+static void add_function(source_unit *unit, annotated_function *function)
+{
+    g_ptr_array_add(unit->functions, function);
+    g_hash_table_insert(unit->functions_by_name, (void *)function->code->name, function);
+}
+
+static void read_arguments(source_unit *unit, const annotation *async, annotated_function *function)
+{
+    bool is_named = false;
+    FOR_EACH (const annotation_argument, argument, async->arguments) {
+        if (!argument->key && argument_index == 0) {
+            function->executor = read_executor_name(unit, argument);
+            function->executor_where = argument->value_where;
+        } else if (!argument->key) {
+            report_error(unit->log, argument->value_where,
+                         "@async takes one executor, as its first argument");
+        } else if (!settings_same_word(argument->key, "name")) {
+            spelling search = {.written = argument->key};
+            spelling_consider(&search, "name");
+            report_error(unit->log, argument->key_where, "@async has no key '%s'%s", argument->key,
+                         spelling_hint(unit->memory, &search));
+        } else if (is_named) {
+            report_error(unit->log, argument->key_where, "'name' is given twice");
+        } else if (!is_identifier(argument->value)) {
+            report_error(unit->log, argument->value_where, "'name' must be a C identifier");
+        } else {
+            function->async_name = argument->value;
+            is_named = true;
+        }
+    }
+}
+
+static const char *describe(arena *memory, const annotated_function *function)
+{
+    return arena_printf(memory, "'%s' on %s%s%s", function->async_name,
+                        function->executor ? "\"" : "the default executor",
+                        function->executor ? function->executor : "",
+                        function->executor ? "\"" : "");
+}
+
+void read_async(source_unit *unit, const annotation *async, const c_function *subject)
+{
+    const c_function *definition = find_definition(unit, async, subject);
+    annotated_function *function =
+        new_function(unit, definition ? definition : subject, async->where);
+    read_arguments(unit, async, function);
+
+    const annotated_function *earlier = g_hash_table_lookup(unit->functions_by_name, subject->name);
+    if (!earlier) {
+        add_function(unit, function);
+    } else if (g_strcmp0(earlier->executor, function->executor) != 0 ||
+               !g_str_equal(earlier->async_name, function->async_name)) {
+        report_error(unit->log, async->where,
+                     "'%s' has two @async annotations that disagree: this gives %s", subject->name,
+                     describe(unit->memory, function));
+        report_note(unit->log, earlier->where, "and this gives %s",
+                    describe(unit->memory, earlier));
+    }
+}
+
+/* The runtime calls a @configure function itself, and the system calls main(). */
+static bool is_public_entry(const source_unit *unit, const c_function *code)
+{
+    FOR_EACH (const configurer, function, unit->configurers) {
+        if (function->code == code)
+            return false;
+    }
+    return !(code->traits & TRAIT_STATIC) && !g_str_equal(code->name, "main");
+}
+
+void read_async_file(source_unit *unit, const annotation *found)
+{
+    const char *executor = read_only_executor(unit, found);
+    guint before = unit->functions->len;
+    FOR_EACH (const c_function, code, unit->own_functions) {
+        if (is_public_entry(unit, code) &&
+            !g_hash_table_contains(unit->functions_by_name, code->name)) {
+            annotated_function *function = new_function(unit, code, code->where);
+            function->executor = executor;
+            function->executor_where = found->where;
+            add_function(unit, function);
+        }
+    }
+    if (unit->functions->len == before)
+        report_warning(unit->log, found->where,
+                       "@async_file does nothing: no public function here lacks an @async");
+}

@@ -1,0 +1,39 @@
+/* What each annotation means. These read its arguments into the unit, or report them.
+ * `subject` is the declaration that it stands before. */
+#ifndef ASYNCGEN_ANNOTATION_MEANINGS_H
+#define ASYNCGEN_ANNOTATION_MEANINGS_H
+
+#include "annotation/syntax.h"
+
+/* ---- arguments.c ---- */
+
+const char *read_executor_name(source_unit *unit, const annotation_argument *argument);
+
+/** Returns the executor that is the annotation's only argument, or NULL if it has none. */
+const char *read_only_executor(source_unit *unit, const annotation *found);
+
+/** Returns the arguments from number `first` on as a list of key_value. */
+GPtrArray *read_keys(source_unit *unit, const annotation *found, guint first);
+
+/** Returns the definition of `subject`, or NULL. That is an error unless a header has both. */
+const c_function *find_definition(source_unit *unit, const annotation *found,
+                                  const c_function *subject);
+
+/* ---- async.c ---- */
+
+void read_async(source_unit *unit, const annotation *async, const c_function *subject);
+
+/** Call it after every @async has been read. */
+void read_async_file(source_unit *unit, const annotation *found);
+
+/* ---- executors.c ---- */
+
+void read_executor(source_unit *unit, const annotation *found);
+void read_configure(source_unit *unit, const annotation *found, const c_function *subject);
+
+/* ---- tags.c ---- */
+
+void read_tag(source_unit *unit, const annotation *tag, const c_function *subject,
+              annotated_function *function);
+
+#endif

@@ -1,0 +1,89 @@
+/* The samples that show executors at work. Servers listen on loopback, and end with their test. */
+#include "support/test.h"
+
+#include <arpa/inet.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define SAMPLES "\"$BUILD_DIR\"/samples"
+
+/* Defines a shell function that waits, for at most 30 seconds, until a command succeeds. */
+#define AWAIT                                                                                      \
+    "await() { for try in $(seq 600); do \"$@\" >/dev/null 2>&1 && return; sleep 0.05; done; "     \
+    "return 1; }\n"
+
+static long number_from(const char *command)
+{
+    return strtol(run("%s", command).out, NULL, 10);
+}
+
+TEST(pools_shows_the_default_executor_and_each_policy)
+{
+    run_result result = run_ok(SAMPLES "/pools");
+    ck_assert_str_eq(result.out, "default         general-1\n"
+                                 "block           block-1 block-1 block-1\n"
+                                 "abort           abort-1 rejected rejected\n"
+                                 "caller_runs     caller_runs-1 pools pools\n"
+                                 "discard         discard-1 rejected rejected\n"
+                                 "discard_oldest  discard_oldest-1 rejected discard_oldest-1\n");
+    ck_assert_str_eq(result.err, "");
+}
+
+HEAVY_TEST(web_runs_each_accepted_job_once_on_at_most_max_threads)
+{
+    write_file("count.lua", "local threads = {}\n"
+                            "statuses = {}\n"
+                            "function setup(thread) table.insert(threads, thread) end\n"
+                            "function response(status) statuses[status] = true end\n"
+                            "function done() for status in pairs(threads[1]:get('statuses')) do\n"
+                            "print('status ' .. status) end end\n");
+    run_ok(AWAIT SAMPLES
+           "/web 0 >log & server=$!\n"
+           "await grep http log && wrk -t1 -c200 -d3s -s count.lua $(head -1 log) >load\n"
+           "cat /proc/$server/task/*/comm >threads; kill $server; wait $server");
+    ck_assert_str_eq(run_ok("grep ^status load | sort").out, "status 202\nstatus 503\n");
+
+    long accepted = number_from("awk '/^requests/ { print $4 }' log");
+    ck_assert_int_gt(accepted, 24);
+    ck_assert_int_eq(number_from("grep -c ^built log"), accepted);
+    ck_assert_int_eq(number_from("awk '/^built/ { print $2 }' log | sort -u | wc -l"), accepted);
+    ck_assert_int_eq(number_from("awk '/^requests/ { print $6 }' log"), 8);
+    ck_assert_int_eq(number_from("grep -c ^reports- threads"), 8);
+}
+
+static int free_port(void)
+{
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    socklen_t size = sizeof address;
+    int listener = socket(AF_INET, SOCK_STREAM, 0);
+    ck_assert_int_eq(bind(listener, (struct sockaddr *)&address, size), 0);
+    ck_assert_int_eq(getsockname(listener, (struct sockaddr *)&address, &size), 0);
+    close(listener);
+    return ntohs(address.sin_port);
+}
+
+static const char *run_shutdown(const char *environment, int ms)
+{
+    return run_ok(AWAIT
+                  "port=%d\n"
+                  "redis-server --bind 127.0.0.1 --port $port --save '' >redis.log & server=$!\n"
+                  "await redis-cli -p $port ping && %s " SAMPLES "/shutdown $port %d >log\n"
+                  "status=$?; kill $server; wait $server; cat log; exit $status",
+                  free_port(), environment, ms)
+        .out;
+}
+
+HEAVY_TEST(shutdown_finishes_every_call_before_the_connection_closes)
+{
+    ck_assert_str_eq(run_shutdown("", 5),
+                     "leaving main\nclosing the connection: 300 orders are stored\n");
+}
+
+HEAVY_TEST(shutdown_without_wait_reports_every_call)
+{
+    run_shutdown("ASYNC_ORDERS_WAIT=false", 3600000);
+    ck_assert_int_eq(number_from("grep -E '^(interrupted|cancelled): record_order' log | "
+                                 "cut -d= -f2 | sort -u | wc -l"),
+                     300);
+    ck_assert_str_eq(run_ok("tail -1 log").out, "closing the connection: 0 orders are stored\n");
+}
