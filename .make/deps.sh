@@ -40,6 +40,7 @@ for_build() {
     need "$compiler libc6-dev" can_link $CC
     need pkg-config has_program "$PKG_CONFIG"
     need libglib2.0-dev has_module glib-2.0
+    need libjansson-dev has_module jansson
     need libclang-dev has_libclang
 }
 
@@ -65,7 +66,15 @@ for_test_all() {
     need clang has_program clang
     need lld has_program ld.lld
     need llvm has_program llvm-ar
+    need g++ has_program g++
     need git has_program git
+    need cmake has_program cmake
+    need meson has_program meson
+    need ninja-build has_program ninja
+    need graphviz has_program dot
+    need libsqlite3-dev has_module sqlite3
+    need zlib1g-dev has_module zlib
+    need libuv1-dev has_module libuv
 }
 
 for_lint() {

@@ -4,33 +4,51 @@ PREFIX ?= /usr/local
 BINDIR ?= $(PREFIX)/bin
 INCLUDEDIR ?= $(PREFIX)/include
 LIBDIR ?= $(PREFIX)/lib
+DATADIR ?= $(PREFIX)/share
+DOCDIR ?= $(DATADIR)/doc/asyncgen
 INSTALL ?= install
 
 # Outside the system's own folders, programs would not find libasyncrt.so without a run path.
-RPATH ?= $(if $(filter /lib% /usr/lib%,$(LIBDIR)),,-Wl$(comma)-rpath$(comma)$${libdir})
+RPATH ?= $(if $(filter /lib% /usr/lib%,$(LIBDIR)),,-Wl$(comma)-rpath$(comma)$(LIBDIR))
+# nodelete: a worker may still be running a plugin's code when the plugin is closed.
+LINK_FLAGS = -pthread -Wl,-z,nodelete $(RPATH)
+SONAME = $(RUNTIME_SONAME)
 
-PUBLIC_HEADERS := $(wildcard runtime/include/*.h)
-INSTALLED_PC = $(DESTDIR)$(LIBDIR)/pkgconfig/asyncrt.pc
+# $(call each_installed,DO) calls DO with a way to install, a file, its folder, and any new name.
+define each_installed
+$(call $1,program,$(ASYNCGEN),$(BINDIR))
+$(foreach file,$(wildcard runtime/include/*.h),$(call $1,data,$(file),$(INCLUDEDIR)))
+$(call $1,data,$(RUNTIME_STATIC),$(LIBDIR))
+$(call $1,data,$(BUILD)/lib/$(SONAME),$(LIBDIR))
+$(call $1,link,$(SONAME),$(LIBDIR),$(notdir $(RUNTIME_SHARED)))
+$(call $1,form,runtime/asyncrt.pc.in,$(LIBDIR)/pkgconfig,asyncrt.pc)
+$(foreach file,$(wildcard asyncgen/integration/*.cmake),$(call $1,form,$(file),$(LIBDIR)/cmake/asyncgen))
+$(call $1,form,asyncgen/integration/asyncgen.mk,$(DATADIR)/asyncgen)
+$(call $1,form,asyncgen/integration/asyncgen.1,$(DATADIR)/man/man1)
+$(call $1,data,asyncgen/integration/asyncgen.bash,$(DATADIR)/bash-completion/completions,asyncgen)
+$(foreach file,$(wildcard docs/*),$(call $1,data,$(file),$(DOCDIR)))
+endef
+
+FORM_FIELDS := PREFIX BINDIR INCLUDEDIR LIBDIR DATADIR DOCDIR VERSION SONAME LINK_FLAGS
+
+installed_path = '$(DESTDIR)$3/$(or $4,$(notdir $2))'
+install_program = $(INSTALL) -m 755 $2 $(installed_path)
+install_data = $(INSTALL) -m 644 $2 $(installed_path)
+install_link = ln -sf $2 $(installed_path)
+install_form = sed $(foreach field,$(FORM_FIELDS),-e 's|@$(field)@|$($(field))|g') $2 \
+	>$(installed_path) && chmod 644 $(installed_path)
+install_one = $(INSTALL) -d '$(DESTDIR)$3' && $(install_$1) || exit;
+uninstall_one = rm -f $(installed_path);
 
 .PHONY: install uninstall dist
 install: all
 	$(call announce,INSTALL,$(DESTDIR)$(PREFIX))
-	$(INSTALL) -d '$(DESTDIR)$(BINDIR)' '$(DESTDIR)$(INCLUDEDIR)' '$(DESTDIR)$(LIBDIR)/pkgconfig'
-	$(INSTALL) -m 755 $(ASYNCGEN) '$(DESTDIR)$(BINDIR)'
-	$(INSTALL) -m 644 $(PUBLIC_HEADERS) '$(DESTDIR)$(INCLUDEDIR)'
-	$(INSTALL) -m 644 $(RUNTIME_STATIC) $(BUILD)/lib/$(RUNTIME_SONAME) '$(DESTDIR)$(LIBDIR)'
-	ln -sf $(RUNTIME_SONAME) '$(DESTDIR)$(LIBDIR)/$(notdir $(RUNTIME_SHARED))'
-	sed -e 's|@PREFIX@|$(PREFIX)|' -e 's|@VERSION@|$(VERSION)|' -e 's|@RPATH@|$(RPATH)|' \
-		-e 's|@INCLUDEDIR@|$(INCLUDEDIR:$(PREFIX)/%=$${prefix}/%)|' \
-		-e 's|@LIBDIR@|$(LIBDIR:$(PREFIX)/%=$${prefix}/%)|' runtime/asyncrt.pc.in >'$(INSTALLED_PC)'
-	chmod 644 '$(INSTALLED_PC)'
+	$(call each_installed,install_one)
 
 uninstall:
 	$(call announce,UNINSTALL,$(DESTDIR)$(PREFIX))
-	rm -f '$(DESTDIR)$(BINDIR)/asyncgen' '$(INSTALLED_PC)' \
-		$(foreach file,$(notdir $(PUBLIC_HEADERS)),'$(DESTDIR)$(INCLUDEDIR)/$(file)') \
-		$(foreach file,$(notdir $(RUNTIME_STATIC) $(RUNTIME_SHARED)) $(RUNTIME_SONAME), \
-			'$(DESTDIR)$(LIBDIR)/$(file)')
+	$(call each_installed,uninstall_one)
+	-rmdir $(foreach folder,$(LIBDIR)/cmake/asyncgen $(DATADIR)/asyncgen $(DOCDIR),'$(DESTDIR)$(folder)')
 
 DIST_NAME := asyncgen-$(VERSION)
 DIST_FILES := Makefile README.md CHANGELOG.md asyncgen docs runtime samples templates tests \

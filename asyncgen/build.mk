@@ -7,9 +7,9 @@ ASYNCGEN_EMBEDDED := $(sort $(wildcard templates/*.in)) runtime/include/asyncrt.
 # Only recipes expand these, since `make deps` may install the packages earlier in the same run.
 LIBCLANG_DIR = $(or $(shell sh asyncgen/find-libclang.sh '$(LLVM_PREFIX)' '$(LLVM_CONFIG)'), \
 	$(error cannot find libclang: run `make deps`, or set LLVM_PREFIX or LLVM_CONFIG))
-GLIB_CFLAGS = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags glib-2.0))
-GLIB_LIBS = $(shell $(PKG_CONFIG) --libs glib-2.0)
-ASYNCGEN_CFLAGS = -iquote asyncgen -iquote . $(GLIB_CFLAGS)
+PLUMBING_CFLAGS = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags glib-2.0 jansson))
+PLUMBING_LIBS = $(shell $(PKG_CONFIG) --libs glib-2.0 jansson)
+ASYNCGEN_CFLAGS = -iquote asyncgen -iquote . $(PLUMBING_CFLAGS)
 # Naming /usr/include with -isystem would upset the order of the system's own headers.
 LIBCLANG_CFLAGS = $(foreach dir,$(LIBCLANG_DIR),-DLIBCLANG_DIR='"$(dir)"' \
 	$(addprefix -isystem ,$(filter-out /usr/include,$(abspath $(dir)/../include))))
@@ -33,6 +33,6 @@ $(BUILD)/obj/asyncgen/embedded_files.o: %.o: %.c asyncgen/base/embedded.h
 $(ASYNCGEN): $(ASYNCGEN_OBJECTS) $(BUILD)/obj/asyncgen/embedded_files.o \
 		$(BUILD)/obj/runtime/base/settings.o
 	@mkdir -p $(@D)
-	$(CC) -pthread $(CFLAGS) $(LDFLAGS) $^ $(LIBCLANG_LIBS) $(GLIB_LIBS) -o $@
+	$(CC) -pthread $(CFLAGS) $(LDFLAGS) $^ $(LIBCLANG_LIBS) $(PLUMBING_LIBS) -o $@
 
 -include $(ASYNCGEN_OBJECTS:.o=.d)

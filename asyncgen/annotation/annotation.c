@@ -106,6 +106,9 @@ static void bind_annotation(binder *bind, const annotation *found)
         if (is_in_source(unit, found))
             read_executor(unit, found);
         break;
+    case ANNOTATION_SHARE_TYPE:
+        read_share_type(unit, found);
+        break;
     case ANNOTATION_DIRECT:
         read_direct(bind, found);
         break;

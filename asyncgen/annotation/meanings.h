@@ -33,6 +33,7 @@ void read_configure(source_unit *unit, const annotation *found, const c_function
 
 /* ---- tags.c ---- */
 
+void read_share_type(source_unit *unit, const annotation *found);
 void read_tag(source_unit *unit, const annotation *tag, const c_function *subject,
               annotated_function *function);
 

@@ -11,14 +11,14 @@ static const struct {
     const char *name;
     annotation_kind kind;
 } vocabulary[] = {
-    {"@async", ANNOTATION_ASYNC},         {"@copy", ANNOTATION_COPY},
-    {"@share", ANNOTATION_SHARE},         {"@executor", ANNOTATION_EXECUTOR},
-    {"@direct", ANNOTATION_DIRECT},       {"@async_file", ANNOTATION_ASYNC_FILE},
-    {"@configure", ANNOTATION_CONFIGURE}, {"@scheduled", ANNOTATION_RESERVED},
-    {"@event", ANNOTATION_RESERVED},      {"@listener", ANNOTATION_RESERVED},
-    {"@retry", ANNOTATION_RESERVED},      {"@durable", ANNOTATION_RESERVED},
-    {"@share_type", ANNOTATION_RESERVED}, {"@move", ANNOTATION_RESERVED},
-    {"@retain", ANNOTATION_RESERVED},     {"@drop", ANNOTATION_RESERVED},
+    {"@async", ANNOTATION_ASYNC},           {"@copy", ANNOTATION_COPY},
+    {"@share", ANNOTATION_SHARE},           {"@executor", ANNOTATION_EXECUTOR},
+    {"@direct", ANNOTATION_DIRECT},         {"@async_file", ANNOTATION_ASYNC_FILE},
+    {"@configure", ANNOTATION_CONFIGURE},   {"@scheduled", ANNOTATION_RESERVED},
+    {"@event", ANNOTATION_RESERVED},        {"@listener", ANNOTATION_RESERVED},
+    {"@retry", ANNOTATION_RESERVED},        {"@durable", ANNOTATION_RESERVED},
+    {"@share_type", ANNOTATION_SHARE_TYPE}, {"@move", ANNOTATION_MOVE},
+    {"@retain", ANNOTATION_RETAIN},         {"@drop", ANNOTATION_DROP},
 };
 
 typedef struct {
@@ -26,6 +26,7 @@ typedef struct {
     span comment;
     const char *text; /* the comment with its decoration blanked out, so offsets still match */
     const char *at;
+    bool names_parameters; /* as gtk-doc and kernel-doc do: with an '@' */
 } parser;
 
 static char *undecorate(span comment)
@@ -170,19 +171,22 @@ static bool parse_arguments(parser *p, GPtrArray *arguments)
     return true;
 }
 
+static bool is_used_like_ours(const parser *p)
+{
+    char next = p->at[strspn(p->at, " ")];
+    return next == '\0' || strchr("(\n@", next);
+}
+
 /* Other tools have words with an '@' too, so only a slip that is used like ours is an error. */
 static void report_near_miss(const parser *p, const char *name, span where)
 {
     spelling search = {.written = name};
     for (size_t i = 0; i < G_N_ELEMENTS(vocabulary); i++)
         spelling_consider(&search, vocabulary[i].name);
-    if (!search.nearest)
-        return;
-    char next = p->at[strspn(p->at, " ")];
-    bool is_used_like_ours = next == '\0' || strchr("(\n@", next);
-    (is_used_like_ours ? report_error : report_warning)(p->unit->log, where,
-                                                        "'%s' is not an annotation%s", name,
-                                                        spelling_hint(p->unit->memory, &search));
+    if (search.nearest && (is_used_like_ours(p) || where.file == p->unit->source))
+        (is_used_like_ours(p) ? report_error
+                              : report_warning)(p->unit->log, where, "'%s' is not an annotation%s",
+                                                name, spelling_hint(p->unit->memory, &search));
 }
 
 /* Returns NULL for anything but a well-formed annotation. */
@@ -193,6 +197,8 @@ static annotation *parse_annotation(parser *p)
     p->at += 1 + identifier_length(start + 1);
     const char *name = arena_text(memory, start, (size_t)(p->at - start));
     span where = span_between(p, start, p->at);
+    if (p->names_parameters && !is_used_like_ours(p))
+        return NULL;
 
     for (size_t i = 0; i < G_N_ELEMENTS(vocabulary); i++) {
         if (settings_same_word(name, vocabulary[i].name)) {
@@ -206,11 +212,25 @@ static annotation *parse_annotation(parser *p)
     return NULL;
 }
 
+/* Such a comment starts with two stars and a title, and then has a line like "@event: the event".
+ */
+static bool has_parameter_list(span comment, const char *text)
+{
+    if (!g_str_has_prefix(comment.file->text + comment.offset, "/**"))
+        return false;
+    for (const char *line = text + strspn(text, " \n"); (line = strchr(line, '\n'));) {
+        line += strspn(line, " \n");
+        if (*line == '@' && line[1 + identifier_length(line + 1)] == ':')
+            return true;
+    }
+    return false;
+}
+
 GPtrArray *parse_comment(source_unit *unit, span comment)
 {
     GPtrArray *annotations = arena_list(unit->memory);
     g_autofree char *text = undecorate(comment);
-    parser p = {unit, comment, text, text};
+    parser p = {unit, comment, text, text, has_parameter_list(comment, text)};
     for (skip(&p, " \n"); *p.at != '\0'; skip(&p, " \n")) {
         annotation *found = *p.at == '@' ? parse_annotation(&p) : NULL;
         if (found) {

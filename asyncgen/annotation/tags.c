@@ -1,4 +1,4 @@
-/* The operands of ownership tags: a parameter, then any members, then any [count]. */
+/* Ownership tags. An operand is a parameter, then any members, then any [count]. */
 #include "annotation/meanings.h"
 
 #include "base/words.h"
@@ -11,6 +11,17 @@ typedef struct {
     const c_function *definition;  /* whose names the generated code uses */
     span where;
 } operand_reader;
+
+static const struct {
+    annotation_kind annotation;
+    guint functions; /* that follow its one operand; without any, it takes many operands */
+    const char *example;
+} forms[] = {
+    [TAG_COPY] = {ANNOTATION_COPY, 0, "@copy(p) or @copy(p[n])"},
+    [TAG_SHARE] = {ANNOTATION_SHARE, 0, "@share(p, q)"},
+    [TAG_MOVE] = {ANNOTATION_MOVE, 1, "@move(p, free)"},
+    [TAG_RETAIN] = {ANNOTATION_RETAIN, 2, "@retain(p, ref, unref)"},
+};
 
 static bool find_parameter(const c_function *function, const char *name, guint *position)
 {
@@ -57,7 +68,9 @@ static bool translate_count(const operand_reader *reader, const char *at, GStrin
                 is_own_name = *at != '.' && length == 1;
             while (g_ascii_isdigit(*at) && g_ascii_isalnum(at[length]))
                 length++;
-            g_string_append_len(out, at, (gssize)length);
+            /* A path is later found in a count by its text, so it must have one spelling. */
+            if (*at != ' ' || (is_own_name && !g_str_has_prefix(at + 1, "->")))
+                g_string_append_len(out, at, (gssize)length);
         } else {
             const char *name = arena_text(reader->unit->memory, at, length);
             guint position;
@@ -67,6 +80,8 @@ static bool translate_count(const operand_reader *reader, const char *at, GStrin
                 return report_unknown(reader, name);
             g_string_append(out, name);
             is_own_name = !IS_ONE_OF(name, "struct", "union", "enum");
+            if (!is_own_name)
+                g_string_append_c(out, ' ');
         }
         at += length;
     }
@@ -109,7 +124,7 @@ static bool read_operand(const operand_reader *reader, const annotation_argument
     if (argument->key || argument->is_string || members == argument->value ||
         (*rest != '\0' && !has_count)) {
         report_error(reader->unit->log, reader->where, "expected a parameter, as in %s",
-                     tag->kind == TAG_COPY ? "@copy(p) or @copy(p[n])" : "@share(p, q)");
+                     forms[tag->kind].example);
         return false;
     }
 
@@ -127,25 +142,101 @@ static bool read_operand(const operand_reader *reader, const annotation_argument
     return true;
 }
 
+/* Returns the nearest of a table's keys, as a hint. */
+static const char *hint_among(source_unit *unit, const char *written, GHashTable *names)
+{
+    spelling search = {.written = written};
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, names);
+    for (void *name; g_hash_table_iter_next(&each, &name, NULL);)
+        spelling_consider(&search, name);
+    return spelling_hint(unit->memory, &search);
+}
+
+/* It may be a macro, so the compiler is left to check what it takes. */
+static const char *read_function_name(source_unit *unit, const annotation *tag, guint position)
+{
+    const annotation_argument *argument = tag->arguments->pdata[position];
+    if (argument->key || argument->is_string || !is_identifier(argument->value))
+        report_error(unit->log, argument->value_where, "expected the name of a function");
+    else if (unit_name_use(unit, argument->value) == NAME_FREE)
+        report_error(unit->log, argument->value_where, "no function '%s' is declared%s",
+                     argument->value, hint_among(unit, argument->value, unit->names));
+    return argument->value;
+}
+
+static void read_drop(source_unit *unit, const annotation *tag, annotated_function *function)
+{
+    if (tag->arguments->len != 1) {
+        report_error(unit->log, tag->where, "@drop takes one function, as in @drop(free)");
+        return;
+    }
+    const char *drop = read_function_name(unit, tag, 0);
+    if (function->drop && !g_str_equal(function->drop, drop)) {
+        report_error(unit->log, tag->where, "the result has two tags that disagree");
+        report_note(unit->log, function->drop_where, "the other is here");
+    }
+    function->drop = drop;
+    function->drop_where = tag->where;
+}
+
 void read_tag(source_unit *unit, const annotation *tag, const c_function *subject,
               annotated_function *function)
 {
-    if (tag->arguments->len == 0) {
-        report_error(unit->log, tag->where, "%s needs a parameter, as in %s(p)", tag->name,
-                     tag->name);
+    if (!function->is_defined) /* the source that defines it has the names that the tag uses */
+        return;
+    if (tag->kind == ANNOTATION_DROP) {
+        read_drop(unit, tag, function);
+        return;
+    }
+    tag_kind kind = TAG_COPY;
+    while (forms[kind].annotation != tag->kind)
+        kind++;
+    guint functions = forms[kind].functions, given = tag->arguments->len;
+    if (functions > 0 ? given != 1 + functions : given == 0) {
+        report_error(unit->log, tag->where, "%s is written as in %s", tag->name,
+                     forms[kind].example);
         function->has_bad_tag = true;
+        return;
     }
     if (subject->parameters->len > function->code->parameters->len)
         return; /* the parser has reported the conflict */
 
-    FOR_EACH (const annotation_argument, argument, tag->arguments) {
+    for (guint i = 0; i < given - functions; i++) {
+        const annotation_argument *argument = tag->arguments->pdata[i];
         operand_reader reader = {unit, subject, function->code, argument->value_where};
         ownership_tag *operand = ARENA_NEW(unit->memory, ownership_tag);
-        operand->kind = tag->kind == ANNOTATION_COPY ? TAG_COPY : TAG_SHARE;
-        operand->where = argument->value_where;
+        *operand = (ownership_tag){
+            .kind = kind,
+            .where = argument->value_where,
+            .acquire = functions == 2 ? read_function_name(unit, tag, 1) : NULL,
+            .dispose = functions > 0 ? read_function_name(unit, tag, functions) : NULL};
         if (read_operand(&reader, argument, operand))
             g_ptr_array_add(function->tags, operand);
         else
             function->has_bad_tag = true;
+    }
+}
+
+void read_share_type(source_unit *unit, const annotation *found)
+{
+    if (found->arguments->len == 0)
+        report_error(unit->log, found->where, "@share_type needs a type, as in @share_type(FILE)");
+    FOR_EACH (const annotation_argument, argument, found->arguments) {
+        const char *name = argument->value;
+        if (g_str_has_prefix(name, "struct ") || g_str_has_prefix(name, "union "))
+            name = strchr(name, ' ') + 1;
+        if (argument->key || argument->is_string || !is_identifier(name)) {
+            report_error(unit->log, argument->value_where,
+                         "expected a typedef or a struct's tag, with no '*'");
+        } else if (g_hash_table_contains(unit->type_names, name)) {
+            g_ptr_array_add(unit->shared_types, (void *)name);
+        } else {
+            /* A header may list types that only some of its includers have. */
+            const char *hint = hint_among(unit, name, unit->type_names);
+            if (*hint || found->where.file == unit->source)
+                report_error(unit->log, argument->value_where, "no type '%s' is declared%s", name,
+                             hint);
+        }
     }
 }

@@ -24,6 +24,7 @@ struct diagnostics {
     GPtrArray *pending;
     bool colour;
     bool failed;
+    bool warnings_are_errors;
 };
 
 diagnostics *diagnostics_new(arena *memory)
@@ -35,6 +36,11 @@ diagnostics *diagnostics_new(arena *memory)
     log->colour = isatty(STDERR_FILENO) && !(no_colour && *no_colour) &&
                   g_strcmp0(g_getenv("TERM"), "dumb") != 0;
     return log;
+}
+
+void diagnostics_make_warnings_errors(diagnostics *log)
+{
+    log->warnings_are_errors = true;
 }
 
 static void paint(const diagnostics *log, GString *out, const char *colour)
@@ -145,10 +151,13 @@ void report_error(diagnostics *log, span where, const char *format, ...)
 
 void report_warning(diagnostics *log, span where, const char *format, ...)
 {
+    bool is_error = log->warnings_are_errors;
+    log->failed |= is_error;
     begin_diagnostic(log, where);
     va_list arguments;
     va_start(arguments, format);
-    append_message(log, where, MAGENTA, "warning", format, arguments);
+    append_message(log, where, is_error ? RED : MAGENTA, is_error ? "error" : "warning", format,
+                   arguments);
     va_end(arguments);
 }
 
@@ -170,8 +179,11 @@ static int compare_places(const void *left, const void *right)
 void diagnostics_flush(diagnostics *log)
 {
     g_ptr_array_sort(log->pending, compare_places);
-    FOR_EACH (const diagnostic, entry, log->pending)
-        fputs(entry->text->str, stderr);
+    g_autoptr(GHashTable) printed = g_hash_table_new(g_str_hash, g_str_equal);
+    FOR_EACH (const diagnostic, entry, log->pending) {
+        if (g_hash_table_add(printed, entry->text->str)) /* each includer reports a header's */
+            fputs(entry->text->str, stderr);
+    }
     g_ptr_array_set_size(log->pending, 0);
 }
 

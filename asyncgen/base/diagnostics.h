@@ -12,6 +12,8 @@ typedef struct diagnostics diagnostics;
 /** Colours them if stderr is a terminal, unless NO_COLOR is set. */
 diagnostics *diagnostics_new(arena *memory);
 
+void diagnostics_make_warnings_errors(diagnostics *log);
+
 void report_error(diagnostics *log, span where, const char *format, ...) G_GNUC_PRINTF(3, 4);
 void report_warning(diagnostics *log, span where, const char *format, ...) G_GNUC_PRINTF(3, 4);
 

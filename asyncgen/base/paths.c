@@ -20,14 +20,33 @@ const char *path_stem(arena *memory, const char *path)
     return dot && dot != name ? arena_text(memory, name, (size_t)(dot - name)) : name;
 }
 
-/* Returns an absolute path without links, ending in one slash. */
+const char *path_from(arena *memory, const char *folder, const char *path)
+{
+    if (!folder || g_path_is_absolute(path))
+        return path;
+    return arena_adopt(memory, g_build_filename(folder, path, NULL), g_free);
+}
+
+/* Returns an absolute path without links, ending in one slash. Its end need not exist yet. */
 static const char *resolve_folder(arena *memory, const char *folder)
 {
+    if (folder[0] && folder[1] && g_str_has_suffix(folder, "/"))
+        return resolve_folder(memory, arena_text(memory, folder, strlen(folder) - 1));
     char *real = realpath(folder, NULL);
-    const char *absolute = real
-                               ? arena_adopt(memory, real, free)
-                               : arena_adopt(memory, g_canonicalize_filename(folder, NULL), g_free);
+    const char *absolute = real ? arena_adopt(memory, real, free) : folder;
+    if (!real && !g_str_equal(path_folder(memory, folder), folder))
+        absolute = arena_adopt(
+            memory,
+            g_canonicalize_filename(path_name(memory, folder),
+                                    resolve_folder(memory, path_folder(memory, folder))),
+            g_free);
     return g_str_has_suffix(absolute, "/") ? absolute : arena_printf(memory, "%s/", absolute);
+}
+
+const char *path_resolve(arena *memory, const char *path)
+{
+    return arena_printf(memory, "%s%s", resolve_folder(memory, path_folder(memory, path)),
+                        path_name(memory, path));
 }
 
 const char *path_between(arena *memory, const char *folder, const char *file)

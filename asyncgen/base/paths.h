@@ -10,8 +10,13 @@ const char *path_name(arena *memory, const char *path);
 /** Returns "mail" for "src/mail.c". */
 const char *path_stem(arena *memory, const char *path);
 
-/** Returns the path that leads from `folder` to `file`. Both must exist, since ".." depends on
- * symbolic links. */
+/** Returns `path` as seen from here, if it is relative to `folder`; which may be NULL for here. */
+const char *path_from(arena *memory, const char *folder, const char *path);
+
+/** Returns an absolute path whose folders are no links, so that one file has one name. */
+const char *path_resolve(arena *memory, const char *path);
+
+/** Returns the path that leads from `folder` to `file`, whatever symbolic links are on the way. */
 const char *path_between(arena *memory, const char *folder, const char *file);
 
 #endif

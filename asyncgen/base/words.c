@@ -20,6 +20,18 @@ bool is_identifier(const char *text)
     return *text != '\0' && text[identifier_length(text)] == '\0';
 }
 
+bool split_words(arena *memory, const char *line, GPtrArray *words)
+{
+    g_autoptr(GError) error = NULL;
+    char **split;
+    if (!g_shell_parse_argv(line, NULL, &split, &error))
+        return error->code == G_SHELL_ERROR_EMPTY_STRING;
+    arena_adopt(memory, split, (GDestroyNotify)g_strfreev);
+    for (; *split; split++)
+        g_ptr_array_add(words, *split);
+    return true;
+}
+
 static bool same_letter(char a, char b)
 {
     return g_ascii_tolower(a) == g_ascii_tolower(b);
@@ -54,7 +66,10 @@ void spelling_consider(spelling *search, const char *candidate)
         return;
     size_t distance = edit_distance(search->written, written_length, candidate, candidate_length);
     size_t tolerance = candidate_length < 3 ? 0 : candidate_length < 8 ? 1 : 2;
-    if (distance <= tolerance && (!search->nearest || distance < search->distance)) {
+    /* Ties go by the alphabet, so that the order of the candidates does not matter. */
+    if (distance <= tolerance &&
+        (!search->nearest || distance < search->distance ||
+         (distance == search->distance && strcmp(candidate, search->nearest) < 0))) {
         search->nearest = candidate;
         search->distance = distance;
     }

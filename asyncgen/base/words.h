@@ -11,6 +11,9 @@ size_t identifier_length(const char *text);
 
 bool is_identifier(const char *text);
 
+/** Adds the words of `line`, as a shell would split it. Returns false if a quote is not closed. */
+bool split_words(arena *memory, const char *line, GPtrArray *words);
+
 /** Returns whether `word` is in a list that ends with NULL. */
 #define IS_ONE_OF(word, ...) g_strv_contains((const char *const[]){__VA_ARGS__, NULL}, word)
 

@@ -1,8 +1,12 @@
 /* A queued call must never read memory that its caller has reused. So each pointer that a call
- * could follow, at any depth, is either copied, or shared because a tag says so, or an error. */
+ * could follow, at any depth, is either copied, or covered by a tag, or an error. */
 #include "check/rules.h"
 
+#include "check/pointers.h"
 #include "check/strings.h"
+
+/* Records can nest into more paths than anyone could read, or than there is time to walk. */
+enum { MOST_COMPLAINTS = 8, MOST_PLACES = 10000 };
 
 typedef struct {
     source_unit *unit;
@@ -10,8 +14,16 @@ typedef struct {
     guint position;
     const c_parameter *parameter;
     GHashTable *tags; /* member -> ownership_tag; a tag leaves when it has taken effect */
-    GString *member;  /* the path from the parameter to where the search has got */
+    int complaints, places;
 } argument_check;
+
+/** The parameter, or something inside it. */
+typedef struct {
+    const char *member; /* as a tag would name it */
+    const c_type *type;
+    bool is_in_union;
+    bool is_in_frame; /* no pointer or array lies on the way */
+} place;
 
 static const ownership_tag *take_tag(argument_check *check, const char *member)
 {
@@ -28,7 +40,9 @@ static void collect_tags(argument_check *check)
         const ownership_tag *earlier = g_hash_table_lookup(check->tags, tag->member);
         if (!earlier) {
             g_hash_table_insert(check->tags, (void *)tag->member, tag);
-        } else if (earlier->kind != tag->kind || g_strcmp0(earlier->count, tag->count) != 0) {
+        } else if (earlier->kind != tag->kind || g_strcmp0(earlier->count, tag->count) != 0 ||
+                   g_strcmp0(earlier->acquire, tag->acquire) != 0 ||
+                   g_strcmp0(earlier->dispose, tag->dispose) != 0) {
             report_error(check->unit->log, tag->where, "'%s%s' has two tags that disagree",
                          check->parameter->name, tag->member);
             report_note(check->unit->log, earlier->where, "the other is here");
@@ -36,118 +50,69 @@ static void collect_tags(argument_check *check)
     }
 }
 
-/* Returns why what the parameter points to cannot be copied, or NULL. */
-static const char *find_copy_obstacle(const c_type *target, bool has_count)
+static bool has_given_up(const argument_check *check)
 {
-    if (target->kind == TYPE_VOID)
-        return has_count ? NULL : "it points to void, so it needs a count of bytes";
-    if (target->is_incomplete)
-        return "it points to an incomplete type";
-    if (target->is_volatile)
-        return "it points to something volatile";
-    if (target->record && target->record->has_flexible_array)
-        return "it points to a struct that ends in a flexible array";
-    if (target->kind != TYPE_RECORD && type_holds_pointer(target))
-        return "it points to pointers, whose targets would still be the caller's";
-    return NULL;
+    return check->complaints >= MOST_COMPLAINTS || check->places > MOST_PLACES;
 }
 
-/* Returns the likeliest count for a copy of the parameter, or NULL for one object or a string. */
-static const char *suggest_count(const argument_check *check)
+static bool has_tag_within(const argument_check *check, const char *member)
 {
-    arena *memory = check->unit->memory;
-    const c_parameter *parameter = check->parameter;
-    const c_parameter *length = find_length(check->function->code, check->position);
-    const c_parameter *end = find_end(check->function->code, check->position);
-    if (parameter->array_length > 0)
-        return arena_printf(memory, "%lld", parameter->array_length);
-    if (length)
-        return length->name;
-    return end ? arena_printf(memory, "%s - %s", end->name, parameter->name) : NULL;
-}
-
-static void report_untagged(const argument_check *check)
-{
-    diagnostics *log = check->unit->log;
-    const char *name = check->parameter->name;
-    const c_type *target = check->parameter->type->target;
-    span where = check->function->where;
-    if (check->function->has_bad_tag)
-        return;
-    report_error(log, check->parameter->where, "the caller may reuse '%s' before '%s' runs", name,
-                 check->function->code->name);
-
-    const char *count = suggest_count(check);
-    if (find_copy_obstacle(target, count != NULL) || type_holds_pointer(target)) {
-        report_note(log, where, "add @share(%s) if it outlives the call", name);
-        return;
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, check->tags);
+    for (void *tagged; g_hash_table_iter_next(&each, &tagged, NULL);) {
+        if (g_str_has_prefix(tagged, member))
+            return true;
     }
-    const char *operand = count ? arena_printf(check->unit->memory, "%s[%s]", name, count) : name;
-    report_note(
-        log, where,
-        "add @copy(%s) to give the call its own copy, or @share(%s) if it outlives the call",
-        operand, name);
-    if (count && target->kind == TYPE_CHAR)
-        report_note(log, where, "if '%s' is a string, add @copy(%s)", name, name);
+    return false;
 }
 
-static void report_hidden(const argument_check *check)
-{
-    const char *name = check->parameter->name, *member = check->member->str;
-    if (check->function->has_bad_tag)
-        return;
-    report_error(check->unit->log, check->parameter->where,
-                 "the caller may reuse what '%s%s' points to before '%s' runs", name, member,
-                 check->function->code->name);
-    report_note(check->unit->log, check->function->where,
-                "add @share(%s%s) if that outlives the call", name, member);
-}
+/* ---- Going inside ---- */
 
-/* Reports the pointers in a copied record that no tag covers. Records can nest into more paths
- * than anyone could read, so it stops, and returns false, when `*allowance` has been used up. */
-static bool search_record(argument_check *check, const c_record *record, const char *access,
-                          int *allowance)
+static crossing *decide(argument_check *check, place here);
+
+/* Adds to `parent` a crossing for each pointer in a record that gets copied. */
+static void search_record(argument_check *check, crossing *parent, place record, const char *access)
 {
-    size_t length = check->member->len;
-    FOR_EACH (const c_member, member, record->members) {
-        if (!type_holds_pointer(member->type))
+    record.is_in_union |= record.type->record->is_union;
+    FOR_EACH (const c_member, member, record.type->record->members) {
+        /* A member that is no pointer may still be moved, as a descriptor is. */
+        if (has_given_up(check) ||
+            (!type_holds_pointer(member->type) && !has_tag_within(check, record.member)))
             continue;
-        bool is_anonymous = *member->name == '\0';
-        if (!is_anonymous)
-            g_string_append_printf(check->member, "%s%s", access, member->name);
-
-        const ownership_tag *tag = is_anonymous ? NULL : take_tag(check, check->member->str);
-        if (tag && tag->kind == TAG_COPY) {
-            report_error(check->unit->log, tag->where,
-                         "this version of asyncgen cannot copy a member; pass it as a parameter, "
-                         "or @share it");
-        } else if (!tag && member->type->kind == TYPE_RECORD) {
-            search_record(check, member->type->record, is_anonymous ? access : ".", allowance);
-        } else if (!tag) {
-            report_hidden(check);
-            --*allowance;
+        place inner = record;
+        inner.type = member->type;
+        if (*member->name == '\0') {
+            if (member->type->kind == TYPE_RECORD) /* else it pads bit-fields */
+                search_record(check, parent, inner, access);
+            continue;
         }
-        g_string_truncate(check->member, length);
-        if (*allowance == 0)
-            return false;
+        inner.member =
+            arena_printf(check->unit->memory, "%s%s%s", record.member, access, member->name);
+        crossing *way = decide(check, inner);
+        if (way->kind == CROSS_VALUE)
+            g_ptr_array_extend(parent->members, way->members, NULL, NULL);
+        else if (way->kind != CROSS_EACH || way->members->len > 0)
+            g_ptr_array_add(parent->members, way);
     }
-    return true;
 }
 
-static void check_members(argument_check *check, const c_type *copied, const char *access)
+static void search_elements(argument_check *check, crossing *way, place here)
 {
-    int allowance = 8;
-    if (copied->kind == TYPE_RECORD && !search_record(check, copied->record, access, &allowance))
-        g_hash_table_remove_all(check->tags);
+    here.type = here.type->target;
+    here.is_in_frame = false;
+    if (here.type->kind == TYPE_RECORD)
+        search_record(check, way, here, "->");
 }
 
-static bool check_count(const argument_check *check, const ownership_tag *tag)
+/* ---- Copies ---- */
+
+static bool check_count(const argument_check *check, const crossing *way, const ownership_tag *tag)
 {
-    const c_parameter *parameter = check->parameter;
-    if (!tag->count && parameter->array_length > 1 && parameter->type->target->kind != TYPE_CHAR) {
+    const char *declared = *tag->member ? NULL : check->parameter->array_length;
+    if (!tag->count && declared && !g_str_equal(declared, "1") && !type_points_to_char(way->type)) {
         report_error(check->unit->log, tag->where,
-                     "this would copy one element of an array; write @copy(%s[%lld])",
-                     parameter->name, parameter->array_length);
+                     "this would not copy the whole array; write @copy(%s[%s])", way->path,
+                     declared);
         return false;
     }
     FOR_EACH (const c_parameter, other, check->function->code->parameters) {
@@ -160,70 +125,152 @@ static bool check_count(const argument_check *check, const ownership_tag *tag)
     return true;
 }
 
-static crossing_kind check_copy(argument_check *check, const ownership_tag *tag)
+static void copy_pointer(argument_check *check, crossing *way, place here, const ownership_tag *tag)
 {
-    const char *name = check->parameter->name;
-    const c_type *target = check->parameter->type->target;
-    const char *obstacle = find_copy_obstacle(target, tag->count != NULL);
+    const c_type *target = here.type->target;
+    const char *obstacle = find_copy_obstacle(check->unit, target, tag->count != NULL);
     if (obstacle)
-        report_error(check->unit->log, tag->where, "cannot copy '%s': %s", name, obstacle);
-    else if (check_count(check, tag) && !type_holds_const(target))
+        report_error(check->unit->log, tag->where, "cannot copy '%s': %s", way->path, obstacle);
+    else if (check_count(check, way, tag) && !target->is_const &&
+             !(target->kind == TYPE_ARRAY && type_holds_const(target)))
         report_warning(check->unit->log, tag->where,
                        "the caller will not see what '%s' writes to its copy of '%s'; make it "
                        "const, or @share it",
-                       check->function->code->name, name);
-    check_members(check, target, "->");
+                       check->function->code->name, way->path);
 
-    if (target->kind == TYPE_CHAR && !tag->count)
-        return CROSS_STRING;
-    return target->kind == TYPE_CHAR || target->kind == TYPE_VOID ? CROSS_CHARS : CROSS_OBJECTS;
+    way->kind = type_points_to_char(target)                    ? CROSS_STRINGS
+                : target->kind == TYPE_CHAR && !tag->count     ? CROSS_STRING
+                : target->is_byte || target->kind == TYPE_VOID ? CROSS_CHARS
+                                                               : CROSS_OBJECTS;
+    if (!obstacle)
+        search_elements(check, way, here);
 }
 
-static crossing_kind choose_crossing(argument_check *check, const ownership_tag *tag)
+/* An array inside a struct is copied with it. A tag is for what its elements point to. */
+static void copy_array(argument_check *check, crossing *way, place here, const ownership_tag *tag)
 {
-    const c_type *type = check->parameter->type;
-    if (tag && tag->kind == TAG_SHARE && type_holds_pointer(type))
-        return CROSS_SHARED;
-    if (!type_is_data_pointer(type)) {
-        if (tag && (tag->kind == TAG_SHARE || tag->count))
-            report_error(check->unit->log, tag->where,
-                         "'%s' is not a pointer to data: it is always copied",
-                         check->parameter->name);
-        else if (tag)
-            report_warning(check->unit->log, tag->where, "'%s' is copied without a tag",
-                           check->parameter->name);
-        check_members(check, type, ".");
-        return CROSS_VALUE;
+    way->kind = CROSS_EACH;
+    if (type_points_to_char(here.type->target)) {
+        crossing *each = ARENA_NEW(check->unit->memory, crossing);
+        *each = (crossing){way->parameter, way->path, here.type->target, CROSS_STRING,
+                           .members = arena_list(check->unit->memory)};
+        g_ptr_array_add(way->members, each);
+    } else if (here.type->target->kind == TYPE_RECORD) {
+        search_elements(check, way, here);
+    } else {
+        report_error(check->unit->log, tag->where,
+                     "cannot copy what '%s' points to: its elements are not strings", way->path);
     }
+}
+
+/* ---- Deciding ---- */
+
+static void apply_tag(argument_check *check, crossing *way, place here, const ownership_tag *tag)
+{
+    diagnostics *log = check->unit->log;
+    way->count = tag->count;
+    way->acquire = tag->acquire;
+    way->dispose = tag->dispose;
+    if (tag->kind != TAG_SHARE && here.is_in_union) {
+        report_error(log, tag->where,
+                     "'%s' is in a union, which may hold something else; @share it", way->path);
+    } else if (tag->dispose) {
+        way->kind = tag->kind == TAG_MOVE ? CROSS_MOVED : CROSS_RETAINED;
+        if (!here.is_in_frame)
+            report_error(log, tag->where,
+                         "only a parameter, or a member of a struct passed by value, can be moved "
+                         "or retained");
+    } else if (tag->kind == TAG_SHARE && type_holds_pointer(here.type)) {
+        way->kind = CROSS_SHARED;
+    } else if (type_is_data_pointer(here.type)) {
+        copy_pointer(check, way, here, tag);
+    } else if (here.type->kind == TYPE_ARRAY && type_holds_pointer(here.type)) {
+        copy_array(check, way, here, tag);
+    } else if (tag->kind == TAG_SHARE || tag->count) {
+        report_error(log, tag->where, "'%s' is not a pointer to data: it is always copied",
+                     way->path);
+    } else {
+        report_warning(log, tag->where, "'%s' is copied without a tag", way->path);
+    }
+}
+
+/* Returns the parameter that was copied as @copy(start[end - start]), where this one is `end`. */
+static const c_parameter *find_start(const argument_check *check)
+{
+    FOR_EACH (const crossing, earlier, check->function->crossings) {
+        g_autofree char *range = g_strconcat(check->parameter->name, "-", earlier->path, NULL);
+        g_auto(GStrv) words = g_strsplit(earlier->count ? earlier->count : "", " ", -1);
+        g_autofree char *count = g_strjoinv("", words);
+        if (g_str_equal(count, range))
+            return earlier->parameter;
+    }
+    return NULL;
+}
+
+static void decide_untagged(argument_check *check, crossing *way, place here)
+{
+    bool is_parameter = *here.member == '\0';
+    if (here.type->kind == TYPE_RECORD || !type_holds_pointer(here.type))
+        return;
+    way->kind = CROSS_SHARED;
+    if (is_shared_by_type(check->unit, here.type))
+        return;
+    if (here.type->kind == TYPE_ARRAY && here.type->target->kind == TYPE_RECORD) {
+        way->kind = CROSS_EACH;
+        search_elements(check, way, here);
+    } else if (is_parameter && (way->start = find_start(check))) {
+        way->kind = CROSS_END;
+    } else if (is_parameter && is_surely_string(check->function->code, check->position)) {
+        way->kind = CROSS_STRING;
+    } else if (!check->function->has_bad_tag) {
+        check->complaints++;
+        if (is_parameter)
+            report_untagged_parameter(check->unit, check->function, check->position);
+        else
+            report_untagged_member(check->unit, check->function, way, here.is_in_union);
+    }
+}
+
+static crossing *decide(argument_check *check, place here)
+{
+    arena *memory = check->unit->memory;
+    crossing *way = ARENA_NEW(memory, crossing);
+    *way = (crossing){check->parameter,
+                      arena_printf(memory, "%s%s", check->parameter->name, here.member), here.type,
+                      CROSS_VALUE, .members = arena_list(memory)};
+    if (++check->places > MOST_PLACES) {
+        report_error(check->unit->log, check->parameter->where,
+                     "'%s' holds more than %d pointers; @share it as a whole",
+                     check->parameter->name, MOST_PLACES);
+        return way;
+    }
+    const ownership_tag *tag = take_tag(check, here.member);
     if (tag)
-        return check_copy(check, tag);
-    if (is_surely_string(check->function->code, check->position))
-        return CROSS_STRING;
-    report_untagged(check);
-    return CROSS_SHARED;
+        apply_tag(check, way, here, tag);
+    else
+        decide_untagged(check, way, here);
+    if (way->kind == CROSS_VALUE && here.type->kind == TYPE_RECORD)
+        search_record(check, way, here, ".");
+    return way;
 }
 
 static void report_idle_tags(argument_check *check)
 {
     FOR_EACH (const ownership_tag, tag, check->function->tags) {
-        if (tag->parameter == check->position && take_tag(check, tag->member))
-            report_error(check->unit->log, tag->where,
-                         "'%s%s' is not a pointer in anything that is copied",
-                         check->parameter->name, tag->member);
+        if (tag->parameter == check->position && take_tag(check, tag->member) &&
+            !has_given_up(check))
+            report_idle_tag(check->unit, check->parameter, tag);
     }
 }
 
 void check_arguments(source_unit *unit, annotated_function *function)
 {
     g_autoptr(GHashTable) tags = g_hash_table_new(g_str_hash, g_str_equal);
-    g_autoptr(GString) member = g_string_new(NULL);
     FOR_EACH (const c_parameter, parameter, function->code->parameters) {
-        argument_check check = {unit, function, parameter_index, parameter, tags, member};
+        argument_check check = {unit, function, parameter_index, parameter, tags, 0, 0};
         collect_tags(&check);
-        const ownership_tag *tag = take_tag(&check, "");
-        crossing *way = ARENA_NEW(unit->memory, crossing);
-        *way = (crossing){parameter, choose_crossing(&check, tag), tag ? tag->count : NULL};
-        g_ptr_array_add(function->crossings, way);
+        g_ptr_array_add(function->crossings,
+                        decide(&check, (place){"", parameter->type, false, true}));
         report_idle_tags(&check);
     }
 }

@@ -5,14 +5,19 @@
 
 static const struct {
     function_trait trait;
+    bool needs_proxy; /* it is an obstacle only to a proxy */
     const char *reason;
 } obstacles[] = {
-    {TRAIT_VARIADIC, "it is variadic, so its arguments cannot be copied"},
-    {TRAIT_CONSTRUCTOR, "it is a constructor, which the loader calls directly"},
-    {TRAIT_DESTRUCTOR, "it is a destructor, which the loader calls directly"},
-    {TRAIT_NORETURN, "it is noreturn, but a queued call returns at once"},
-    {TRAIT_PURE, "it is pure, so the compiler may drop or merge its calls"},
-    {TRAIT_CONST, "it has the const attribute, so the compiler may drop or merge its calls"},
+    {TRAIT_VARIADIC, false, "it is variadic, so its arguments cannot be copied"},
+    {TRAIT_CONSTRUCTOR, false, "it is a constructor, which the loader calls directly"},
+    {TRAIT_DESTRUCTOR, false, "it is a destructor, which the loader calls directly"},
+    {TRAIT_BUILTIN, true,
+     "compilers have a built-in function of that name, and may put it in place of a call"},
+    {TRAIT_NORETURN, false, "it is noreturn, but a queued call returns at once"},
+    {TRAIT_PURE, false, "it is pure, so the compiler may drop or merge its calls"},
+    {TRAIT_CONST, false, "it has the const attribute, so the compiler may drop or merge its calls"},
+    {TRAIT_ASM_LABEL, true, "it has an asm label, so the proxy cannot take over its symbol"},
+    {TRAIT_ODD_CONVENTION, true, "the proxy cannot repeat its calling convention"},
 };
 
 /* Returns why the function cannot be asynchronous, or NULL. */
@@ -22,15 +27,15 @@ static const char *find_obstacle(const annotated_function *function)
     if (g_str_equal(code->name, "main"))
         return "the program would end before it ran";
     for (size_t i = 0; i < G_N_ELEMENTS(obstacles); i++) {
-        if (code->traits & obstacles[i].trait)
+        if ((code->traits & obstacles[i].trait) &&
+            (!obstacles[i].needs_proxy || function_is_proxied(function)))
             return obstacles[i].reason;
     }
     if ((code->traits & TRAIT_INLINE) && !(code->traits & TRAIT_STATIC))
         return "it is inline but not static, so callers may bypass the proxy";
-    if ((code->traits & TRAIT_ASM_LABEL) && function_is_proxied(function))
-        return "it has an asm label, so the proxy cannot take over its symbol";
-    if ((code->traits & TRAIT_OWN_CONVENTION) && function_is_proxied(function))
-        return "it does not use the default calling convention";
+    if (function_is_proxied(function) && (code->traits & TRAIT_OLD_STYLE) &&
+        !(code->traits & TRAIT_DECLARED_BEFORE))
+        return "it is an old-style definition with no prototype, so callers promote its arguments";
     FOR_EACH (const c_parameter, parameter, code->parameters) {
         if (parameter->is_va_list)
             return "it takes a va_list, which points into the caller's stack";
@@ -84,11 +89,9 @@ void check_unit(source_unit *unit)
                          function->code->name, obstacle);
         else
             check_arguments(unit, function);
+        if (function->drop && function->code->result->kind == TYPE_VOID)
+            report_error(unit->log, function->drop_where,
+                         "@drop would do nothing: '%s' returns void", function->code->name);
     }
-    FOR_EACH (const c_reference, reference, unit->undeclared) {
-        if (!g_hash_table_contains(generated, reference->name))
-            report_error(unit->log, reference->where, "use of undeclared identifier '%s'",
-                         reference->name);
-    }
-    check_direct_calls(unit);
+    check_parse_errors(unit, generated);
 }

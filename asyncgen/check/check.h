@@ -2,9 +2,15 @@
 #ifndef ASYNCGEN_CHECK_CHECK_H
 #define ASYNCGEN_CHECK_CHECK_H
 
-#include "model/unit.h"
+#include "model/program.h"
 
 /** Reports what cannot work or would surprise, and fills in each function's crossings. */
 void check_unit(source_unit *unit);
+
+/** Warns of each use of an annotated function that will not be queued. */
+void check_direct_calls(const program *whole);
+
+/** Reports what only shows when every source of a program is seen. */
+void check_program(const program *whole);
 
 #endif

@@ -1,16 +1,7 @@
 /* Finds the calls that bypass the proxy: the mistake that Spring's users find in production. */
-#include "check/rules.h"
+#include "check/check.h"
 
 #include <string.h>
-
-/* Returns the annotated function if this use of it will run on the calling thread. */
-static const annotated_function *direct_target(const source_unit *unit,
-                                               const c_reference *reference)
-{
-    const annotated_function *function =
-        g_hash_table_lookup(unit->functions_by_name, reference->name);
-    return function && (function->is_defined || !function_is_proxied(function)) ? function : NULL;
-}
 
 static void warn(source_unit *unit, const c_reference *reference,
                  const annotated_function *function)
@@ -38,8 +29,8 @@ static size_t reach_of(const direct_mark *mark)
 }
 
 /* Adds the first direct use in the mark's reach, from reference number `first` on, to `excused`. */
-static void apply_mark(source_unit *unit, const direct_mark *mark, const GPtrArray *references,
-                       guint first, GHashTable *excused)
+static void apply_mark(const program *whole, source_unit *unit, const direct_mark *mark,
+                       const GPtrArray *references, guint first, GHashTable *excused)
 {
     size_t reach = reach_of(mark);
     bool may_be_annotated_elsewhere = false;
@@ -47,7 +38,7 @@ static void apply_mark(source_unit *unit, const direct_mark *mark, const GPtrArr
         c_reference *reference = references->pdata[i];
         if (reference->where.offset >= reach)
             break;
-        if (direct_target(unit, reference)) {
+        if (program_direct_target(whole, unit, reference)) {
             g_hash_table_add(excused, reference);
             return;
         }
@@ -58,7 +49,8 @@ static void apply_mark(source_unit *unit, const direct_mark *mark, const GPtrArr
                        "no direct call of an @async function follows @direct");
 }
 
-static void check_file(source_unit *unit, const c_file *file, guint *next_mark)
+static void check_file(const program *whole, source_unit *unit, const c_file *file,
+                       guint *next_mark)
 {
     g_autoptr(GHashTable) excused = g_hash_table_new(NULL, NULL);
     const GPtrArray *references = file->references;
@@ -70,12 +62,12 @@ static void check_file(source_unit *unit, const c_file *file, guint *next_mark)
         while (first < references->len &&
                ((const c_reference *)references->pdata[first])->where.offset < mark->comment_end)
             first++;
-        apply_mark(unit, mark, references, first, excused);
+        apply_mark(whole, unit, mark, references, first, excused);
     }
 
     const c_reference *previous = NULL; /* a macro may repeat its argument */
     FOR_EACH (const c_reference, reference, references) {
-        const annotated_function *function = direct_target(unit, reference);
+        const annotated_function *function = program_direct_target(whole, unit, reference);
         if (!function || (previous && previous->where.offset == reference->where.offset))
             continue;
         previous = reference;
@@ -84,9 +76,11 @@ static void check_file(source_unit *unit, const c_file *file, guint *next_mark)
     }
 }
 
-void check_direct_calls(source_unit *unit)
+void check_direct_calls(const program *whole)
 {
-    guint next_mark = 0;
-    FOR_EACH (const c_file, file, unit->files)
-        check_file(unit, file, &next_mark);
+    FOR_EACH (source_unit, unit, whole->units) {
+        guint next_mark = 0;
+        FOR_EACH (const c_file, file, unit->files)
+            check_file(whole, unit, file, &next_mark);
+    }
 }

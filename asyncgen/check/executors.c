@@ -73,6 +73,27 @@ static bool check_settings(source_unit *unit, const declared_executor *executor)
     return config.primary;
 }
 
+void check_rivals(diagnostics *log, const GPtrArray *executors)
+{
+    g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
+    const declared_executor *primary = NULL;
+    FOR_EACH (declared_executor, executor, executors) {
+        const declared_executor *earlier = g_hash_table_lookup(by_name, executor->name);
+        if (earlier) {
+            report_error(log, executor->where, "executor \"%s\" is declared twice", executor->name);
+            report_note(log, earlier->where, "the first is here");
+        } else {
+            g_hash_table_insert(by_name, (void *)executor->name, executor);
+        }
+        if (executor->is_primary && primary) {
+            report_error(log, executor->where, "only one executor can be primary");
+            report_note(log, primary->where, "\"%s\" is primary already", primary->name);
+        } else if (executor->is_primary) {
+            primary = executor;
+        }
+    }
+}
+
 static void check_configurer(source_unit *unit, const configurer *function)
 {
     const c_function *code = function->code;
@@ -88,26 +109,9 @@ static void check_configurer(source_unit *unit, const configurer *function)
 
 void check_executors(source_unit *unit)
 {
-    g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
-    const declared_executor *primary = NULL;
-    FOR_EACH (declared_executor, executor, unit->executors) {
-        const declared_executor *earlier = g_hash_table_lookup(by_name, executor->name);
-        if (earlier) {
-            report_error(unit->log, executor->where, "executor \"%s\" is declared twice",
-                         executor->name);
-            report_note(unit->log, earlier->where, "the first is here");
-        } else {
-            g_hash_table_insert(by_name, (void *)executor->name, executor);
-        }
-
-        bool is_primary = check_settings(unit, executor);
-        if (is_primary && primary) {
-            report_error(unit->log, executor->where, "only one executor can be primary");
-            report_note(unit->log, primary->where, "\"%s\" is primary already", primary->name);
-        } else if (is_primary) {
-            primary = executor;
-        }
-    }
+    FOR_EACH (declared_executor, executor, unit->executors)
+        executor->is_primary = check_settings(unit, executor);
+    check_rivals(unit->log, unit->executors);
     FOR_EACH (const configurer, function, unit->configurers)
         check_configurer(unit, function);
 }

@@ -7,10 +7,14 @@
 /** Also gives each key its usual spelling. */
 void check_executors(source_unit *unit);
 
+/** Reports executors that have one name, or are both primary. */
+void check_rivals(diagnostics *log, const GPtrArray *executors);
+
+/** Reports the parser's errors, but not those that generating cures, or that cannot harm it.
+ * `generated` holds the names that the unit's generated code will declare. */
+void check_parse_errors(source_unit *unit, GHashTable *generated);
+
 /** Decides how each argument crosses threads, and reports each pointer left undecided. */
 void check_arguments(source_unit *unit, annotated_function *function);
-
-/** Warns of each use of an annotated function that will not be queued. */
-void check_direct_calls(source_unit *unit);
 
 #endif

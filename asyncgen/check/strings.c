@@ -35,9 +35,7 @@ static bool may_be_length(const c_parameter *parameter)
 
 static bool points_to_const_char(const c_parameter *parameter)
 {
-    const c_type *type = parameter->type;
-    return type->kind == TYPE_POINTER && type->target->kind == TYPE_CHAR &&
-           type->target->is_const && !type->target->is_volatile;
+    return type_points_to_char(parameter->type) && parameter->type->target->is_const;
 }
 
 const c_parameter *find_length(const c_function *function, guint position)
@@ -69,7 +67,6 @@ bool is_surely_string(const c_function *function, guint position)
     const c_parameter *parameter = parameters->pdata[position];
     bool is_an_end = position > 0 && points_to_const_char(parameters->pdata[position - 1]) &&
                      find_end(function, position - 1);
-    return points_to_const_char(parameter) && !parameter->is_typedef &&
-           parameter->array_length == 0 && !is_an_end && !find_length(function, position) &&
-           !find_end(function, position);
+    return points_to_const_char(parameter) && !parameter->is_typedef && !parameter->array_length &&
+           !is_an_end && !find_length(function, position) && !find_end(function, position);
 }

@@ -1,9 +1,8 @@
 /* The whole pipeline. Nothing is written until every source has passed. */
 #include "annotation/annotation.h"
 #include "check/check.h"
-#include "cli/options.h"
+#include "cli/output.h"
 #include "emit/emit.h"
-#include "scan/scan.h"
 
 #include <asyncrt.h>
 #include <errno.h>
@@ -11,38 +10,35 @@
 
 enum { EXIT_DONE, EXIT_ERRORS, EXIT_USAGE };
 
-static GPtrArray *read_units(const options *chosen, arena *memory, diagnostics *log)
+static void process(const options *chosen, arena *memory, diagnostics *log)
 {
-    GPtrArray *units = arena_list(memory);
-    for (char **path = chosen->sources; *path; path++) {
-        source_unit *unit = unit_new(memory, log, *path);
-        if (scan_unit(unit, chosen->compiler_flags)) {
-            read_annotations(unit);
-            check_unit(unit);
-        }
-        diagnostics_flush(log);
-        g_ptr_array_add(units, unit);
-    }
-    return units;
-}
-
-static void write_units(const GPtrArray *units, const char *folder, diagnostics *log)
-{
-    if (g_mkdir_with_parents(folder, 0777) != 0) {
-        report_error(log, NOWHERE, "cannot create the folder '%s': %s", folder, g_strerror(errno));
+    const GPtrArray *sources = plan_sources(chosen, memory, log);
+    if (diagnostics_failed(log))
         return;
-    }
-    g_autoptr(GPtrArray) outputs = g_ptr_array_new();
-    FOR_EACH (const source_unit, unit, units)
-        emit_unit(unit, folder, outputs);
 
-    /* Each is renamed into place, so a parallel build never reads half a file. */
-    FOR_EACH (const output_file, output, outputs) {
-        g_autoptr(GError) error = NULL;
-        if (!diagnostics_failed(log) &&
-            !g_file_set_contents(output->path, output->text, -1, &error))
-            report_error(log, NOWHERE, "%s", error->message);
+    program *whole = program_new(memory, log);
+    FOR_EACH (planned_source, source, sources) {
+        source->unit = unit_new(memory, log, source->path);
+        if (scan_unit(source->unit, source->command, chosen->compiler_flags)) {
+            read_annotations(source->unit);
+            check_unit(source->unit);
+            program_add(whole, source->unit);
+        }
     }
+    if (chosen->action != DO_LIST)
+        check_direct_calls(whole);
+    if (chosen->action == DO_CHECK && whole->units->len == sources->len)
+        check_program(whole);
+    if (diagnostics_failed(log))
+        return;
+
+    if (chosen->action == DO_GENERATE)
+        write_output(chosen, sources, log);
+    else if (chosen->action == DO_LIST)
+        fputs((chosen->wants_json  ? emit_json
+               : chosen->wants_dot ? emit_dot
+                                   : emit_table)(whole),
+              stdout);
 }
 
 static int run(char **argv, arena *memory, diagnostics *log)
@@ -52,15 +48,12 @@ static int run(char **argv, arena *memory, diagnostics *log)
         report_note(log, NOWHERE, "'asyncgen --help' shows the usage");
         return EXIT_USAGE;
     }
-    if (chosen.wants_help) {
+    if (chosen.action == DO_HELP)
         fputs(options_help, stdout);
-    } else if (chosen.wants_version) {
+    else if (chosen.action == DO_VERSION)
         printf("asyncgen %s\nparser: %s\n", ASYNC_VERSION, scan_parser_version(memory));
-    } else {
-        const GPtrArray *units = read_units(&chosen, memory, log);
-        if (!diagnostics_failed(log))
-            write_units(units, chosen.output_folder, log);
-    }
+    else
+        process(&chosen, memory, log);
     if (fflush(stdout) != 0)
         report_error(log, NOWHERE, "cannot write to standard output: %s", g_strerror(errno));
     return diagnostics_failed(log) ? EXIT_ERRORS : EXIT_DONE;

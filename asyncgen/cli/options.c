@@ -3,17 +3,32 @@
 #include "base/paths.h"
 
 const char options_help[] =
-    "Usage: asyncgen [-o DIR] SOURCE... [-- COMPILER_FLAGS...]\n"
+    "Usage: asyncgen [OPTIONS] SOURCE... [-- COMPILER_FLAGS...]\n"
+    "       asyncgen check [OPTIONS] [SOURCE...] [-- COMPILER_FLAGS...]\n"
+    "       asyncgen list [OPTIONS] [SOURCE...] [-- COMPILER_FLAGS...]\n"
     "\n"
     "Makes the C functions that are annotated with /* @async */ run on an executor.\n"
     "For each NAME.c it writes NAME.async.c, to compile in place of NAME.c, and\n"
     "NAME.async.h, which declares the _async and _await functions.\n"
+    "'check' looks at all the sources of a program together, and writes nothing.\n"
+    "'list' shows each function, its executor, and how its arguments cross threads.\n"
     "\n"
     "Options:\n"
-    "  -o, --output DIR  write into DIR, creating it if need be (default: .)\n"
+    "  -p DIR            take flags from DIR/compile_commands.json; for check and\n"
+    "                    list with no SOURCE, take the sources from it too\n"
+    "  -- FLAGS...       the flags that the sources compile with, such as -I and -D\n"
+    "  -Werror           make warnings errors\n"
     "  -h, --help        show this help\n"
     "      --version     show the versions of asyncgen and of its parser\n"
-    "  -- FLAGS...       the flags that the sources compile with, such as -I and -D\n"
+    "When generating:\n"
+    "  -o, --output DIR  write into DIR, creating it if need be (default: .)\n"
+    "      --depfile     also write NAME.async.d, for make or ninja\n"
+    "      --stamp       leave unchanged files alone, and write NAME.async.stamp\n"
+    "      --anchor      also write NAME.async.anchor.c, which makes the linker take\n"
+    "                    the generated code from a library\n"
+    "For list:\n"
+    "      --json        as JSON\n"
+    "      --dot         as a graph for Graphviz\n"
     "\n"
     "Example, with this in mail.c:\n"
     "  /* @executor(\"mail\", core = 2, queue = 100) */\n"
@@ -26,43 +41,56 @@ const char options_help[] =
     "Exit status: 0 on success, also with warnings; 1 for errors in a source, and then\n"
     "nothing is written; 2 for a wrong command line.\n";
 
-static bool check_sources(char **sources, arena *memory, diagnostics *log)
+static bool check_options(const options *chosen, bool has_output, arena *memory, diagnostics *log)
 {
-    if (!*sources)
+    bool generates = chosen->action == DO_GENERATE;
+    if (!generates &&
+        (has_output || chosen->wants_depfile || chosen->wants_stamp || chosen->wants_anchor))
+        report_error(log, NOWHERE,
+                     "'check' and 'list' write no files, so they take no option for that");
+    if (chosen->wants_json + chosen->wants_dot > (chosen->action == DO_LIST))
+        report_error(log, NOWHERE, "--json and --dot are for 'list', one at a time");
+    if (*chosen->output_folder == '\0')
+        report_error(log, NOWHERE, "-o needs the name of a folder");
+    if (!*chosen->sources && (generates || !chosen->database))
         report_error(log, NOWHERE, "no source files");
-    GHashTable *by_stem = arena_table(memory);
-    for (; *sources; sources++) {
-        const char *stem = path_stem(memory, *sources);
-        const char *earlier = g_hash_table_lookup(by_stem, stem);
-        if (g_str_has_suffix(stem, ".async"))
-            report_error(log, NOWHERE, "'%s' is asyncgen's own output", *sources);
-        else if (earlier)
-            report_error(log, NOWHERE,
-                         "'%s' and '%s' would both write %s.async.c; give each its own run and -o",
-                         earlier, *sources, stem);
-        g_hash_table_insert(by_stem, (void *)stem, *sources);
+    for (char **source = chosen->sources; *source; source++) {
+        if (g_str_has_suffix(path_stem(memory, *source), ".async"))
+            report_error(log, NOWHERE, "'%s' is asyncgen's own output", *source);
     }
     return !diagnostics_failed(log);
 }
 
 bool options_parse(options *chosen, char **argv, arena *memory, diagnostics *log)
 {
+    *chosen = (options){.output_folder = "."};
     GPtrArray *own = arena_list(memory);
-    for (; *argv && !g_str_equal(*argv, "--"); argv++)
-        g_ptr_array_add(own, *argv);
+    for (int i = 0; *argv && !g_str_equal(*argv, "--"); argv++, i++) {
+        if (i == 1 && g_str_equal(*argv, "check"))
+            chosen->action = DO_CHECK;
+        else if (i == 1 && g_str_equal(*argv, "list"))
+            chosen->action = DO_LIST;
+        else if (g_str_equal(*argv, "-Werror")) /* GOption would read it as six letters */
+            diagnostics_make_warnings_errors(log);
+        else
+            g_ptr_array_add(own, *argv);
+    }
     int count = (int)own->len;
     g_ptr_array_add(own, NULL);
     char **words = (char **)own->pdata;
 
     gboolean help = FALSE, version = FALSE;
-    char *output = NULL;
+    g_autofree char *output = NULL, *database = NULL;
     const GOptionEntry entries[] = {
-        {.long_name = "output",
-         .short_name = 'o',
-         .arg = G_OPTION_ARG_FILENAME,
-         .arg_data = &output},
-        {.long_name = "help", .short_name = 'h', .arg_data = &help},
-        {.long_name = "version", .arg_data = &version},
+        {"output", 'o', .arg = G_OPTION_ARG_FILENAME, .arg_data = &output},
+        {"build-dir", 'p', .arg = G_OPTION_ARG_FILENAME, .arg_data = &database},
+        {"depfile", .arg_data = &chosen->wants_depfile},
+        {"stamp", .arg_data = &chosen->wants_stamp},
+        {"anchor", .arg_data = &chosen->wants_anchor},
+        {"json", .arg_data = &chosen->wants_json},
+        {"dot", .arg_data = &chosen->wants_dot},
+        {"help", 'h', .arg_data = &help},
+        {"version", .arg_data = &version},
         {0},
     };
     g_autoptr(GError) error = NULL;
@@ -77,14 +105,12 @@ bool options_parse(options *chosen, char **argv, arena *memory, diagnostics *log
     }
     words[count] = NULL;
 
-    *chosen = (options){
-        .wants_help = help,
-        .wants_version = version,
-        .output_folder = output ? arena_adopt(memory, output, g_free) : ".",
-        .sources = words + 1,
-        .compiler_flags = *argv ? argv + 1 : argv,
-    };
-    if (*chosen->output_folder == '\0')
-        report_error(log, NOWHERE, "-o needs the name of a folder");
-    return help || version || check_sources(chosen->sources, memory, log);
+    chosen->sources = words + 1;
+    chosen->compiler_flags = *argv ? argv + 1 : argv;
+    chosen->database = database ? arena_printf(memory, "%s", database) : NULL;
+    if (output)
+        chosen->output_folder = arena_printf(memory, "%s", output);
+    if (help || version)
+        chosen->action = help ? DO_HELP : DO_VERSION;
+    return help || version || check_options(chosen, output != NULL, memory, log);
 }

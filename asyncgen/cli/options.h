@@ -4,10 +4,14 @@
 
 #include "base/diagnostics.h"
 
+typedef enum { DO_GENERATE, DO_CHECK, DO_LIST, DO_HELP, DO_VERSION } action;
+
 typedef struct {
-    bool wants_help;
-    bool wants_version;
+    action action;
     const char *output_folder;
+    const char *database; /* or NULL */
+    gboolean wants_depfile, wants_stamp, wants_anchor;
+    gboolean wants_json, wants_dot;
     char **sources;        /* ends with NULL */
     char **compiler_flags; /* ends with NULL */
 } options;

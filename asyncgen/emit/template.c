@@ -49,6 +49,11 @@ void scope_set_text(scope *values, const char *name, const char *text)
     set(values, name, (value){.text = text, .is_true = text != NULL});
 }
 
+void scope_set_number(scope *values, const char *name, long long number)
+{
+    scope_set_text(values, name, arena_printf(values->memory, "%lld", number));
+}
+
 void scope_set_flag(scope *values, const char *name, bool flag)
 {
     set(values, name, (value){.is_true = flag});
@@ -65,6 +70,20 @@ scope *scope_append(arena *memory, GPtrArray *list)
 {
     scope *item = scope_new(memory);
     g_ptr_array_add(list, item);
+    return item;
+}
+
+unique_list scope_set_unique_list(scope *values, const char *name)
+{
+    return (unique_list){values->memory, scope_set_list(values, name), arena_table(values->memory)};
+}
+
+scope *scope_append_once(unique_list list, const char *name, const char *key)
+{
+    if (!g_hash_table_add(list.keys, (void *)key))
+        return NULL;
+    scope *item = scope_append(list.memory, list.items);
+    scope_set_text(item, name, key);
     return item;
 }
 

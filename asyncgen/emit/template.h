@@ -14,6 +14,7 @@ scope *scope_new(arena *memory);
 
 /** As a section, NULL is false. */
 void scope_set_text(scope *values, const char *name, const char *text);
+void scope_set_number(scope *values, const char *name, long long number);
 void scope_set_flag(scope *values, const char *name, bool flag);
 
 /** Returns a new, empty list, to which the caller adds scopes. */
@@ -21,6 +22,18 @@ GPtrArray *scope_set_list(scope *values, const char *name);
 
 /** Adds a new scope to a list, and returns it. */
 scope *scope_append(arena *memory, GPtrArray *list);
+
+/** A list that takes each key once. */
+typedef struct {
+    arena *memory;
+    GPtrArray *items;
+    GHashTable *keys;
+} unique_list;
+
+unique_list scope_set_unique_list(scope *values, const char *name);
+
+/** Returns the new item, in which `name` is the key; or NULL if the list has it already. */
+scope *scope_append_once(unique_list list, const char *name, const char *key);
 
 /** Appends the embedded template of that name to `out`. */
 void template_render(const char *name, const scope *values, GString *out);

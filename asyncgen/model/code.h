@@ -10,7 +10,7 @@ typedef struct {
     span where;
     const c_type *type; /* an array or a function has become a pointer */
     declarator spelling;
-    long long array_length; /* N if it was written as an array of N, else 0 */
+    const char *array_length; /* if it was written as an array: a number or an expression */
     bool is_unnamed;
     bool is_typedef;
     bool is_size; /* size_t, or a typedef like it */
@@ -28,9 +28,11 @@ typedef enum {
     TRAIT_DESTRUCTOR = 1 << 7,
     TRAIT_WEAK = 1 << 8,
     TRAIT_ASM_LABEL = 1 << 9,
-    TRAIT_OWN_CONVENTION = 1 << 10, /* such as ms_abi */
+    TRAIT_ODD_CONVENTION = 1 << 10, /* one that has no attribute in both gcc and clang */
     TRAIT_DECLARED_BEFORE = 1 << 11,
-    TRAIT_INVALID = 1 << 12 /* it did not parse, so its types mean nothing */
+    TRAIT_OLD_STYLE = 1 << 12, /* its parameters are declared after the parentheses */
+    TRAIT_BUILTIN = 1 << 13,   /* compilers know a function of that name */
+    TRAIT_INVALID = 1 << 14    /* it did not parse, so its types mean nothing */
 } function_trait;
 
 /** One declaration of a function: a prototype or the definition. */
@@ -39,6 +41,7 @@ typedef struct {
     span where;
     unsigned traits;        /* function_trait */
     const char *visibility; /* NULL unless the code sets it */
+    const char *convention; /* such as "ms_abi", or NULL */
     const c_type *result;
     declarator result_spelling;
     GPtrArray *parameters; /* c_parameter */
@@ -57,6 +60,14 @@ typedef struct {
     const char *name;
     span where;
 } c_reference;
+
+/** Something that libclang could not make sense of. */
+typedef struct {
+    const char *message;
+    span where;
+    const char *undeclared; /* the name, if that is what it is about */
+    bool is_in_body;        /* so it bears on no signature */
+} c_error;
 
 /** A block comment, or a run of line comments. */
 typedef struct {

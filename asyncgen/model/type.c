@@ -1,5 +1,11 @@
 #include "model/type.h"
 
+bool type_has_alias(const c_type *type, const char *alias)
+{
+    return type->aliases &&
+           g_ptr_array_find_with_equal_func(type->aliases, alias, g_str_equal, NULL);
+}
+
 bool type_is_integer(const c_type *type)
 {
     return type->kind == TYPE_SIGNED || type->kind == TYPE_UNSIGNED || type->kind == TYPE_CHAR;
@@ -8,6 +14,12 @@ bool type_is_integer(const c_type *type)
 bool type_is_data_pointer(const c_type *type)
 {
     return type->kind == TYPE_POINTER && type->target->kind != TYPE_FUNCTION;
+}
+
+bool type_points_to_char(const c_type *type)
+{
+    return type->kind == TYPE_POINTER && type->target->kind == TYPE_CHAR &&
+           !type->target->is_volatile;
 }
 
 bool type_points_to_record(const c_type *type, const char *tag)
@@ -32,6 +44,11 @@ bool type_holds_const(const c_type *type)
 {
     return type->is_const || (type->kind == TYPE_ARRAY && type_holds_const(type->target)) ||
            (type->kind == TYPE_RECORD && type->record->holds_const);
+}
+
+bool type_is_unassignable(const c_type *type)
+{
+    return type->kind == TYPE_RECORD && type->record->holds_const;
 }
 
 const char *declare(arena *memory, declarator type, const char *name)

@@ -24,6 +24,7 @@ typedef enum {
 typedef struct {
     const char *tag;    /* "" if it has none */
     GPtrArray *members; /* c_member */
+    bool is_union;
     bool holds_pointer; /* to data, at any depth */
     bool holds_const;   /* so that it cannot be assigned */
     bool has_flexible_array;
@@ -35,6 +36,9 @@ typedef struct c_type {
     bool is_const;
     bool is_volatile;
     bool is_incomplete;
+    bool is_byte;                /* any kind of char */
+    bool is_variable_length;     /* it is, or leads to, an array whose size is no constant */
+    GPtrArray *aliases;          /* char: the typedefs that it was written through; may be NULL */
     const struct c_type *target; /* of a pointer or an array */
     const c_record *record;
 } c_type;
@@ -66,8 +70,10 @@ typedef struct {
     const char *problem; /* why one cannot be written at all, or NULL */
 } type_needs;
 
+bool type_has_alias(const c_type *type, const char *alias);
 bool type_is_integer(const c_type *type);
 bool type_is_data_pointer(const c_type *type);
+bool type_points_to_char(const c_type *type);
 bool type_points_to_record(const c_type *type, const char *tag);
 bool type_is_future(const c_type *type);
 
@@ -76,6 +82,9 @@ bool type_holds_pointer(const c_type *type);
 
 /** Returns whether it is const, or has something const inside at any depth. */
 bool type_holds_const(const c_type *type);
+
+/** Returns whether it is a record that `=` refuses, for a const member. */
+bool type_is_unassignable(const c_type *type);
 
 /** Returns the declaration of `name`, or with "" the name of the type. */
 const char *declare(arena *memory, declarator type, const char *name);

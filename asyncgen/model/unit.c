@@ -10,7 +10,10 @@ source_unit *unit_new(arena *memory, diagnostics *log, const char *path)
         .files = arena_list(memory),
         .definitions = arena_table(memory),
         .names = arena_table(memory),
-        .undeclared = arena_list(memory),
+        .type_names = arena_table(memory),
+        .inputs = arena_list(memory),
+        .shared_types = arena_list(memory),
+        .errors = arena_list(memory),
         .executors = arena_list(memory),
         .own_functions = arena_list(memory),
         .configurers = arena_list(memory),
@@ -64,4 +67,18 @@ bool function_is_exported(const annotated_function *function)
 bool unit_is_header(const source_unit *unit)
 {
     return g_str_has_suffix(unit->path, ".h");
+}
+
+bool unit_uses_runtime(const source_unit *unit)
+{
+    FOR_EACH (const annotated_function, function, unit->functions) {
+        if (function->is_defined)
+            return true;
+    }
+    return unit_registers(unit);
+}
+
+bool unit_registers(const source_unit *unit)
+{
+    return unit->executors->len + unit->configurers->len > 0;
 }

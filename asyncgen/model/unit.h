@@ -23,6 +23,7 @@ typedef struct {
     const char *name;
     span where;
     GPtrArray *settings; /* key_value */
+    bool is_primary;     /* set by check */
 } declared_executor;
 
 /** A function with @configure. */
@@ -32,31 +33,47 @@ typedef struct {
     span where;
 } configurer;
 
-typedef enum { TAG_COPY, TAG_SHARE } tag_kind;
+typedef enum { TAG_COPY, TAG_SHARE, TAG_MOVE, TAG_RETAIN } tag_kind;
 
 /** One operand of an ownership tag, such as `body[len]` in @copy(body[len]). */
 typedef struct {
     tag_kind kind;
     span where;
-    guint parameter;    /* its position */
-    const char *member; /* such as ".name" or "->next"; "" for the parameter itself */
-    const char *count;  /* a C expression over the definition's parameters, or NULL */
+    guint parameter;               /* its position */
+    const char *member;            /* such as ".name" or "->next"; "" for the parameter itself */
+    const char *count;             /* a C expression over the definition's parameters, or NULL */
+    const char *acquire, *dispose; /* the functions of @retain and @move, or NULL */
 } ownership_tag;
 
 typedef enum {
     CROSS_VALUE,
     CROSS_SHARED,
-    CROSS_STRING,
-    CROSS_CHARS,  /* `count` of them, and a terminator */
-    CROSS_OBJECTS /* `count` of them, or one */
+    CROSS_MOVED,
+    CROSS_RETAINED,
+    CROSS_END,     /* it marks the end of the copy of `start` */
+    CROSS_EACH,    /* an array inside a struct: `members` apply to `count` elements, or to all */
+    CROSS_STRING,  /* this and those below are copies */
+    CROSS_CHARS,   /* `count` of them, and a terminator */
+    CROSS_OBJECTS, /* `count` of them, or one; `members` apply to each */
+    CROSS_STRINGS, /* `count` of them, or up to a NULL */
 } crossing_kind;
 
-/** How one argument gets to the other thread. */
+/** How one argument, or one pointer inside it, gets to the other thread. */
 typedef struct {
     const c_parameter *parameter;
+    const char *path; /* such as "job->name" */
+    const c_type *type;
     crossing_kind kind;
     const char *count;
+    const char *acquire, *dispose;
+    const c_parameter *start;
+    GPtrArray *members; /* crossing; each one's path goes on from this one's */
 } crossing;
+
+static inline bool crossing_is_copy(const crossing *way)
+{
+    return way->kind >= CROSS_STRING;
+}
 
 /** A function with @async. */
 typedef struct {
@@ -66,9 +83,11 @@ typedef struct {
     const char *executor;   /* NULL for the default */
     span executor_where;
     const char *async_name; /* f_async, unless the user chose another */
-    bool has_bad_tag;       /* reported already: a missing tag is no news */
-    GPtrArray *tags;        /* ownership_tag */
-    GPtrArray *crossings;   /* crossing, one for each parameter */
+    const char *drop;       /* frees a result that nobody takes, or NULL */
+    span drop_where;
+    bool has_bad_tag;     /* reported already: a missing tag is no news */
+    GPtrArray *tags;      /* ownership_tag */
+    GPtrArray *crossings; /* crossing, one for each parameter */
 } annotated_function;
 
 /** A @direct. */
@@ -94,18 +113,28 @@ typedef struct {
     GHashTable *definitions;  /* name -> c_function */
     GPtrArray *own_functions; /* c_function: the definitions in the source itself, in order */
     GHashTable *names;        /* name -> name_use; macros too */
-    GPtrArray *undeclared;    /* c_reference: errors, unless asyncgen declares the name */
+    GHashTable *type_names;   /* typedefs and tags */
+    GPtrArray *inputs;        /* char: every file that was read, for a depfile */
+    GPtrArray *errors;        /* c_error: for check to judge */
+    bool includes_generated;  /* a header of ours, which was read as if it were empty */
 
     GPtrArray *executors;          /* declared_executor */
     GPtrArray *configurers;        /* configurer */
     GPtrArray *functions;          /* annotated_function */
     GHashTable *functions_by_name; /* name -> annotated_function */
+    GPtrArray *shared_types;       /* char: from @share_type */
     GPtrArray *direct_marks;       /* direct_mark, in the order of `files` and of their text */
 } source_unit;
 
 source_unit *unit_new(arena *memory, diagnostics *log, const char *path);
 
 name_use unit_name_use(const source_unit *unit, const char *name);
+
+/** Returns whether its generated file is more than an #include. */
+bool unit_uses_runtime(const source_unit *unit);
+
+/** Returns whether it has anything to tell the runtime before main() starts. */
+bool unit_registers(const source_unit *unit);
 
 /** Returns whether asyncgen was run on a header. */
 bool unit_is_header(const source_unit *unit);

@@ -81,16 +81,31 @@ static declarator spell_pointer(speller *writer, CXType target, unsigned target_
     };
 }
 
+const char *spell_array_length(arena *memory, CXType type)
+{
+    if (type.kind == CXType_ConstantArray)
+        return arena_printf(memory, "%lld", clang_getArraySize(type));
+    if (type.kind != CXType_VariableArray)
+        return NULL;
+    /* libclang gives the expression only as part of the type: double[const static rows][columns] */
+    const char *start = strchr(take_string(memory, clang_getTypeSpelling(type)), '[') + 1;
+    start = without_qualifiers(start);
+    start += g_str_has_prefix(start, "static ") ? strlen("static ") : 0;
+    size_t length = 0;
+    for (int depth = 1;
+         start[length] && (depth += (start[length] == '[') - (start[length] == ']'));)
+        length++;
+    return arena_text(memory, start, length);
+}
+
 static declarator spell_array(speller *writer, CXType type, unsigned qualifiers)
 {
     arena *memory = writer->scan->memory;
     CXType element = clang_getArrayElementType(type);
     declarator inner = spell(writer, element, qualifiers | qualifiers_of(element), false);
-    if (type.kind == CXType_VariableArray)
-        writer->needs->problem = "it takes a pointer to a variable-length array";
-    inner.after = type.kind == CXType_ConstantArray
-                      ? arena_printf(memory, "[%lld]%s", clang_getArraySize(type), inner.after)
-                      : arena_printf(memory, "[]%s", inner.after);
+    const char *length = spell_array_length(memory, type);
+    writer->needs->needs_context |= type.kind == CXType_VariableArray;
+    inner.after = arena_printf(memory, "[%s]%s", length ? length : "", inner.after);
     return inner;
 }
 
@@ -98,9 +113,13 @@ static declarator spell_function(speller *writer, CXType type)
 {
     arena *memory = writer->scan->memory;
     g_autoptr(GString) list = g_string_new(NULL);
+    if (clang_getFunctionTypeCallingConv(type) != CXCallingConv_C)
+        writer->needs->problem = "one of its function pointers needs a typedef";
     for (int i = 0; i < clang_getNumArgTypes(type); i++) {
-        declarator parameter =
-            spell_type(writer->scan, clang_getArgType(type, (unsigned)i), writer->needs);
+        CXType argument = clang_getArgType(type, (unsigned)i);
+        if (read_type(writer->scan, argument, true)->is_variable_length)
+            writer->needs->problem = "one of its function pointers needs a typedef";
+        declarator parameter = spell_type(writer->scan, argument, writer->needs);
         g_string_append_printf(list, "%s%s", i > 0 ? ", " : "", declare(memory, parameter, ""));
     }
     if (type.kind == CXType_FunctionProto && clang_isFunctionTypeVariadic(type))

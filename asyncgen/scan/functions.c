@@ -70,20 +70,62 @@ static unsigned traits_of(scanner *scan, CXCursor cursor)
         traits |= TRAIT_VARIADIC;
     if (g_str_has_suffix(spelled, "__attribute__((noreturn))")) /* this one is part of the type */
         traits |= TRAIT_NORETURN;
-    if (clang_getFunctionTypeCallingConv(type) != CXCallingConv_C)
-        traits |= TRAIT_OWN_CONVENTION;
     if (clang_isInvalidDeclaration(cursor))
         traits |= TRAIT_INVALID;
     return traits;
 }
 
-static void read_typedefs(scanner *scan, CXType type, c_parameter *parameter)
+/* With another type than the library's, the parser has said so. With the same, it has declared the
+ * function by itself, at the very place of the user's first declaration. */
+static bool is_builtin(const scanner *scan, CXCursor cursor, const char *name)
 {
-    for (CXCursor alias = typedef_of(type); !clang_Cursor_isNull(alias);
-         alias = typedef_of(clang_getTypedefDeclUnderlyingType(alias))) {
-        const char *written = take_string(scan->memory, clang_getCursorSpelling(alias));
-        g_autofree char *name = g_ascii_strdown(written, -1);
-        parameter->is_typedef = true;
+    CXCursor first = clang_getCanonicalCursor(cursor);
+    CXSourceRange extent = clang_getCursorExtent(first);
+    return g_hash_table_contains(scan->builtins, name) ||
+           (!clang_equalCursors(first, cursor) &&
+            clang_equalLocations(clang_getRangeStart(extent), clang_getCursorLocation(first)));
+}
+
+static void read_convention(CXCursor cursor, c_function *function)
+{
+    static const char *const attributes[] = {[CXCallingConv_X86StdCall] = "stdcall",
+                                             [CXCallingConv_X86FastCall] = "fastcall",
+                                             [CXCallingConv_X86ThisCall] = "thiscall",
+                                             [CXCallingConv_Win64] = "ms_abi",
+                                             [CXCallingConv_X86_64SysV] = "sysv_abi"};
+    size_t convention = clang_getFunctionTypeCallingConv(clang_getCursorType(cursor));
+    function->convention = convention < G_N_ELEMENTS(attributes) ? attributes[convention] : NULL;
+    if (function->convention)
+        function->needs.needs_context = true; /* a plain prototype would conflict */
+    else if (convention != CXCallingConv_C)
+        function->traits |= TRAIT_ODD_CONVENTION;
+}
+
+/* In `f(a, b) int a, b; {`, a semicolon comes between the last parameter and the body. */
+static bool is_old_style(const c_function *function)
+{
+    if (function->parameters->len == 0)
+        return false;
+    const c_parameter *last = function->parameters->pdata[function->parameters->len - 1];
+    if (!last->where.file || last->where.offset == function->where.offset) /* made by a macro */
+        return false;
+    const char *at = last->where.file->text + last->where.offset;
+    for (; at += strcspn(at, ";{/"), *at == '/'; at++) {
+        const char *end = at[1] == '*'   ? strstr(at + 2, "*/")
+                          : at[1] == '/' ? strchr(at, '\n')
+                                         : NULL;
+        at = end ? end + (*end == '*') : at;
+    }
+    return *at == ';';
+}
+
+static void read_typedefs(c_parameter *parameter)
+{
+    parameter->is_typedef = parameter->type->aliases != NULL;
+    if (!parameter->is_typedef)
+        return;
+    FOR_EACH (const char, alias, parameter->type->aliases) {
+        g_autofree char *name = g_ascii_strdown(alias, -1);
         parameter->is_va_list |= g_str_equal(name, "__builtin_va_list");
         parameter->is_size |= strstr(name, "size") || g_str_has_suffix(name, "len_t") ||
                               g_str_equal(name, "ptrdiff_t");
@@ -101,9 +143,8 @@ static c_parameter *read_parameter(scanner *scan, CXCursor cursor, c_function *f
     parameter->where = span_at(scan, clang_getCursorLocation(cursor));
     parameter->type = read_type(scan, type, true);
     parameter->spelling = spell_type(scan, type, &function->needs);
-    long long array_length = clang_getArraySize(clang_getCanonicalType(type));
-    parameter->array_length = MAX(array_length, 0);
-    read_typedefs(scan, type, parameter);
+    parameter->array_length = spell_array_length(scan->memory, clang_getCanonicalType(type));
+    read_typedefs(parameter);
     return parameter;
 }
 
@@ -132,5 +173,10 @@ c_function *read_function(scanner *scan, CXCursor cursor)
             function->traits |= TRAIT_INVALID;
         g_ptr_array_add(function->parameters, read_parameter(scan, parameter, function));
     }
+    read_convention(cursor, function);
+    if (clang_isCursorDefinition(cursor) && is_old_style(function))
+        function->traits |= TRAIT_OLD_STYLE;
+    if (is_builtin(scan, cursor, function->name))
+        function->traits |= TRAIT_BUILTIN;
     return function;
 }

@@ -40,6 +40,10 @@ static enum CXChildVisitResult note_names(CXCursor cursor, CXCursor parent, void
 {
     (void)parent;
     scanner *scan = data;
+    if (cursor.kind == CXCursor_StructDecl || cursor.kind == CXCursor_UnionDecl ||
+        cursor.kind == CXCursor_TypedefDecl)
+        g_hash_table_add(scan->unit->type_names,
+                         take_string(scan->memory, clang_getCursorSpelling(cursor)));
     switch (cursor.kind) {
     case CXCursor_EnumDecl:
     case CXCursor_StructDecl:
@@ -155,6 +159,18 @@ static int compare_references(const void *left, const void *right)
     return order != 0 ? order : g_strcmp0(a->name, b->name);
 }
 
+/* Generated headers are never read, so a change in one changes nothing here. */
+static void note_input(CXFile file, CXSourceLocation *stack, unsigned depth, void *data)
+{
+    (void)stack, (void)depth;
+    scanner *scan = data;
+    char *path = take_string(scan->memory, clang_getFileName(file));
+    if (g_str_has_suffix(path, ".async.h"))
+        scan->unit->includes_generated = true;
+    else if (!g_str_has_prefix(path, BUILTIN_FOLDER))
+        g_ptr_array_add(scan->unit->inputs, path);
+}
+
 static bool read_translation(source_unit *unit, CXTranslationUnit translation)
 {
     g_autoptr(GHashTable) files = g_hash_table_new(NULL, NULL);
@@ -164,16 +180,17 @@ static bool read_translation(source_unit *unit, CXTranslationUnit translation)
     g_autoptr(GHashTable) prototypes = g_hash_table_new(g_str_hash, g_str_equal);
     walker walk = {
         .scan = {unit, unit->memory, translation, clang_getFile(translation, unit->path), files,
-                 inclusions, records, G_QUEUE_INIT, prototypes},
+                 inclusions, records, G_QUEUE_INIT, prototypes, arena_table(unit->memory)},
         .own_files = own_files,
     };
-    if (!report_parse_errors(&walk.scan))
+    if (!read_parse_errors(&walk.scan))
         return false;
 
     unit->source = file_of(&walk.scan, walk.scan.main_file)->source;
     enter_file(&walk, walk.scan.main_file);
     clang_visitChildren(clang_getTranslationUnitCursor(translation), read_top_level, &walk);
     finish_types(&walk.scan);
+    clang_getInclusions(translation, note_input, &walk.scan);
     FOR_EACH (c_file, code, unit->files) {
         g_ptr_array_sort(code->declarations, compare_declarations);
         g_ptr_array_sort(code->references, compare_references);
@@ -181,10 +198,13 @@ static bool read_translation(source_unit *unit, CXTranslationUnit translation)
     return true;
 }
 
-bool scan_unit(source_unit *unit, char *const *flags)
+bool scan_unit(source_unit *unit, const compile_command *command, char *const *flags)
 {
+    parser_flags chosen;
+    if (!choose_flags(unit, command, flags, &chosen))
+        return false;
     CXIndex index = clang_createIndex(0, 0);
-    CXTranslationUnit translation = parse_source(unit, index, flags);
+    CXTranslationUnit translation = parse_source(unit, index, &chosen);
     bool is_usable = translation && read_translation(unit, translation);
     clang_disposeTranslationUnit(translation);
     clang_disposeIndex(index);

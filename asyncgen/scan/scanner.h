@@ -2,7 +2,7 @@
 #ifndef ASYNCGEN_SCAN_SCANNER_H
 #define ASYNCGEN_SCAN_SCANNER_H
 
-#include "model/unit.h"
+#include "scan/scan.h"
 
 #include <clang-c/Index.h>
 
@@ -26,6 +26,7 @@ typedef struct {
     GHashTable *records;    /* CXCursor -> c_record */
     GQueue unread_records;  /* CXCursor: so far seen only behind pointers */
     GHashTable *prototypes; /* names of the functions declared so far */
+    GHashTable *builtins;   /* names of the library functions that it declares differently */
 } scanner;
 
 /* ---- scanner.c ---- */
@@ -42,15 +43,26 @@ CXFile file_of_cursor(CXCursor cursor);
 /** Returns the word or character at a location; within a macro's body, the macro's call. */
 span span_at(scanner *scan, CXSourceLocation location);
 
+/* ---- flags.c ---- */
+
+typedef struct {
+    GPtrArray *needed;  /* char */
+    GPtrArray *machine; /* char: such as -march, which may name what only gcc knows */
+} parser_flags;
+
+/** Picks from a compiler's flags those that bear on parsing. Reports why it cannot. */
+bool choose_flags(source_unit *unit, const compile_command *command, char *const *flags,
+                  parser_flags *chosen);
+
 /* ---- translation.c ---- */
 
 /** Returns the parsed source, or reports why not and returns NULL. */
-CXTranslationUnit parse_source(source_unit *unit, CXIndex index, char *const *flags);
+CXTranslationUnit parse_source(source_unit *unit, CXIndex index, const parser_flags *flags);
 
 /* ---- errors.c ---- */
 
-/** Reports the parser's errors. Returns false if it gave up before the end. */
-bool report_parse_errors(scanner *scan);
+/** Notes the parser's errors. Returns false, having reported why, if they cut the parse short. */
+bool read_parse_errors(scanner *scan);
 
 /* ---- comments.c ---- */
 
@@ -77,6 +89,9 @@ CXCursor typedef_of(CXType type);
 
 /** Spells the type of a parameter or a result, and adds to `needs`. */
 declarator spell_type(scanner *scan, CXType type, type_needs *needs);
+
+/** Returns what stands in an array's brackets, or NULL if nothing does, or it is no array. */
+const char *spell_array_length(arena *memory, CXType type);
 
 /* ---- headers.c ---- */
 

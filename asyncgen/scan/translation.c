@@ -6,7 +6,6 @@
 #include "scan/scanner.h"
 
 #include "base/embedded.h"
-#include "base/words.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -96,33 +95,21 @@ static const char *find_resource_folder(arena *memory)
     return NULL;
 }
 
-/* Returns how many words, from `flag` on, ask for output that parsing must not write. */
-static size_t output_flag_length(char *const *flag)
+/* The flags for the machine come last, so that they can be cut off. */
+static GPtrArray *parser_arguments(arena *memory, const parser_flags *flags)
 {
-    if (IS_ONE_OF(*flag, "-o", "-MF", "-MT", "-MQ", "-MJ"))
-        return flag[1] ? 2 : 1;
-    return g_str_has_prefix(*flag, "-M") || g_str_has_prefix(*flag, "-Wp,-M") ||
-           g_str_has_prefix(*flag, "-save-temps") || IS_ONE_OF(*flag, "-c", "-S", "-E");
-}
-
-static GPtrArray *parser_arguments(arena *memory, char *const *flags)
-{
+    /* Warnings are the compiler's business, and a call of f_async would draw some. */
+    static const char *const own[] = {"-Wno-everything", "-Wincompatible-library-redeclaration",
+                                      "-ferror-limit=0", "-fno-spell-checking", "-xc"};
     GPtrArray *arguments = arena_list(memory);
     const char *resources = find_resource_folder(memory);
     if (resources)
         g_ptr_array_add(arguments, arena_printf(memory, "-resource-dir=%s", resources));
     g_ptr_array_add(arguments, (void *)"-I" BUILTIN_FOLDER);
-    while (*flags) {
-        size_t dropped = output_flag_length(flags);
-        if (dropped == 0)
-            g_ptr_array_add(arguments, *flags++);
-        flags += dropped;
-    }
-    /* Warnings are the compiler's business, and a call of f_async would draw some. */
-    g_ptr_array_add(arguments, (void *)"-Wno-everything");
-    g_ptr_array_add(arguments, (void *)"-Wno-fatal-errors");
-    g_ptr_array_add(arguments, (void *)"-ferror-limit=0");
-    g_ptr_array_add(arguments, (void *)"-xc");
+    g_ptr_array_extend(arguments, flags->needed, NULL, NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(own); i++)
+        g_ptr_array_add(arguments, (void *)own[i]);
+    g_ptr_array_extend(arguments, flags->machine, NULL, NULL);
     return arguments;
 }
 
@@ -142,7 +129,7 @@ static const char *read_source(source_unit *unit, size_t *length)
     return arena_adopt(unit->memory, text, g_free);
 }
 
-CXTranslationUnit parse_source(source_unit *unit, CXIndex index, char *const *flags)
+CXTranslationUnit parse_source(source_unit *unit, CXIndex index, const parser_flags *flags)
 {
     const unsigned options = CXTranslationUnit_DetailedPreprocessingRecord |
                              CXTranslationUnit_KeepGoing |
@@ -159,15 +146,23 @@ CXTranslationUnit parse_source(source_unit *unit, CXIndex index, char *const *fl
     stub_likely_headers(&files, text);
 
     const GPtrArray *arguments = parser_arguments(unit->memory, flags);
+    guint count = arguments->len;
     for (;;) {
         CXTranslationUnit translation;
         guint file_count = unsaved->len;
         if (clang_parseTranslationUnit2(index, unit->path, (const char *const *)arguments->pdata,
-                                        (int)arguments->len, (void *)unsaved->data, file_count,
-                                        options, &translation) != CXError_Success) {
-            report_error(unit->log, NOWHERE,
-                         "libclang cannot parse '%s': check the compiler flags after '--'",
+                                        (int)count, (void *)unsaved->data, file_count, options,
+                                        &translation) != CXError_Success) {
+            if (count == arguments->len && flags->machine->len > 0) {
+                count -= flags->machine->len;
+                continue;
+            }
+            report_error(unit->log, NOWHERE, "libclang cannot parse '%s' with its flags",
                          unit->path);
+            FOR_EACH (const char, flag, flags->needed) {
+                if (g_str_has_prefix(flag, "-std") || g_str_has_prefix(flag, "--target"))
+                    report_note(unit->log, NOWHERE, "it may not know '%s'", flag);
+            }
             return NULL;
         }
         clang_visitChildren(clang_getTranslationUnitCursor(translation), stub_included_header,

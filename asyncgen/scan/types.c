@@ -46,7 +46,7 @@ static enum CXVisitorResult read_member(CXCursor field, void *data)
     member->name = take_string(reader->scan->memory, clang_getCursorSpelling(field));
     if (g_strrstr(member->name, "(anonymous")) /* newer versions describe what has no name */
         member->name = "";
-    member->type = convert(reader->scan, type, false);
+    member->type = convert(reader->scan, clang_getCursorType(field), false);
     g_ptr_array_add(record->members, member);
 
     record->holds_pointer |= type_holds_pointer(member->type);
@@ -75,6 +75,7 @@ static const c_record *find_record(scanner *scan, CXType type, bool behind_point
         *key = declaration;
         record = ARENA_NEW(scan->memory, c_record);
         record->tag = take_string(scan->memory, clang_getCursorSpelling(declaration));
+        record->is_union = declaration.kind == CXCursor_UnionDecl;
         g_hash_table_insert(scan->records, key, record);
         g_queue_push_tail(&scan->unread_records, key);
     }
@@ -125,22 +126,42 @@ static type_kind kind_of(CXType type)
     }
 }
 
+/* Notes the typedefs that `type` is written through, and returns what the last one stands for. */
+static CXType read_aliases(scanner *scan, CXType type, c_type *result)
+{
+    for (CXCursor alias; alias = typedef_of(type), !clang_Cursor_isNull(alias);) {
+        if (!result->aliases)
+            result->aliases = arena_list(scan->memory);
+        g_ptr_array_add(result->aliases, take_string(scan->memory, clang_getCursorSpelling(alias)));
+        type = clang_getTypedefDeclUnderlyingType(alias);
+    }
+    return type;
+}
+
 static c_type *convert(scanner *scan, CXType type, bool behind_pointer)
 {
     c_type *result = ARENA_NEW(scan->memory, c_type);
+    CXType written = read_aliases(scan, type, result);
     type = clang_getCanonicalType(type);
     result->is_const = clang_isConstQualifiedType(type);
     result->is_volatile = clang_isVolatileQualifiedType(type);
     if (type.kind == CXType_Atomic)
         type = clang_getCanonicalType(clang_Type_getValueType(type));
+    if (written.kind != type.kind)
+        written = type;
     result->kind = kind_of(type);
     result->is_incomplete = type.kind == CXType_Void || type.kind == CXType_IncompleteArray;
+    result->is_byte =
+        result->kind == TYPE_CHAR || type.kind == CXType_SChar || type.kind == CXType_UChar;
 
     if (result->kind == TYPE_POINTER) {
-        result->target = convert(scan, clang_getPointeeType(type), true);
+        result->target = convert(scan, clang_getPointeeType(written), true);
+        result->is_variable_length = result->target->is_variable_length;
     } else if (result->kind == TYPE_ARRAY) {
         /* A canonical array carries the qualifiers of its elements. */
-        c_type *element = convert(scan, clang_getArrayElementType(type), behind_pointer);
+        c_type *element = convert(scan, clang_getArrayElementType(written), behind_pointer);
+        result->is_variable_length =
+            type.kind == CXType_VariableArray || element->is_variable_length;
         element->is_const |= result->is_const;
         element->is_volatile |= result->is_volatile;
         result->target = element;
@@ -159,6 +180,8 @@ const c_type *read_type(scanner *scan, CXType type, bool as_parameter)
     c_type *pointer = ARENA_NEW(scan->memory, c_type);
     pointer->kind = TYPE_POINTER;
     pointer->target = written->kind == TYPE_ARRAY ? written->target : written;
+    pointer->aliases = written->aliases;
+    pointer->is_variable_length = pointer->target->is_variable_length;
     return pointer;
 }
 

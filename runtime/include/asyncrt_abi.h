@@ -78,6 +78,11 @@ typedef struct async_abi_parameter {
     size_t size;
 } async_abi_parameter;
 
+#define ASYNC_ABI_PARAMETER(frame, member, format)                                                 \
+    {                                                                                              \
+#member, format, offsetof(frame, member), sizeof(__typeof__(((frame *)0)->member))         \
+    }
+
 /** A function that runs on an executor. It has static storage.
  * Its frame is a struct of its arguments and its result; frame_size is 0 if it has neither. */
 typedef struct async_abi_function {
@@ -132,6 +137,12 @@ ASYNC_API char *async_abi_copy_string(async_abi_draft *draft, const char *source
 ASYNC_API void *async_abi_copy_strings(async_abi_draft *draft, const void *source, long long count);
 /** Copies an array of strings that ends in NULL. */
 ASYNC_API void *async_abi_copy_string_list(async_abi_draft *draft, const void *source);
+
+/** Stores a copy's address in a pointer inside another copy, which may be const or packed. */
+static __inline__ void async_abi_repoint(const volatile void *async_member, const void *async_copy)
+{
+    __builtin_memcpy((void *)(__UINTPTR_TYPE__)async_member, &async_copy, sizeof async_copy);
+}
 
 /** Queues the call without a future, and sets async_last_status(). */
 ASYNC_API void async_abi_post(async_abi_draft *draft);

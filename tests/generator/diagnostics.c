@@ -43,3 +43,13 @@ TEST(past_a_limit_the_refusal_is_clear)
     write_file("long.c", format_text("/* @async(\"%*s\") */\nvoid f(void) {}\n", 2000, "x"));
     assert_contains(assert_status(run("asyncgen long.c"), 1).err, "at most 1000 bytes");
 }
+
+TEST(a_struct_with_too_many_pointers_is_refused_quickly)
+{
+    const char *source = "/* @share_type(opaque) */\nstruct level0 { struct opaque *p; };\n";
+    for (int level = 1; level <= 40; level++)
+        source =
+            format_text("%sstruct level%d { struct level%d a, b; };\n", source, level, level - 1);
+    write_file("wide.c", format_text("%s/* @async */\nvoid f(struct level40 all) {}\n", source));
+    assert_contains(assert_status(run("asyncgen wide.c"), 1).err, "more than 10000 pointers");
+}

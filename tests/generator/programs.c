@@ -1,7 +1,8 @@
 /* Each folder of fixtures/programs is a program that checks itself. */
 #include "generator/toolchain.h"
 
-static const char *const programs[] = {"table", "arguments", "whole_file"};
+static const char *const programs[] = {"table", "arguments", "whole_file", "signatures",
+                                       "ownership"};
 
 static void build_and_run(const char *compile, const char *link)
 {
@@ -30,4 +31,24 @@ HEAVY_TEST_LOOP(the_program_passes_under_each_compiler_and_standard, COUNT_OF(pr
         build_and_run(format_text("gcc -O2 %s", standards[i]), "$RUNTIME_LIBS");
         build_and_run(format_text("clang -O2 %s", standards[i]), "$RUNTIME_LIBS");
     }
+}
+
+HEAVY_TEST(the_generated_header_stands_alone_in_cxx)
+{
+    generate("signatures", "");
+    write_file("user.cpp", "#include \"shapes.async.h\"\n"
+                           "int main() {\n"
+                           "    const double matrix[1][2] = {{0, 8}};\n"
+                           "    double value = 0;\n"
+                           "    async_future *future = last_async(1, 2, matrix);\n"
+                           "    bool got = async_get(future, &value) == ASYNC_OK;\n"
+                           "    async_release(future);\n"
+                           "    async_release(ASYNC_RESULT(value));\n"
+                           "    keywords(1, 2, 3, 4, 5, 6, 7);\n"
+                           "    return !got || value < 8;\n"
+                           "}\n");
+    run_ok("$CC $RUNTIME_CFLAGS -I" FIXTURES
+           " -Igen -c gen/shapes.async.c && for cxx in g++ clang++; do "
+           "$cxx -Wall -Wextra -Werror $RUNTIME_CFLAGS -Igen user.cpp shapes.async.o $RUNTIME_LIBS "
+           "&& ./a.out || exit; done");
 }

@@ -40,15 +40,22 @@ TEST(destdir_stages_the_files_and_uninstall_removes_them)
     const char *where = "PREFIX=/usr DESTDIR=\"$PWD/the stage\"";
     write_file("the stage/usr/lib/other", "");
     run_ok("umask 077 && " MAKE_THIS_BUILD " install %s", where);
-    ck_assert_str_eq(
-        run_ok("find 'the stage' ! -type d ! -name other -printf '%%P %%m\\n' | sort").out,
-        "usr/bin/asyncgen 755\n"
-        "usr/include/asyncrt.h 644\n"
-        "usr/include/asyncrt_abi.h 644\n"
-        "usr/lib/libasyncrt.a 644\n"
-        "usr/lib/libasyncrt.so 777\n"
-        "usr/lib/libasyncrt.so.0 644\n"
-        "usr/lib/pkgconfig/asyncrt.pc 644\n");
+    ck_assert_str_eq(run_ok("find 'the stage' ! -type d ! -name other ! -path '*/doc/*' -printf "
+                            "'%%P %%m\\n' | sort")
+                         .out,
+                     "usr/bin/asyncgen 755\n"
+                     "usr/include/asyncrt.h 644\n"
+                     "usr/include/asyncrt_abi.h 644\n"
+                     "usr/lib/cmake/asyncgen/asyncgenConfig.cmake 644\n"
+                     "usr/lib/cmake/asyncgen/asyncgenConfigVersion.cmake 644\n"
+                     "usr/lib/libasyncrt.a 644\n"
+                     "usr/lib/libasyncrt.so 777\n"
+                     "usr/lib/libasyncrt.so.0 644\n"
+                     "usr/lib/pkgconfig/asyncrt.pc 644\n"
+                     "usr/share/asyncgen/asyncgen.mk 644\n"
+                     "usr/share/bash-completion/completions/asyncgen 644\n"
+                     "usr/share/man/man1/asyncgen.1 644\n");
+    ck_assert(file_exists("the stage/usr/share/doc/asyncgen/builds.md"));
 
     const char *module = read_file("the stage/usr/lib/pkgconfig/asyncrt.pc");
     assert_contains(module, "prefix=/usr\n");

@@ -42,10 +42,7 @@ static void drop_text(void *value)
     dropped++;
 }
 
-#define PARAMETER(member, format)                                                                  \
-    {                                                                                              \
-#member, format, offsetof(echo_frame, member), sizeof(((echo_frame *)0)->member)           \
-    }
+#define PARAMETER(member, format) ASYNC_ABI_PARAMETER(echo_frame, member, format)
 
 static const async_abi_parameter parameters[] = {
     PARAMETER(text, ASYNC_ABI_STRING), PARAMETER(number, ASYNC_ABI_SIGNED),

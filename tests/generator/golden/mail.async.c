@@ -26,12 +26,16 @@ struct async_future;
 #endif
 
 /* What follows repeats the source's names and types, which have been judged there. */
-#pragma GCC diagnostic ignored "-Wshadow"
-#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+#pragma GCC diagnostic ignored "-Wpragmas"
+#pragma GCC diagnostic ignored "-Wunknown-warning-option"
+#pragma GCC diagnostic ignored "-Warray-parameter"
+#pragma GCC diagnostic ignored "-Wcast-qual"
 #pragma GCC diagnostic ignored "-Wdeclaration-after-statement"
-#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 #pragma GCC diagnostic ignored "-Wmissing-attributes"
-#endif
+#pragma GCC diagnostic ignored "-Wshadow"
+#pragma GCC diagnostic ignored "-Wunused-result"
+#pragma GCC diagnostic ignored "-Wvla-parameter"
 
 #define ASYNCGEN_QUOTE(text) #text
 #define ASYNCGEN_LABEL(prefix, name) ASYNCGEN_QUOTE(prefix) name
@@ -59,7 +63,8 @@ extern async_abi_executor async_executor_disk_must_be_declared_once;
 #pragma GCC diagnostic ignored "-Wattributes" /* gcc may have it, and its assembler not */
 __attribute__((__retain__))
 #endif
-__attribute__((__used__)) static async_abi_executor *const async_needed_executors[] = {
+__attribute__((__used__))
+static async_abi_executor *const async_needed_executors[] = {
     &async_executor_disk_must_be_declared_once,
 };
 
@@ -84,8 +89,8 @@ static const async_abi_function async_function_send_mail = {
     .copies = true,
     .run = async_run_send_mail,
     .parameters = (const async_abi_parameter[]){
-        {"to", ASYNC_ABI_STRING, offsetof(struct async_frame_send_mail, to), sizeof(const char *)},
-        {"id", ASYNC_ABI_SIGNED, offsetof(struct async_frame_send_mail, id), sizeof(int)},
+        ASYNC_ABI_PARAMETER(struct async_frame_send_mail, to, ASYNC_ABI_STRING),
+        ASYNC_ABI_PARAMETER(struct async_frame_send_mail, id, ASYNC_ABI_SIGNED),
     },
     .parameter_count = 2,
 };
@@ -107,9 +112,10 @@ async_future *send_mail_async(const char *to, int id)
     return async_abi_submit(&async_draft);
 }
 
-#ifdef __ELF__ /* fails to compile if the body has kept its symbol */
+#ifdef __ELF__ /* the alias fails to compile if the body has kept its symbol */
 static __typeof__(send_mail) async_guard_send_mail
     __attribute__((__alias__("async_body_send_mail"), __unused__));
+__asm__(".hidden async_body_send_mail");
 #endif
 
 __typeof__(send_mail) async_proxy_send_mail
@@ -144,11 +150,9 @@ static const async_abi_function async_function_attach = {
     .copies = true,
     .run = async_run_attach,
     .parameters = (const async_abi_parameter[]){
-        {"bytes", ASYNC_ABI_POINTER, offsetof(struct async_frame_attach, bytes),
-         sizeof(const void *)},
-        {"size", ASYNC_ABI_UNSIGNED, offsetof(struct async_frame_attach, size), sizeof(size_t)},
-        {"progress", ASYNC_ABI_POINTER, offsetof(struct async_frame_attach, progress),
-         sizeof(int *)},
+        ASYNC_ABI_PARAMETER(struct async_frame_attach, bytes, ASYNC_ABI_POINTER),
+        ASYNC_ABI_PARAMETER(struct async_frame_attach, size, ASYNC_ABI_UNSIGNED),
+        ASYNC_ABI_PARAMETER(struct async_frame_attach, progress, ASYNC_ABI_POINTER),
     },
     .parameter_count = 3,
 };
@@ -172,9 +176,10 @@ async_future *attach_async(const void *bytes, size_t size, int *progress)
     return async_abi_submit(&async_draft);
 }
 
-#ifdef __ELF__ /* fails to compile if the body has kept its symbol */
+#ifdef __ELF__ /* the alias fails to compile if the body has kept its symbol */
 static __typeof__(attach) async_guard_attach
     __attribute__((__alias__("async_body_attach"), __unused__));
+__asm__(".hidden async_body_attach");
 #endif
 
 __typeof__(attach) async_proxy_attach
@@ -209,7 +214,7 @@ static const async_abi_function async_function_postage = {
     .result.size = sizeof(double),
     .result.kind = ASYNC_KIND_OF(((struct async_frame_postage *)0)->async_result),
     .parameters = (const async_abi_parameter[]){
-        {"item", ASYNC_ABI_OPAQUE, offsetof(struct async_frame_postage, item), sizeof(parcel)},
+        ASYNC_ABI_PARAMETER(struct async_frame_postage, item, ASYNC_ABI_OPAQUE),
     },
     .parameter_count = 1,
 };

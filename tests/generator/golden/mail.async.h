@@ -3,12 +3,13 @@
 #define ASYNCGEN_mail_send_mail_H
 
 #include <stddef.h>
-#include "../mail.h"
 #include <asyncrt.h>
 
 #ifdef __cplusplus
 extern "C" {
 #endif
+
+#include "../mail.h"
 
 /** Queues send_mail() on "mail". The caller releases the future. */
 ASYNC_MUST_USE async_future *send_mail_async(const char *to, int id);

@@ -1,0 +1,36 @@
+/* What the files that set the templates' values share. */
+#ifndef ASYNCGEN_EMIT_EMITTER_H
+#define ASYNCGEN_EMIT_EMITTER_H
+
+#include "emit/template.h"
+#include "model/unit.h"
+
+typedef struct {
+    const source_unit *unit;
+    arena *memory;
+    const char *folder;
+    scope *file;
+} emitter;
+
+/* ---- registration.c ---- */
+
+void describe_executor_symbol(const emitter *emit, scope *values, const char *name);
+
+/** Sets the executors, and all else that the runtime must be told of. */
+void describe_registration(const emitter *emit);
+
+/* ---- functions.c ---- */
+
+/** Sets `parameters`. */
+void describe_parameters(arena *memory, scope *values, const c_function *code);
+void describe_function(const emitter *emit, scope *values, const annotated_function *function);
+
+/** Returns `name`, with underscores added until it is no parameter's. */
+const char *unused_name(arena *memory, const c_function *code, const char *name);
+
+/* ---- crossings.c ---- */
+
+/** Sets how the function's arguments are packed, shown and let go of. */
+void describe_crossings(arena *memory, scope *values, const annotated_function *function);
+
+#endif

@@ -1,0 +1,92 @@
+/* Values for a function's signature and its entry points. */
+#include "emit/emitter.h"
+
+#include "base/words.h"
+
+const char *unused_name(arena *memory, const c_function *code, const char *name)
+{
+    FOR_EACH (const c_parameter, parameter, code->parameters) {
+        if (g_str_equal(parameter->name, name))
+            return unused_name(memory, code, arena_printf(memory, "%s_", name));
+    }
+    return name;
+}
+
+static bool is_keyword_in_cxx_only(const char *name)
+{
+    return IS_ONE_OF(
+        name, "alignas", "alignof", "and", "and_eq", "asm", "bitand", "bitor", "catch", "char16_t",
+        "char32_t", "char8_t", "class", "co_await", "co_return", "co_yield", "compl", "concept",
+        "const_cast", "consteval", "constexpr", "constinit", "decltype", "delete", "dynamic_cast",
+        "explicit", "export", "friend", "mutable", "namespace", "new", "noexcept", "not", "not_eq",
+        "nullptr", "operator", "or", "or_eq", "private", "protected", "public", "reinterpret_cast",
+        "requires", "static_assert", "static_cast", "template", "this", "thread_local", "throw",
+        "try", "typeid", "typename", "using", "virtual", "wchar_t", "xor", "xor_eq");
+}
+
+void describe_parameters(arena *memory, scope *values, const c_function *code)
+{
+    bool differs_in_cxx = false;
+    GPtrArray *parameters = scope_set_list(values, "parameters");
+    FOR_EACH (const c_parameter, parameter, code->parameters) {
+        const char *name = parameter->name;
+        scope *item = scope_append(memory, parameters);
+        scope_set_text(item, "parameter", name);
+        scope_set_text(item, "declaration", declare(memory, parameter->spelling, name));
+        scope_set_text(item, "type", declare(memory, parameter->spelling, ""));
+        scope_set_flag(item, "is_variable_length", parameter->type->is_variable_length);
+        differs_in_cxx |= is_keyword_in_cxx_only(name) || parameter->type->is_variable_length;
+    }
+    scope_set_number(values, "parameter_count", parameters->len);
+    scope_set_flag(values, "differs_in_cxx", differs_in_cxx);
+}
+
+static void describe_result(arena *memory, scope *values, const annotated_function *function)
+{
+    const c_function *code = function->code;
+    const char *result = unused_name(memory, code, "async_result");
+    scope_set_text(values, "result", result);
+    scope_set_text(values, "drop", function->drop);
+    scope_set_flag(values, "returns_void", code->result->kind == TYPE_VOID);
+    scope_set_flag(values, "returns_future", type_is_future(code->result));
+    scope_set_flag(values, "returns_value", function_returns_value(function));
+    scope_set_flag(values, "returns_pointer", code->result->kind == TYPE_POINTER);
+    scope_set_flag(values, "returns_const",
+                   code->result->kind == TYPE_POINTER && code->result->target->is_const);
+    scope_set_flag(values, "result_by_memcpy", type_is_unassignable(code->result));
+    if (function_returns_value(function)) {
+        scope_set_text(values, "result_declaration",
+                       declare(memory, code->result_spelling, result));
+        scope_set_text(values, "result_type", declare(memory, code->result_spelling, ""));
+        scope_set_text(values, "result_pointer",
+                       declare_pointer(memory, code->result_spelling, "out"));
+    }
+}
+
+void describe_function(const emitter *emit, scope *values, const annotated_function *function)
+{
+    arena *memory = emit->memory;
+    const c_function *code = function->code;
+    bool is_proxied = function_is_proxied(function);
+    scope_set_text(values, "name", code->name);
+    scope_set_text(values, "async_name", function->async_name);
+    scope_set_text(values, "frame", unused_name(memory, code, "async_frame"));
+    scope_set_text(values, "draft", unused_name(memory, code, "async_draft"));
+    scope_set_text(values, "visibility", code->visibility);
+    scope_set_text(values, "convention", code->convention);
+    scope_set_flag(values, "is_weak", code->traits & TRAIT_WEAK);
+    scope_set_flag(values, "is_static", code->traits & TRAIT_STATIC);
+    scope_set_flag(values, "is_proxied", is_proxied);
+    scope_set_flag(values, "is_exported", function_is_exported(function));
+    scope_set_flag(values, "lacks_prototype",
+                   is_proxied && !(code->traits & TRAIT_DECLARED_BEFORE));
+    scope_set_flag(values, "needs_context", code->needs.needs_context);
+    scope_set_flag(values, "has_frame",
+                   code->parameters->len > 0 || code->result->kind != TYPE_VOID);
+    scope_set_text(values, "executor", function->executor);
+    if (function->executor)
+        describe_executor_symbol(emit, values, function->executor);
+    describe_result(memory, values, function);
+    describe_parameters(memory, values, code);
+    describe_crossings(memory, values, function);
+}

@@ -1,0 +1,64 @@
+/* `asyncgen list --json`, for programs. */
+#include "emit/listing.h"
+
+#include <jansson.h>
+#include <stdlib.h>
+
+static json_t *text(const char *bytes)
+{
+    g_autofree char *valid = bytes ? g_utf8_make_valid(bytes, -1) : NULL;
+    return valid ? json_string(valid) : NULL;
+}
+
+/* Adds an object with a name and a place to `array`, and then the members of `rest`. */
+static void add_entry(json_t *array, const char *name, span where, json_t *rest)
+{
+    json_t *entry = json_pack("{s:o, s:o, s:I}", "name", text(name), "file", text(where.file->path),
+                              "line", (json_int_t)line_of(where));
+    json_object_update_new(entry, rest);
+    json_array_append_new(array, entry);
+}
+
+static json_t *settings_of(const GPtrArray *settings)
+{
+    json_t *object = json_object();
+    FOR_EACH (const key_value, setting, settings)
+        json_object_set_new(object, setting->key, text(setting->value));
+    return object;
+}
+
+static json_t *function_details(const program *whole, const annotated_function *function)
+{
+    json_t *arguments = json_array();
+    const GPtrArray *crossings = listed_crossings(whole->memory, function);
+    FOR_EACH (const crossing, way, crossings)
+        json_array_append_new(arguments,
+                              json_pack("{s:o, s:s, s:o*, s:s*, s:s*}", "name", text(way->path),
+                                        "crosses", crossing_word(way), "count", text(way->count),
+                                        "acquire", way->acquire, "dispose", way->dispose));
+    return json_pack("{s:o, s:o, s:b, s:s*, s:o}", "executor",
+                     text(listed_executor(whole, function->executor)), "async_name",
+                     text(function->async_name), "proxied", function_is_proxied(function), "drop",
+                     function->drop, "arguments", arguments);
+}
+
+const char *emit_json(const program *whole)
+{
+    json_t *functions = json_array(), *executors = json_array();
+    FOR_EACH (const source_unit, unit, whole->units) {
+        FOR_EACH (const annotated_function, function, unit->functions) {
+            if (function->is_defined)
+                add_entry(functions, function->code->name, function->code->where,
+                          function_details(whole, function));
+        }
+    }
+    const declared_executor *by_default = program_default_executor(whole);
+    FOR_EACH (const declared_executor, executor, whole->executors)
+        add_entry(executors, executor->name, executor->where,
+                  json_pack("{s:b, s:o}", "default", executor == by_default, "settings",
+                            settings_of(executor->settings)));
+
+    json_auto_t *all = json_pack("{s:o, s:o}", "functions", functions, "executors", executors);
+    return arena_printf(whole->memory, "%s\n",
+                        (char *)arena_adopt(whole->memory, json_dumps(all, JSON_INDENT(2)), free));
+}

@@ -1,0 +1,148 @@
+/* The recipes of docs/builds.md, as they stand there, with an installed copy and out of the tree.
+ */
+#include "generator/toolchain.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const struct {
+    const char *language, *file, *configure, *build;
+} systems[] = {
+    {"make", "Makefile", "true", "make -j4 -f ../src/Makefile VPATH=../src"},
+    {"cmake", "CMakeLists.txt", "cmake -G Ninja ../src", "ninja"},
+    {"cmake", "CMakeLists.txt",
+     "cmake -G 'Unix Makefiles' -DBUILD_SHARED_LIBS=ON -DCMAKE_UNITY_BUILD=ON "
+     "-DCMAKE_EXE_LINKER_FLAGS=-Wl,--as-needed ../src",
+     "make -j4"},
+    {"meson", "meson.build", "meson setup . ../src", "ninja"},
+};
+
+enum { MAKE, CMAKE_NINJA };
+
+static void set_up(int system)
+{
+    run_ok(
+        "make -s -C \"$SOURCE_DIR\" BUILD=\"$BUILD_DIR\" -o all install PREFIX=\"$PWD/prefix\" && "
+        "cp -R " FIXTURES "/game src && mkdir out");
+    setenv("PKG_CONFIG_PATH", format_text("%s/prefix/lib/pkgconfig", scratch_dir()), true);
+    setenv("CMAKE_PREFIX_PATH", format_text("%s/prefix", scratch_dir()), true);
+    setenv("CFLAGS", format_text("-Wall -Werror %s", sanitizer_flags), true);
+    setenv("LDFLAGS", sanitizer_flags, true);
+
+    const char *fence = format_text("```%s\n", systems[system].language);
+    const char *recipe = strstr(read_file(format_text("%s/docs/builds.md", source_dir)), fence);
+    ck_assert_ptr_nonnull(recipe);
+    recipe += strlen(fence);
+    write_file(format_text("src/%s", systems[system].file),
+               format_text("%.*s", (int)strcspn(recipe, "`"), recipe));
+}
+
+/* File times move in ticks, so this waits for the next one. */
+static void mark_time(void)
+{
+    run_ok("touch mark && until touch probe && [ probe -nt mark ]; do :; done");
+}
+
+/* Returns what the program prints. */
+static const char *build_and_play(int system)
+{
+    mark_time();
+    run_ok("cd out && %s", systems[system].build);
+    mark_time();
+    return run_ok("out/game").out;
+}
+
+static const char *changed_by_build(int system)
+{
+    mark_time();
+    return run_ok("(cd out && %s) >/dev/null && find out -newer mark \\( -name '*.o' -o -name "
+                  "'*.async.[ch]' -o "
+                  "-name '*.stamp' \\)",
+                  systems[system].build)
+        .out;
+}
+
+static void check_system(int system)
+{
+    set_up(system);
+    run_ok("cd out && %s", systems[system].configure);
+    ck_assert_str_eq(build_and_play(system), "3 hits\ncheered on game\n");
+    ck_assert_str_eq(changed_by_build(system), "");
+
+    run_ok("sed -i 's|^void cheer|/* @async */ &|' src/lib/pong.c");
+    ck_assert_str_eq(build_and_play(system), "3 hits\ncheered on configured-1\n");
+    run_ok("sed -i 's|/. @async ./ ||' src/lib/pong.c");
+    ck_assert_str_eq(build_and_play(system), "3 hits\ncheered on game\n");
+    run_ok("sed -i -e 's|^void cheer|/* @async */ &|' -e 's|SERVES 3|SERVES 5|' src/lib/rally.h");
+    ck_assert_str_eq(build_and_play(system), "5 hits\ncheered on configured-1\n");
+    ck_assert_str_eq(changed_by_build(system), "");
+}
+
+TEST(the_make_recipe_builds_and_rebuilds_what_it_must)
+{
+    check_system(MAKE);
+    run_ok("rm out/gen/lib/ping.async.h");
+    assert_contains(changed_by_build(MAKE), "ping.async.h");
+}
+
+HEAVY_TEST_LOOP(the_other_recipes_build_and_rebuild_what_they_must, COUNT_OF(systems) - 1)
+{
+    check_system(_i + 1);
+    ck_assert_str_eq(run_ok("asyncgen check -Werror -p out").err, "");
+    assert_contains(run_ok("asyncgen list -p out").out, "cheer");
+}
+
+HEAVY_TEST_LOOP(sources_may_share_a_name_and_an_edit_spares_includers, 3)
+{
+    set_up(_i);
+    static const char *const folders[] = {"net", "disk"};
+    for (int i = 0; i < COUNT_OF(folders); i++)
+        write_file(
+            format_text("src/lib/%s/util.c", folders[i]),
+            format_text("#include \"util.async.h\"\n/* @async */\nint from_%s(void) { return 1; }\n"
+                        "void use_%s(void) { async_release(from_%s_async()); }\n",
+                        folders[i], folders[i], folders[i]));
+    run_ok("sed -i 's|lib/setup.c|& lib/net/util.c lib/disk/util.c|' src/%s && cd out && %s",
+           systems[_i].file, systems[_i].configure);
+    ck_assert_str_eq(build_and_play(_i), "3 hits\ncheered on game\n");
+
+    run_ok("sed -i 's|hits + 1|hits + 2|' src/lib/ping.c");
+    const char *changed = changed_by_build(_i);
+    assert_contains(changed, "ping.async");
+    assert_lacks(changed, "main");
+}
+
+HEAVY_TEST(cmake_keeps_a_sources_properties_and_leaves_other_targets_alone)
+{
+    set_up(CMAKE_NINJA);
+    write_file("src/the folder/extra.c",
+               "#include <stdio.h>\n#include <string.h>\n"
+               "#ifdef LATER\n/* @async */\n#endif\nvoid extra(void) {}\n"
+               "_Static_assert(sizeof LATER == sizeof \"a, b\", \"\");\n");
+    write_file("more.cmake", "target_sources(rally PRIVATE \"the folder/extra.c\")\n"
+                             "set_source_files_properties(\"the folder/extra.c\" PROPERTIES "
+                             "COMPILE_DEFINITIONS \"LATER=\\\"a, b\\\"\")\n"
+                             "target_precompile_headers(rally PRIVATE lib/rally.h)\n"
+                             "add_library(plain \"the folder/extra.c\")\n");
+    run_ok("cat more.cmake >>src/CMakeLists.txt && cd out && %s", systems[CMAKE_NINJA].configure);
+    ck_assert_str_eq(build_and_play(CMAKE_NINJA), "3 hits\ncheered on game\n");
+    ck_assert_str_eq(changed_by_build(CMAKE_NINJA), "");
+    assert_contains(run_ok("nm out/librally.a").out, "T extra_async");
+    ck_assert_str_eq(run_ok("nm out/libplain.a | grep -o 'T .*'").out, "T extra\n");
+}
+
+TEST(the_man_page_and_the_completion_know_every_option)
+{
+    run_ok("cd \"$SOURCE_DIR\"/asyncgen/integration && for option in $(asyncgen --help | grep -v "
+           "pkg-config | grep -oE "
+           "-- ' --[a-z]+'); do "
+           "sed 's/\\\\//g' asyncgen.1 | grep -q -- $option && grep -q -- $option asyncgen.bash || "
+           "exit; done");
+    write_file("list.c", "");
+    ck_assert_str_eq(
+        run_ok("bash -c '. \"$SOURCE_DIR\"/asyncgen/integration/asyncgen.bash; "
+               "COMP_WORDS=(asyncgen list --j) COMP_CWORD=2; _asyncgen; echo ${COMPREPLY[@]}; "
+               "COMP_WORDS=(asyncgen li) COMP_CWORD=1; _asyncgen; echo ${COMPREPLY[@]}'")
+            .out,
+        "--json\nlist list.c\n");
+}
