@@ -1,5 +1,7 @@
 #include "base/arena.h"
 
+#include <stddef.h>
+
 typedef struct {
     void *thing;
     GDestroyNotify destroy;
@@ -8,6 +10,8 @@ typedef struct {
 struct arena {
     GStringChunk *texts;
     GArray *possessions;
+    char *room; /* zeros, for small objects */
+    size_t room_size;
 };
 
 static void destroy_possession(void *element)
@@ -18,7 +22,7 @@ static void destroy_possession(void *element)
 
 arena *arena_new(void)
 {
-    arena *memory = g_new(arena, 1);
+    arena *memory = g_new0(arena, 1);
     memory->texts = g_string_chunk_new(1 << 14);
     memory->possessions = g_array_new(FALSE, FALSE, sizeof(possession));
     g_array_set_clear_func(memory->possessions, destroy_possession);
@@ -37,6 +41,18 @@ void *arena_adopt(arena *memory, void *thing, GDestroyNotify destroy)
     possession owned = {thing, destroy};
     g_array_append_val(memory->possessions, owned);
     return thing;
+}
+
+void *arena_allocate(arena *memory, size_t size)
+{
+    enum { BLOCK_SIZE = 1 << 16, ALIGNMENT = _Alignof(max_align_t) };
+    size = (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+    if (size > memory->room_size) {
+        memory->room_size = MAX(size, BLOCK_SIZE);
+        memory->room = arena_adopt(memory, g_malloc0(memory->room_size), g_free);
+    }
+    memory->room_size -= size;
+    return memory->room + memory->room_size;
 }
 
 char *arena_text(arena *memory, const char *text, size_t length)

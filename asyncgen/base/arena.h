@@ -14,8 +14,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(arena, arena_free)
 /** Takes over `thing`, and returns it. */
 void *arena_adopt(arena *memory, void *thing, GDestroyNotify destroy);
 
-/** Returns one zeroed object. */
-#define ARENA_NEW(memory, type) ((type *)arena_adopt(memory, g_new0(type, 1), g_free))
+/** Both return zeros. */
+void *arena_allocate(arena *memory, size_t size);
+#define ARENA_NEW(memory, type) ((type *)arena_allocate(memory, sizeof(type)))
 
 char *arena_text(arena *memory, const char *text, size_t length);
 char *arena_printf(arena *memory, const char *format, ...) G_GNUC_PRINTF(2, 3);

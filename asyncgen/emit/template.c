@@ -1,19 +1,19 @@
 #include "emit/template.h"
 
-#include "base/embedded.h"
 #include "emit/c_text.h"
+#include "emit/template_syntax.h"
 
-#include <string.h>
-
-typedef struct {
+typedef struct value {
+    const struct value *next;
+    GQuark name;
+    bool is_true;
     const char *text;
     GPtrArray *list;
-    bool is_true;
 } value;
 
 struct scope {
     arena *memory;
-    GHashTable *values;
+    const value *values;
 };
 
 /** The scopes in force, innermost first. */
@@ -23,17 +23,12 @@ typedef struct context {
     bool is_last; /* of its list */
 } context;
 
-typedef struct {
-    char sigil; /* one of "#^/>!?", or 0 for a value */
-    char name[48];
-    const char *start; /* if the tag is alone on its line, these take in the whole line */
-    const char *end;
-} tag;
+/* ---- Values ---- */
 
 scope *scope_new(arena *memory)
 {
     scope *values = ARENA_NEW(memory, scope);
-    *values = (scope){memory, arena_table(memory)};
+    values->memory = memory;
     return values;
 }
 
@@ -41,7 +36,9 @@ static void set(scope *values, const char *name, value content)
 {
     value *stored = ARENA_NEW(values->memory, value);
     *stored = content;
-    g_hash_table_insert(values->values, (void *)name, stored);
+    stored->name = g_quark_from_static_string(name);
+    stored->next = values->values;
+    values->values = stored;
 }
 
 void scope_set_text(scope *values, const char *name, const char *text)
@@ -87,130 +84,75 @@ scope *scope_append_once(unique_list list, const char *name, const char *key)
     return item;
 }
 
-static value look_up(const context *in, const char *name)
+/* ---- Rendering ---- */
+
+static const value *look_up(const context *in, GQuark name)
 {
-    if (g_str_equal(name, "last"))
-        return (value){.is_true = in->is_last};
     for (; in; in = in->outer) {
-        const value *found = g_hash_table_lookup(in->values->values, name);
-        if (found)
-            return *found;
+        for (const value *each = in->values->values; each; each = each->next) {
+            if (each->name == name)
+                return each;
+        }
     }
-    g_error("a template uses '%s', which is not set", name);
+    g_error("a template uses '%s', which is not set", g_quark_to_string(name));
 }
 
-/* Finds the first tag from `at` on. `text` is the whole template. */
-static bool next_tag(const char *text, const char *at, tag *found)
+static const char *text_of(const context *in, GQuark name)
 {
-    const char *open = strstr(at, "{{");
-    if (!open)
-        return false;
-    while (open[2] == '{') /* C's own brace */
-        open++;
-    const char *close = strstr(open, "}}");
-    if (!close)
-        g_error("a template has an unclosed tag: %.40s", open);
-
-    found->sigil = strchr("#^/>!?", open[2]) ? open[2] : (char)0;
-    const char *name = open + (found->sigil ? 3 : 2);
-    g_strlcpy(found->name, name, MIN(sizeof found->name, (size_t)(close - name) + 1));
-    found->start = open;
-    found->end = close + 2;
-
-    const char *line = open;
-    while (line > at && line[-1] == ' ')
-        line--;
-    if (found->sigil && (line == text || line[-1] == '\n') && *found->end == '\n') {
-        found->start = line;
-        found->end++;
-    }
-    return true;
-}
-
-static tag find_section_end(const char *text, const tag *opening)
-{
-    int depth = 1;
-    for (tag next = *opening; next_tag(text, next.end, &next);) {
-        if (next.sigil == '/')
-            depth--;
-        else if (next.sigil && strchr("#^?", next.sigil))
-            depth++;
-        if (depth == 0 && g_str_equal(next.name, opening->name))
-            return next;
-        if (depth == 0)
-            break;
-    }
-    g_error("a template does not close its section '%s'", opening->name);
-}
-
-static void render_value(char *name, const context *in, GString *out)
-{
-    char *filter = strchr(name, '|');
-    if (filter)
-        *filter++ = '\0';
-    const char *text = look_up(in, name).text;
+    const char *text = look_up(in, name)->text;
     if (!text)
-        g_error("a template prints '%s', which has no text", name);
-
-    if (!filter)
-        g_string_append(out, text);
-    else if (g_str_equal(filter, "string"))
-        append_string_literal(out, text);
-    else if (g_str_equal(filter, "comment"))
-        append_comment_text(out, text);
-    else
-        g_error("a template uses the unknown filter '%s'", filter);
+        g_error("a template prints '%s', which has no text", g_quark_to_string(name));
+    return text;
 }
 
-static void render(const char *text, const char *at, const char *end, const context *in,
-                   GString *out);
+static void render(const template_node *node, const context *in, GString *out);
 
-static void render_section(const char *text, const tag *opening, const char *end, const context *in,
-                           GString *out)
+static void render_section(const template_node *section, const context *in, GString *out)
 {
-    value subject = look_up(in, opening->name);
-    bool is_true = subject.list ? subject.list->len > 0 : subject.is_true;
-    if (opening->sigil == '#' && subject.list) {
-        FOR_EACH (const scope, item, subject.list) {
-            context inner = {item, in, item_index + 1 == subject.list->len};
-            render(text, opening->end, end, &inner, out);
-        }
-    } else if (is_true != (opening->sigil == '^')) {
-        render(text, opening->end, end, in, out);
+    const value *subject =
+        section->name ? look_up(in, section->name) : &(value){.is_true = in->is_last};
+    bool is_true = subject->list ? subject->list->len > 0 : subject->is_true;
+    if (section->kind == NODE_EACH && subject->list) {
+        FOR_EACH (const scope, item, subject->list)
+            render(section->inside, &(context){item, in, item_index + 1 == subject->list->len},
+                   out);
+    } else if (is_true != (section->kind == NODE_UNLESS)) {
+        render(section->inside, in, out);
     }
 }
 
-/* Within a line, a partial leaves out its last newline. */
-static void render_partial(const tag *call, const context *in, GString *out)
+static void render(const template_node *node, const context *in, GString *out)
 {
-    g_autofree char *file = g_strconcat(call->name, ".in", NULL);
-    const char *text = embedded_text(file);
-    render(text, text, text + strlen(text), in, out);
-    if (call->end[-1] != '\n' && out->len > 0 && out->str[out->len - 1] == '\n')
-        g_string_truncate(out, out->len - 1);
-}
-
-static void render(const char *text, const char *at, const char *end, const context *in,
-                   GString *out)
-{
-    for (tag next; next_tag(text, at, &next) && next.start < end;) {
-        g_string_append_len(out, at, next.start - at);
-        at = next.end;
-        if (!next.sigil) {
-            render_value(next.name, in, out);
-        } else if (next.sigil == '>') {
-            render_partial(&next, in, out);
-        } else if (next.sigil != '!') {
-            tag closing = find_section_end(text, &next);
-            render_section(text, &next, closing.start, in, out);
-            at = closing.end;
+    for (; node; node = node->next) {
+        switch (node->kind) {
+        case NODE_TEXT:
+            g_string_append_len(out, node->text, node->length);
+            break;
+        case NODE_VALUE:
+            g_string_append(out, text_of(in, node->name));
+            break;
+        case NODE_STRING:
+            append_string_literal(out, text_of(in, node->name));
+            break;
+        case NODE_COMMENT:
+            append_comment_text(out, text_of(in, node->name));
+            break;
+        case NODE_EACH:
+        case NODE_IF:
+        case NODE_UNLESS:
+            render_section(node, in, out);
+            break;
+        case NODE_PART:
+        case NODE_PART_IN_LINE:
+            render(node->inside, in, out);
+            if (node->kind == NODE_PART_IN_LINE && out->len > 0 && out->str[out->len - 1] == '\n')
+                g_string_truncate(out, out->len - 1);
+            break;
         }
     }
-    g_string_append_len(out, at, end - at);
 }
 
 void template_render(const char *name, const scope *values, GString *out)
 {
-    const char *text = embedded_text(name);
-    render(text, text, text + strlen(text), &(context){values, NULL, true}, out);
+    render(template_parse(values->memory, name), &(context){values, NULL, true}, out);
 }

@@ -7,7 +7,7 @@
 #include <stdbool.h>
 
 /** Named values for a template. A name that a scope lacks is looked up in the scopes around it;
- * one that none has is a bug in asyncgen, and aborts. Names and texts are borrowed. */
+ * one that none has is a bug in asyncgen, and aborts. Names are literals; texts are borrowed. */
 typedef struct scope scope;
 
 scope *scope_new(arena *memory);

@@ -27,7 +27,7 @@ microseconds() {
 median() { sort -n "$1" | awk '{ all[NR] = $1 } END { print all[int((NR + 1) / 2)] }'; }
 
 printf '%9s %12s %9s %6s %13s\n' functions 'asyncgen ms' 'clang ms' ratio 'asyncgen MiB'
-for count in 10 500 5000; do
+for count in 10 50 500 5000; do
     write_source $count
     rm -f ours theirs
     for ((run = 0; run < 21; run++)); do
