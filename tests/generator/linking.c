@@ -11,8 +11,8 @@ static const char expected[] = "self-call: app\n"
 static const char *const packagings[] = {
     "$C main.c gen/mail.async.c",
     "$C -c gen/mail.async.c && rm -f mail.a && $AR rcs mail.a mail.async.o && $C main.c mail.a",
-    "$C -shared -fPIC gen/mail.async.c $SHARED -o libmail.so && "
-    "$C main.c -L. -lmail -Wl,-rpath,\"$PWD\"",
+    ("$C -shared -fPIC gen/mail.async.c $SHARED -o libmail.so && "
+     "$C main.c -L. -lmail -Wl,-rpath,\"$PWD\""),
 };
 
 static void generate(bool has_prototype)
