@@ -47,6 +47,7 @@ for_build() {
 for_test() {
     for_build
     need check has_module check
+    need tzdata test -e /usr/share/zoneinfo/Europe/Berlin
     need bsdutils has_program script
 }
 

@@ -2,6 +2,7 @@
 
 ASYNCGEN := $(BUILD)/bin/asyncgen
 ASYNCGEN_OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard asyncgen/*/*.c))
+SHARED_PARSERS := problem settings timing cron_parse cron_next zone zone_rule
 ASYNCGEN_EMBEDDED := $(sort $(wildcard templates/*.in)) runtime/include/asyncrt.h
 
 # Only recipes expand these, since `make deps` may install the packages earlier in the same run.
@@ -9,7 +10,7 @@ LIBCLANG_DIR = $(or $(shell sh asyncgen/find-libclang.sh '$(LLVM_PREFIX)' '$(LLV
 	$(error cannot find libclang: run `make deps`, or set LLVM_PREFIX or LLVM_CONFIG))
 PLUMBING_CFLAGS = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags glib-2.0 jansson))
 PLUMBING_LIBS = $(shell $(PKG_CONFIG) --libs glib-2.0 jansson)
-ASYNCGEN_CFLAGS = -iquote asyncgen -iquote . $(PLUMBING_CFLAGS)
+ASYNCGEN_CFLAGS = -iquote asyncgen -iquote . -iquote runtime $(PLUMBING_CFLAGS)
 # Naming /usr/include with -isystem would upset the order of the system's own headers.
 LIBCLANG_CFLAGS = $(foreach dir,$(LIBCLANG_DIR),-DLIBCLANG_DIR='"$(dir)"' \
 	$(addprefix -isystem ,$(filter-out /usr/include,$(abspath $(dir)/../include))))
@@ -31,7 +32,7 @@ $(BUILD)/obj/asyncgen/embedded_files.o: %.o: %.c asyncgen/base/embedded.h
 	$(COMPILE) -iquote asyncgen -c $< -o $@
 
 $(ASYNCGEN): $(ASYNCGEN_OBJECTS) $(BUILD)/obj/asyncgen/embedded_files.o \
-		$(BUILD)/obj/runtime/base/settings.o
+		$(SHARED_PARSERS:%=$(BUILD)/obj/runtime/base/%.o)
 	@mkdir -p $(@D)
 	$(CC) -pthread $(CFLAGS) $(LDFLAGS) $^ $(LIBCLANG_LIBS) $(PLUMBING_LIBS) -o $@
 

@@ -11,7 +11,7 @@ sample_flags = $(if $($1_MODULES),$(shell $(PKG_CONFIG) $2 $($1_MODULES)))
 SAMPLES := $(foreach sample,$(notdir $(patsubst %/,%,$(wildcard samples/*/))), \
 	$(if $(call can_build_sample,$(sample)),$(sample)))
 SAMPLE_PROGRAMS := $(SAMPLES:%=$(BUILD)/samples/%)
-ANNOTATED_SAMPLES := $(shell grep -lE '/[*/]+ *@' samples/*/*.c)
+ANNOTATED_SAMPLES := $(shell grep -lE '(/[*/]|^ \*) *@' samples/*/*.c)
 
 .PHONY: samples demo
 samples: $(SAMPLE_PROGRAMS)

@@ -48,6 +48,10 @@ static const c_function *find_subject(binder *bind, const annotation *found)
                      found->name);
     } else if (!next) {
         report_error(log, found->where, "no function follows %s", found->name);
+    } else if (next->is_dead) {
+        report_error(log, found->where,
+                     "%s comes before code that is not compiled; move it inside the #if",
+                     found->name);
     } else if (!next->function) {
         report_error(log, found->where, "%s must come before a function", found->name);
         report_note(log, next->name, "the next declaration is this one");
@@ -81,10 +85,15 @@ static void bind_to_function(binder *bind, const annotation *found)
     const c_function *subject = find_subject(bind, found);
     if (!subject)
         return;
-    if (found->kind == ANNOTATION_ASYNC) {
-        read_async(bind->unit, found, subject);
-    } else if (found->kind == ANNOTATION_CONFIGURE) {
-        read_configure(bind->unit, found, subject);
+    static void (*const readers[ANNOTATION_RESERVED])(source_unit *, const annotation *,
+                                                      const c_function *) = {
+        [ANNOTATION_ASYNC] = read_async,
+        [ANNOTATION_CONFIGURE] = read_configure,
+        [ANNOTATION_SCHEDULED] = read_scheduled,
+        [ANNOTATION_EVENT] = read_event,
+        [ANNOTATION_LISTENER] = read_listener};
+    if (readers[found->kind]) {
+        readers[found->kind](bind->unit, found, subject);
     } else {
         waiting_tag *waiting = ARENA_NEW(bind->unit->memory, waiting_tag);
         *waiting = (waiting_tag){found, subject};
@@ -124,7 +133,9 @@ static void bind_annotation(binder *bind, const annotation *found)
 static void bind_tag(source_unit *unit, const annotation *tag, const c_function *declaration)
 {
     annotated_function *function = g_hash_table_lookup(unit->functions_by_name, declaration->name);
-    if (function)
+    if (function && tag->kind == ANNOTATION_RETRY)
+        read_retry(unit, tag, function);
+    else if (function)
         read_tag(unit, tag, declaration, function);
     else if (tag->where.file == unit->source ||
              g_hash_table_contains(unit->definitions, declaration->name))

@@ -2,6 +2,7 @@
 #include "annotation/meanings.h"
 
 #include "base/words.h"
+#include "runtime/base/settings.h"
 
 const char *read_executor_name(source_unit *unit, const annotation_argument *argument)
 {
@@ -23,9 +24,36 @@ const char *read_only_executor(source_unit *unit, const annotation *found)
     return first->key ? first->value : read_executor_name(unit, first);
 }
 
-GPtrArray *read_keys(source_unit *unit, const annotation *found, guint first)
+static bool find_key(source_unit *unit, const annotation *found, key_value *given,
+                     const char *(*known)(size_t index))
+{
+    spelling search = {.written = given->key};
+    for (size_t i = 0; known(i); i++) {
+        if (settings_same_word(given->key, known(i))) {
+            given->key = known(i);
+            return true;
+        }
+        spelling_consider(&search, known(i));
+    }
+    report_error(unit->log, given->key_where, "%s has no key '%s'%s", found->name, given->key,
+                 spelling_hint(unit->memory, &search));
+    return false;
+}
+
+/* A bare key means "true", but only where the other choice is "false": not for `prefix`. */
+static bool is_flag(const char *key)
+{
+    async_executor_config scratch = async_executor_defaults();
+    problem why;
+    return settings_apply(&scratch, key, "true", &why) &&
+           !settings_apply(&scratch, key, "neither", &why);
+}
+
+GPtrArray *read_keys(source_unit *unit, const annotation *found, guint first,
+                     const char *(*known)(size_t index))
 {
     GPtrArray *keys = arena_list(unit->memory);
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
     for (guint i = first; i < found->arguments->len; i++) {
         const annotation_argument *argument = found->arguments->pdata[i];
         span value = argument->value_where;
@@ -33,13 +61,31 @@ GPtrArray *read_keys(source_unit *unit, const annotation *found, guint first)
             report_error(unit->log, value, "expected key = value");
             continue;
         }
-        key_value *setting = ARENA_NEW(unit->memory, key_value);
-        *setting = argument->key
-                       ? (key_value){argument->key, argument->value, argument->key_where, value}
-                       : (key_value){argument->value, NULL, value, value};
-        g_ptr_array_add(keys, setting);
+        key_value *given = ARENA_NEW(unit->memory, key_value);
+        *given = argument->key
+                     ? (key_value){argument->key, argument->value, argument->key_where, value}
+                     : (key_value){argument->value, "true", value, value};
+        if (!find_key(unit, found, given, known))
+            continue;
+        if (!g_hash_table_add(seen, (void *)given->key))
+            report_error(unit->log, given->key_where, "'%s' is given twice", given->key);
+        else if (!argument->key && !is_flag(given->key))
+            report_error(unit->log, given->key_where, "'%s' needs a value", given->key);
+        else
+            g_ptr_array_add(keys, given);
     }
     return keys;
+}
+
+bool read_integer(source_unit *unit, const key_value *given, int least, int most, int *number)
+{
+    gint64 value = 0;
+    bool is_valid = g_ascii_string_to_signed(given->value, 10, least, most, &value, NULL);
+    if (!is_valid)
+        report_error(unit->log, given->value_where, "'%s' must be a whole number from %d to %d",
+                     given->key, least, most);
+    *number = (int)value;
+    return is_valid;
 }
 
 const c_function *find_definition(source_unit *unit, const annotation *found,
@@ -51,6 +97,19 @@ const c_function *find_definition(source_unit *unit, const annotation *found,
                      found->name, subject->name);
         report_note(unit->log, found->where,
                     "put it on the definition, or in a header that the defining file includes");
+    }
+    return definition;
+}
+
+const c_function *find_own_definition(source_unit *unit, const annotation *found,
+                                      const c_function *subject)
+{
+    const c_function *definition = find_definition(unit, found, subject);
+    if (definition && definition->where.file != unit->source) {
+        report_error(unit->log, found->where,
+                     "%s needs '%s' to be defined in a source: here every includer would have one",
+                     found->name, subject->name);
+        return NULL;
     }
     return definition;
 }

@@ -2,7 +2,6 @@
 #include "annotation/meanings.h"
 
 #include "base/words.h"
-#include "runtime/base/settings.h"
 
 static annotated_function *new_function(source_unit *unit, const c_function *code, span where)
 {
@@ -25,29 +24,25 @@ static void add_function(source_unit *unit, annotated_function *function)
     g_hash_table_insert(unit->functions_by_name, (void *)function->code->name, function);
 }
 
+static const char *async_key(size_t index)
+{
+    return index == 0 ? "name" : NULL;
+}
+
 static void read_arguments(source_unit *unit, const annotation *async, annotated_function *function)
 {
-    bool is_named = false;
-    FOR_EACH (const annotation_argument, argument, async->arguments) {
-        if (!argument->key && argument_index == 0) {
-            function->executor = read_executor_name(unit, argument);
-            function->executor_where = argument->value_where;
-        } else if (!argument->key) {
-            report_error(unit->log, argument->value_where,
-                         "@async takes one executor, as its first argument");
-        } else if (!settings_same_word(argument->key, "name")) {
-            spelling search = {.written = argument->key};
-            spelling_consider(&search, "name");
-            report_error(unit->log, argument->key_where, "@async has no key '%s'%s", argument->key,
-                         spelling_hint(unit->memory, &search));
-        } else if (is_named) {
-            report_error(unit->log, argument->key_where, "'name' is given twice");
-        } else if (!is_identifier(argument->value)) {
-            report_error(unit->log, argument->value_where, "'name' must be a C identifier");
-        } else {
-            function->async_name = argument->value;
-            is_named = true;
-        }
+    const annotation_argument *first =
+        async->arguments->len > 0 ? async->arguments->pdata[0] : NULL;
+    if (first && !first->key) {
+        function->executor = read_executor_name(unit, first);
+        function->executor_where = first->value_where;
+    }
+    const GPtrArray *keys = read_keys(unit, async, function->executor != NULL, async_key);
+    FOR_EACH (const key_value, name, keys) {
+        if (is_identifier(name->value))
+            function->async_name = name->value;
+        else
+            report_error(unit->log, name->value_where, "'name' must be a C identifier");
     }
 }
 

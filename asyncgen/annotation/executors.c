@@ -1,6 +1,8 @@
 /* @executor and @configure. */
 #include "annotation/meanings.h"
 
+#include "runtime/base/settings.h"
+
 void read_executor(source_unit *unit, const annotation *found)
 {
     const annotation_argument *first =
@@ -12,14 +14,14 @@ void read_executor(source_unit *unit, const annotation *found)
     }
     declared_executor *executor = ARENA_NEW(unit->memory, declared_executor);
     *executor = (declared_executor){read_executor_name(unit, first), first->value_where,
-                                    read_keys(unit, found, 1), false};
+                                    read_keys(unit, found, 1, settings_key), false};
     g_ptr_array_add(unit->executors, executor);
 }
 
 void read_configure(source_unit *unit, const annotation *found, const c_function *subject)
 {
     const char *executor = read_only_executor(unit, found);
-    const c_function *definition = find_definition(unit, found, subject);
+    const c_function *definition = find_own_definition(unit, found, subject);
     if (!executor)
         report_error(unit->log, found->where, "@configure needs an executor's name, in quotes");
     if (!executor || !definition)

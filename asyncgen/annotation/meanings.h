@@ -12,12 +12,21 @@ const char *read_executor_name(source_unit *unit, const annotation_argument *arg
 /** Returns the executor that is the annotation's only argument, or NULL if it has none. */
 const char *read_only_executor(source_unit *unit, const annotation *found);
 
-/** Returns the arguments from number `first` on as a list of key_value. */
-GPtrArray *read_keys(source_unit *unit, const annotation *found, guint first);
+/** Returns the arguments from number `first` on as a list of key_value, each key in the spelling
+ * that it has among `known`. Leaves out, and reports, what is unknown or repeated. */
+GPtrArray *read_keys(source_unit *unit, const annotation *found, guint first,
+                     const char *(*known)(size_t index));
+
+/** Reads a whole number within limits, or reports why not. */
+bool read_integer(source_unit *unit, const key_value *given, int least, int most, int *number);
 
 /** Returns the definition of `subject`, or NULL. That is an error unless a header has both. */
 const c_function *find_definition(source_unit *unit, const annotation *found,
                                   const c_function *subject);
+
+/** The same for what is registered once, and so must not be defined in a header. */
+const c_function *find_own_definition(source_unit *unit, const annotation *found,
+                                      const c_function *subject);
 
 /* ---- async.c ---- */
 
@@ -30,6 +39,16 @@ void read_async_file(source_unit *unit, const annotation *found);
 
 void read_executor(source_unit *unit, const annotation *found);
 void read_configure(source_unit *unit, const annotation *found, const c_function *subject);
+
+/* ---- events.c ---- */
+
+void read_event(source_unit *unit, const annotation *found, const c_function *subject);
+void read_listener(source_unit *unit, const annotation *found, const c_function *subject);
+
+/* ---- timing.c ---- */
+
+void read_scheduled(source_unit *unit, const annotation *found, const c_function *subject);
+void read_retry(source_unit *unit, const annotation *found, annotated_function *function);
 
 /* ---- tags.c ---- */
 

@@ -14,9 +14,9 @@ static const struct {
     {"@async", ANNOTATION_ASYNC},           {"@copy", ANNOTATION_COPY},
     {"@share", ANNOTATION_SHARE},           {"@executor", ANNOTATION_EXECUTOR},
     {"@direct", ANNOTATION_DIRECT},         {"@async_file", ANNOTATION_ASYNC_FILE},
-    {"@configure", ANNOTATION_CONFIGURE},   {"@scheduled", ANNOTATION_RESERVED},
-    {"@event", ANNOTATION_RESERVED},        {"@listener", ANNOTATION_RESERVED},
-    {"@retry", ANNOTATION_RESERVED},        {"@durable", ANNOTATION_RESERVED},
+    {"@configure", ANNOTATION_CONFIGURE},   {"@scheduled", ANNOTATION_SCHEDULED},
+    {"@event", ANNOTATION_EVENT},           {"@listener", ANNOTATION_LISTENER},
+    {"@retry", ANNOTATION_RETRY},           {"@durable", ANNOTATION_RESERVED},
     {"@share_type", ANNOTATION_SHARE_TYPE}, {"@move", ANNOTATION_MOVE},
     {"@retain", ANNOTATION_RETAIN},         {"@drop", ANNOTATION_DROP},
 };
@@ -29,10 +29,9 @@ typedef struct {
     bool names_parameters; /* as gtk-doc and kernel-doc do: with an '@' */
 } parser;
 
-static char *undecorate(span comment)
+static char *undecorate(arena *memory, span comment)
 {
-    char *text = g_malloc0(comment.length + 1);
-    memcpy(text, comment.file->text + comment.offset, comment.length);
+    char *text = arena_text(memory, comment.file->text + comment.offset, comment.length);
     bool is_block = text[1] == '*';
     for (size_t i = 0; i < comment.length; i++) {
         if (text[i] == '\0' || (g_ascii_isspace(text[i]) && text[i] != '\n'))
@@ -71,6 +70,10 @@ static bool parse_string(parser *p, GString *value)
 {
     const char *quote = p->at++;
     for (; *p->at != '"'; p->at++) {
+        if (*p->at == '\0' && g_ascii_isdigit(p->comment.file->text[span_end(p->comment)]))
+            return fail(
+                p, quote,
+                "'*/' in this string ends the comment; use a // comment, or write 0/5 for */5");
         if (*p->at == '\0' || *p->at == '\n')
             return fail(p, quote, "this string has no closing quote");
         if (*p->at == '\\') {
@@ -98,7 +101,7 @@ static bool parse_text(parser *p, GString *value)
                 return fail(p, p->at, "brackets in an annotation may nest at most 32 deep");
             open[depth++] = p->at;
         } else if (c == ')' || c == ']') {
-            if (*open[depth - 1] != (c == ')' ? '(' : '['))
+            if (depth == 0 || *open[depth - 1] != (c == ')' ? '(' : '['))
                 break;
             depth--;
         }
@@ -229,7 +232,7 @@ static bool has_parameter_list(span comment, const char *text)
 GPtrArray *parse_comment(source_unit *unit, span comment)
 {
     GPtrArray *annotations = arena_list(unit->memory);
-    g_autofree char *text = undecorate(comment);
+    const char *text = undecorate(unit->memory, comment);
     parser p = {unit, comment, text, text, has_parameter_list(comment, text)};
     for (skip(&p, " \n"); *p.at != '\0'; skip(&p, " \n")) {
         annotation *found = *p.at == '@' ? parse_annotation(&p) : NULL;

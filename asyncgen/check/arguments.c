@@ -274,3 +274,11 @@ void check_arguments(source_unit *unit, annotated_function *function)
         report_idle_tags(&check);
     }
 }
+
+void refuse_moves(source_unit *unit, const annotated_function *function, const char *why)
+{
+    FOR_EACH (const ownership_tag, tag, function->tags) {
+        if (tag->kind == TAG_MOVE)
+            report_error(unit->log, tag->where, "this cannot be moved: %s", why);
+    }
+}

@@ -33,9 +33,14 @@ static const char *find_obstacle(const annotated_function *function)
     }
     if ((code->traits & TRAIT_INLINE) && !(code->traits & TRAIT_STATIC))
         return "it is inline but not static, so callers may bypass the proxy";
-    if (function_is_proxied(function) && (code->traits & TRAIT_OLD_STYLE) &&
-        !(code->traits & TRAIT_DECLARED_BEFORE))
-        return "it is an old-style definition with no prototype, so callers promote its arguments";
+    if (function_is_proxied(function) && !(code->traits & TRAIT_DECLARED_BEFORE)) {
+        if (code->traits & TRAIT_OLD_STYLE)
+            return "it is an old-style definition with no prototype, so callers promote its "
+                   "arguments";
+        /* The macro that stands in for its prototype would replace the member's call. */
+        if ((code->traits & TRAIT_MEMBER_BEFORE) && code->needs.needs_context)
+            return "a member of that name is used above, so it needs a prototype first";
+    }
     FOR_EACH (const c_parameter, parameter, code->parameters) {
         if (parameter->is_va_list)
             return "it takes a va_list, which points into the caller's stack";
@@ -72,6 +77,8 @@ void check_unit(source_unit *unit)
 {
     g_autoptr(GHashTable) generated = g_hash_table_new(g_str_hash, g_str_equal);
     check_executors(unit);
+    check_jobs(unit);
+    check_events(unit);
     FOR_EACH (annotated_function, function, unit->functions) {
         if (!function->is_defined) {
             g_hash_table_add(generated, (void *)function->async_name);
@@ -89,6 +96,8 @@ void check_unit(source_unit *unit)
                          function->code->name, obstacle);
         else
             check_arguments(unit, function);
+        if (function->retry)
+            refuse_moves(unit, function, "with @retry, the body may run more than once");
         if (function->drop && function->code->result->kind == TYPE_VOID)
             report_error(unit->log, function->drop_where,
                          "@drop would do nothing: '%s' returns void", function->code->name);

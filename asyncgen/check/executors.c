@@ -1,69 +1,27 @@
 /* Tries each executor's settings on the runtime's own parser. */
 #include "check/rules.h"
 
-#include "base/words.h"
 #include "runtime/base/settings.h"
-
-static bool find_key(source_unit *unit, key_value *setting)
-{
-    spelling search = {.written = setting->key};
-    for (size_t i = 0; settings_key(i); i++) {
-        if (settings_same_word(setting->key, settings_key(i))) {
-            setting->key = settings_key(i);
-            return true;
-        }
-        spelling_consider(&search, settings_key(i));
-    }
-    report_error(unit->log, setting->key_where, "@executor has no key '%s'%s", setting->key,
-                 spelling_hint(unit->memory, &search));
-    return false;
-}
-
-/* A bare key means "true", but only where the other choice is "false": not for `prefix`. */
-static bool is_flag(const char *key)
-{
-    async_executor_config scratch = async_executor_defaults();
-    settings_problem problem;
-    return settings_apply(&scratch, key, "true", &problem) &&
-           !settings_apply(&scratch, key, "neither", &problem);
-}
-
-static bool apply_setting(source_unit *unit, key_value *setting, GHashTable *seen,
-                          async_executor_config *config)
-{
-    settings_problem problem;
-    if (!find_key(unit, setting))
-        return false;
-    if (!setting->value && is_flag(setting->key))
-        setting->value = "true";
-
-    if (!g_hash_table_add(seen, (void *)setting->key))
-        report_error(unit->log, setting->key_where, "'%s' is given twice", setting->key);
-    else if (!setting->value)
-        report_error(unit->log, setting->key_where, "'%s' needs a value", setting->key);
-    else if (!settings_apply(config, setting->key, setting->value, &problem))
-        report_error(unit->log, setting->value_where, "%s", problem.text);
-    else
-        return true;
-    return false;
-}
 
 /* Returns whether the executor is primary. */
 static bool check_settings(source_unit *unit, const declared_executor *executor)
 {
-    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
     async_executor_config config = async_executor_defaults();
+    problem why;
     bool is_valid = true;
-    FOR_EACH (key_value, setting, executor->settings)
-        is_valid &= apply_setting(unit, setting, seen, &config);
+    FOR_EACH (const key_value, setting, executor->settings) {
+        if (!settings_apply(&config, setting->key, setting->value, &why)) {
+            report_error(unit->log, setting->value_where, "%s", why.text);
+            is_valid = false;
+        }
+    }
     if (!is_valid)
         return config.primary;
 
     /* The build machine's CPUs say nothing of the program's, and any number gives one verdict. */
-    settings_problem problem;
     bool is_out_of_reach = settings_max_is_out_of_reach(&config);
-    if (!settings_resolve(&config, 1, &problem)) {
-        report_error(unit->log, executor->where, "%s", problem.text);
+    if (!settings_resolve(&config, 1, &why)) {
+        report_error(unit->log, executor->where, "%s", why.text);
     } else if (is_out_of_reach) {
         report_warning(unit->log, executor->where,
                        "\"%s\" grows towards 'max' only when its long queue is full",

@@ -91,6 +91,24 @@ static void check_announcement(const program *whole, const annotated_function *a
     }
 }
 
+static void check_listeners(const program *whole, const source_unit *unit)
+{
+    FOR_EACH (const event_listener, listener, unit->listeners) {
+        const declared_event *event = find_event(whole->events, listener->event);
+        if (find_event(unit->events, listener->event)) /* the unit has checked it */
+            continue;
+        if (event) {
+            check_listener_fits(whole->log, listener, event);
+            continue;
+        }
+        spelling search = {.written = listener->event};
+        FOR_EACH (const declared_event, other, whole->events)
+            spelling_consider(&search, other->code->name);
+        report_error(whole->log, listener->where, "no source declares the event '%s'%s",
+                     listener->event, spelling_hint(whole->memory, &search));
+    }
+}
+
 void check_program(const program *whole)
 {
     check_rivals(whole->log, whole->executors);
@@ -98,6 +116,7 @@ void check_program(const program *whole)
 
     GHashTable *seen = arena_table(whole->memory);
     FOR_EACH (const source_unit, unit, whole->units) {
+        check_listeners(whole, unit);
         FOR_EACH (const annotated_function, function, unit->functions) {
             if (!function->is_defined && g_hash_table_add(seen, (void *)function->code->name))
                 check_announcement(whole, function);

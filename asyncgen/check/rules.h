@@ -4,8 +4,16 @@
 
 #include "model/unit.h"
 
-/** Also gives each key its usual spelling. */
 void check_executors(source_unit *unit);
+void check_jobs(source_unit *unit);
+void check_events(source_unit *unit);
+
+/** Reports a listener whose parameters are not its event's. */
+void check_listener_fits(diagnostics *log, const event_listener *listener,
+                         const declared_event *event);
+
+/** Reports @move on a function whose arguments are used more than once, and says `why`. */
+void refuse_moves(source_unit *unit, const annotated_function *function, const char *why);
 
 /** Reports executors that have one name, or are both primary. */
 void check_rivals(diagnostics *log, const GPtrArray *executors);

@@ -63,6 +63,29 @@ static void describe_result(arena *memory, scope *values, const annotated_functi
     }
 }
 
+static bool is_called_by_runtime(const source_unit *unit, const c_function *code)
+{
+    FOR_EACH (const scheduled_job, job, unit->jobs) {
+        if (job->code == code)
+            return true;
+    }
+    FOR_EACH (const event_listener, listener, unit->listeners) {
+        if (listener->code == code)
+            return true;
+    }
+    return false;
+}
+
+static void describe_retry(scope *values, const retry_policy *retry)
+{
+    scope_set_flag(values, "retries", retry != NULL);
+    if (retry) {
+        scope_set_number(values, "attempts", retry->attempts);
+        scope_set_number(values, "backoff", retry->backoff);
+        scope_set_number(values, "max_backoff", retry->max_backoff);
+    }
+}
+
 void describe_function(const emitter *emit, scope *values, const annotated_function *function)
 {
     arena *memory = emit->memory;
@@ -86,6 +109,8 @@ void describe_function(const emitter *emit, scope *values, const annotated_funct
     scope_set_text(values, "executor", function->executor);
     if (function->executor)
         describe_executor_symbol(emit, values, function->executor);
+    scope_set_flag(values, "is_called_by_runtime", is_called_by_runtime(emit->unit, code));
+    describe_retry(values, function->retry);
     describe_result(memory, values, function);
     describe_parameters(memory, values, code);
     describe_crossings(memory, values, function);

@@ -66,6 +66,21 @@ static void draw_callers(graph *picture, const source_unit *unit)
     }
 }
 
+static void draw_triggers(graph *picture, const source_unit *unit)
+{
+    FOR_EACH (const scheduled_job, job, unit->jobs) {
+        guint timer = node(picture, "circle", "", "timer");
+        guint function = function_node(picture, job->code);
+        edge(picture, timer, function, "");
+        if (job->executor)
+            edge(picture, function, executor_node(picture, job->executor), "");
+    }
+    FOR_EACH (const event_listener, listener, unit->listeners) {
+        guint event = node(picture, "diamond", listener->event, listener->event);
+        edge(picture, event, function_node(picture, listener->code), "");
+    }
+}
+
 const char *emit_dot(const program *whole)
 {
     graph picture = {whole, g_string_new("digraph asyncgen {\n    rankdir=LR;\n"),
@@ -81,6 +96,7 @@ const char *emit_dot(const program *whole)
                  executor_node(&picture, listed_executor(whole, function->executor)), "");
         }
         draw_callers(&picture, unit);
+        draw_triggers(&picture, unit);
     }
     g_string_append(picture.out, "}\n");
     return arena_adopt(whole->memory, g_string_free(picture.out, FALSE), g_free);

@@ -42,15 +42,40 @@ static json_t *function_details(const program *whole, const annotated_function *
                      function->drop, "arguments", arguments);
 }
 
+static json_t *job_details(const program *whole, const source_unit *unit, const scheduled_job *job)
+{
+    json_t *next = json_array();
+    const GPtrArray *firings = listed_firings(whole->memory, job);
+    FOR_EACH (const char, firing, firings)
+        json_array_append_new(next, text(firing));
+    return json_pack("{s:o?, s:o, s:o}", "executor",
+                     text(listed_home(whole, unit, job->code, job->executor)), "settings",
+                     settings_of(job->settings), "next", next);
+}
+
+static json_t *listener_details(const program *whole, const source_unit *unit,
+                                const event_listener *listener)
+{
+    return json_pack("{s:o, s:o?, s:o?}", "event", text(listener->event), "executor",
+                     text(listed_home(whole, unit, listener->code, NULL)), "order",
+                     listener->has_order ? json_integer(listener->order) : NULL);
+}
+
 const char *emit_json(const program *whole)
 {
-    json_t *functions = json_array(), *executors = json_array();
+    json_t *functions = json_array(), *jobs = json_array(), *listeners = json_array(),
+           *executors = json_array();
     FOR_EACH (const source_unit, unit, whole->units) {
         FOR_EACH (const annotated_function, function, unit->functions) {
             if (function->is_defined)
                 add_entry(functions, function->code->name, function->code->where,
                           function_details(whole, function));
         }
+        FOR_EACH (const scheduled_job, job, unit->jobs)
+            add_entry(jobs, job->name, job->code->where, job_details(whole, unit, job));
+        FOR_EACH (const event_listener, listener, unit->listeners)
+            add_entry(listeners, listener->code->name, listener->code->where,
+                      listener_details(whole, unit, listener));
     }
     const declared_executor *by_default = program_default_executor(whole);
     FOR_EACH (const declared_executor, executor, whole->executors)
@@ -58,7 +83,8 @@ const char *emit_json(const program *whole)
                   json_pack("{s:b, s:o}", "default", executor == by_default, "settings",
                             settings_of(executor->settings)));
 
-    json_auto_t *all = json_pack("{s:o, s:o}", "functions", functions, "executors", executors);
+    json_auto_t *all = json_pack("{s:o, s:o, s:o, s:o}", "functions", functions, "jobs", jobs,
+                                 "listeners", listeners, "executors", executors);
     return arena_printf(whole->memory, "%s\n",
                         (char *)arena_adopt(whole->memory, json_dumps(all, JSON_INDENT(2)), free));
 }

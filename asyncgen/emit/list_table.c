@@ -87,10 +87,40 @@ static void list_executors(const program *whole, table *rows)
     flush(rows);
 }
 
+static void list_jobs(const program *whole, table *rows)
+{
+    arena *memory = whole->memory;
+    add_row(rows, "JOB", "WHERE", "SCHEDULE", "NEXT");
+    FOR_EACH (const source_unit, unit, whole->units) {
+        FOR_EACH (const scheduled_job, job, unit->jobs) {
+            GPtrArray *firings = listed_firings(memory, job);
+            g_ptr_array_add(firings, NULL);
+            add_row(rows, job->name, place(memory, job->code->where),
+                    settings_of(memory, job->settings),
+                    arena_adopt(memory, g_strjoinv(", ", (char **)firings->pdata), g_free));
+        }
+    }
+    flush(rows);
+}
+
+static void list_listeners(const program *whole, table *rows)
+{
+    add_row(rows, "LISTENER", "WHERE", "EVENT", "ORDER");
+    FOR_EACH (const source_unit, unit, whole->units) {
+        FOR_EACH (const event_listener, listener, unit->listeners)
+            add_row(rows, listener->code->name, place(whole->memory, listener->code->where),
+                    listener->event,
+                    listener->has_order ? arena_printf(whole->memory, "%d", listener->order) : "");
+    }
+    flush(rows);
+}
+
 const char *emit_table(const program *whole)
 {
     table rows = {whole->memory, arena_list(whole->memory), g_string_new(NULL)};
     list_functions(whole, &rows);
+    list_jobs(whole, &rows);
+    list_listeners(whole, &rows);
     list_executors(whole, &rows);
     return arena_adopt(whole->memory, g_string_free(rows.out, FALSE), g_free);
 }

@@ -13,6 +13,14 @@ const char *crossing_word(const crossing *way);
 /** Returns a list of the crossings of the parameters, each followed by those inside it. */
 GPtrArray *listed_crossings(arena *memory, const annotated_function *function);
 
+/** Returns a list of texts for when a job will run first: dates, or delays from the start.
+ * "Now" is SOURCE_DATE_EPOCH, if that is set. */
+GPtrArray *listed_firings(arena *memory, const scheduled_job *job);
+
+/** Returns the name of the executor that a job's or listener's body runs on, or `otherwise`. */
+const char *listed_home(const program *whole, const source_unit *unit, const c_function *code,
+                        const char *otherwise);
+
 /** Returns `text` as valid UTF-8, with '?' for each control character. */
 const char *listed_text(arena *memory, const char *text);
 

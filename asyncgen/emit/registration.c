@@ -44,14 +44,65 @@ static void describe_executors(const emitter *emit)
     }
 }
 
+/* The runtime calls an @async job or listener through a function that queues it. */
+static scope *append_callee(const emitter *emit, GPtrArray *list, const c_function *code)
+{
+    scope *values = scope_append(emit->memory, list);
+    scope_set_text(values, "name", code->name);
+    scope_set_number(values, "number", list->len);
+    scope_set_flag(values, "is_async",
+                   g_hash_table_contains(emit->unit->functions_by_name, code->name));
+    return values;
+}
+
 static void describe_configurers(const emitter *emit)
 {
     GPtrArray *configurers = scope_set_list(emit->file, "configurers");
     FOR_EACH (const configurer, function, emit->unit->configurers) {
-        scope *values = scope_append(emit->memory, configurers);
-        scope_set_text(values, "name", function->code->name);
-        scope_set_number(values, "number", configurers->len);
+        scope *values = append_callee(emit, configurers, function->code);
         describe_executor_symbol(emit, values, function->executor);
+    }
+}
+
+static void describe_jobs(const emitter *emit)
+{
+    GPtrArray *jobs = scope_set_list(emit->file, "jobs");
+    FOR_EACH (const scheduled_job, job, emit->unit->jobs) {
+        scope *values = append_callee(emit, jobs, job->code);
+        scope_set_text(values, "job_name", job->name);
+        scope_set_text(values, "executor", job->executor);
+        if (job->executor)
+            describe_executor_symbol(emit, values, job->executor);
+        describe_settings(emit, values, job->settings);
+    }
+}
+
+/* The parameters are part of the symbol, so a listener with other ones does not link. */
+static void describe_event_symbol(const emitter *emit, scope *values, const char *name,
+                                  const c_function *code)
+{
+    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, code->signature, -1);
+    scope_set_text(values, "event", name);
+    scope_set_text(values, "event_digest", arena_printf(emit->memory, "%.8s", digest));
+}
+
+static void describe_events(const emitter *emit)
+{
+    GPtrArray *events = scope_set_list(emit->file, "events");
+    FOR_EACH (const declared_event, event, emit->unit->events) {
+        if (!unit_owns_event(emit->unit, event))
+            continue;
+        scope *values = scope_append(emit->memory, events);
+        scope_set_text(values, "frame", unused_name(emit->memory, event->code, "async_arguments"));
+        describe_event_symbol(emit, values, event->code->name, event->code);
+        describe_parameters(emit->memory, values, event->code);
+    }
+    GPtrArray *listeners = scope_set_list(emit->file, "listeners");
+    FOR_EACH (const event_listener, listener, emit->unit->listeners) {
+        scope *values = append_callee(emit, listeners, listener->code);
+        describe_event_symbol(emit, values, listener->event, listener->code);
+        scope_set_flag(values, "has_order", listener->has_order);
+        scope_set_number(values, "order", listener->order);
     }
 }
 
@@ -59,5 +110,7 @@ void describe_registration(const emitter *emit)
 {
     describe_executors(emit);
     describe_configurers(emit);
+    describe_jobs(emit);
+    describe_events(emit);
     scope_set_flag(emit->file, "registers", unit_registers(emit->unit));
 }

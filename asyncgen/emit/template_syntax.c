@@ -28,7 +28,7 @@ static bool next_tag(const parser *p, tag *found)
     if (!close)
         g_error("a template has an unclosed tag: %.40s", open);
 
-    char sigil = strchr("#^/>!?", open[2]) ? open[2] : (char)0;
+    char sigil = (char)(strchr("#^/>!?", open[2]) ? open[2] : 0);
     const char *name = open + (sigil ? 3 : 2);
     *found = (tag){sigil, arena_text(p->memory, name, (size_t)(close - name)), open, close + 2};
 

@@ -6,8 +6,10 @@ ASYNCGEN ?= @BINDIR@/asyncgen
 ASYNCGEN_DIR ?= gen
 ASYNCGEN_SAVED_GOAL := $(.DEFAULT_GOAL)
 
-# Output mirrors the sources' folders, so that two of them may share a name.
-asyncgen_stems = $(patsubst %,$(ASYNCGEN_DIR)/%.async,$(subst ../,__/,$(patsubst /%,%,$(basename $1))))
+# Output mirrors the sources' folders, so that two of them may share a name. A header's goes apart,
+# for the same reason.
+asyncgen_paths = $(basename $(filter-out %.h,$1)) $(addprefix headers/,$(basename $(filter %.h,$1)))
+asyncgen_stems = $(patsubst %,$(ASYNCGEN_DIR)/%.async,$(subst ../,__/,$(call asyncgen_paths,$1)))
 asyncgen_objects = $(addsuffix .o,$(call asyncgen_stems,$1))
 asyncgen_anchors = $(addsuffix .anchor.o,$(call asyncgen_stems,$1))
 
@@ -15,7 +17,8 @@ ASYNCGEN_STEMS := $(call asyncgen_stems,$(ASYNCGEN_SOURCES))
 ASYNCGEN_OBJECTS := $(ASYNCGEN_STEMS:=.o)
 ASYNCGEN_HEADERS := $(ASYNCGEN_STEMS:=.h)
 ASYNCGEN_LIBS = -L@LIBDIR@ -lasyncrt @LINK_FLAGS@
-ASYNCGEN_CFLAGS = -pthread $(addprefix -I,$(ASYNCGEN_DIR) $(sort $(dir $(ASYNCGEN_STEMS))) \
+ASYNCGEN_CFLAGS = -pthread $(addprefix -I,$(ASYNCGEN_DIR) \
+	$(sort $(dir $(call asyncgen_stems,$(filter-out %.h,$(ASYNCGEN_SOURCES))))) \
 	$(filter-out /usr/include,@INCLUDEDIR@))
 
 override CPPFLAGS += $(ASYNCGEN_CFLAGS)

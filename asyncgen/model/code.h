@@ -30,9 +30,10 @@ typedef enum {
     TRAIT_ASM_LABEL = 1 << 9,
     TRAIT_ODD_CONVENTION = 1 << 10, /* one that has no attribute in both gcc and clang */
     TRAIT_DECLARED_BEFORE = 1 << 11,
-    TRAIT_OLD_STYLE = 1 << 12, /* its parameters are declared after the parentheses */
-    TRAIT_BUILTIN = 1 << 13,   /* compilers know a function of that name */
-    TRAIT_INVALID = 1 << 14    /* it did not parse, so its types mean nothing */
+    TRAIT_OLD_STYLE = 1 << 12,     /* its parameters are declared after the parentheses */
+    TRAIT_BUILTIN = 1 << 13,       /* compilers know a function of that name */
+    TRAIT_MEMBER_BEFORE = 1 << 14, /* earlier code uses a struct's member of that name */
+    TRAIT_INVALID = 1 << 15        /* it did not parse, so its types mean nothing */
 } function_trait;
 
 /** One declaration of a function: a prototype or the definition. */
@@ -42,6 +43,7 @@ typedef struct {
     unsigned traits;        /* function_trait */
     const char *visibility; /* NULL unless the code sets it */
     const char *convention; /* such as "ms_abi", or NULL */
+    const char *signature;  /* its parameters' types, with no typedefs: "int, const char *" */
     const c_type *result;
     declarator result_spelling;
     GPtrArray *parameters; /* c_parameter */
@@ -53,6 +55,7 @@ typedef struct {
     span extent;
     span name;
     const c_function *function; /* NULL for anything else */
+    bool is_dead;               /* the preprocessor skipped it */
 } c_declaration;
 
 /** A call of a function, or its address. */

@@ -3,7 +3,12 @@
 program *program_new(arena *memory, diagnostics *log)
 {
     program *whole = ARENA_NEW(memory, program);
-    *whole = (program){memory, log, arena_list(memory), arena_list(memory), arena_table(memory)};
+    *whole = (program){memory,
+                       log,
+                       arena_list(memory),
+                       arena_list(memory),
+                       arena_list(memory),
+                       arena_table(memory)};
     return whole;
 }
 
@@ -11,6 +16,10 @@ void program_add(program *whole, source_unit *unit)
 {
     g_ptr_array_add(whole->units, unit);
     g_ptr_array_extend(whole->executors, unit->executors, NULL, NULL);
+    FOR_EACH (declared_event, event, unit->events) {
+        if (unit_owns_event(unit, event))
+            g_ptr_array_add(whole->events, event);
+    }
     FOR_EACH (annotated_function, function, unit->functions) {
         if (function->is_defined && !(function->code->traits & TRAIT_STATIC))
             g_hash_table_insert(whole->public_functions, (void *)function->code->name, function);

@@ -9,6 +9,7 @@ typedef struct {
     diagnostics *log;
     GPtrArray *units;             /* source_unit: those that could be read */
     GPtrArray *executors;         /* declared_executor */
+    GPtrArray *events;            /* declared_event: those that a unit owns */
     GHashTable *public_functions; /* name -> annotated_function, where it is defined */
 } program;
 

@@ -17,6 +17,9 @@ source_unit *unit_new(arena *memory, diagnostics *log, const char *path)
         .executors = arena_list(memory),
         .own_functions = arena_list(memory),
         .configurers = arena_list(memory),
+        .jobs = arena_list(memory),
+        .events = arena_list(memory),
+        .listeners = arena_list(memory),
         .functions = arena_list(memory),
         .functions_by_name = arena_table(memory),
         .direct_marks = arena_list(memory),
@@ -45,6 +48,10 @@ GPtrArray *unit_executor_uses(const source_unit *unit)
     }
     FOR_EACH (const configurer, function, unit->configurers)
         add_use(unit, uses, (executor_use){function->executor, function->where, false});
+    FOR_EACH (const scheduled_job, job, unit->jobs) {
+        if (job->executor)
+            add_use(unit, uses, (executor_use){job->executor, job->executor_where, true});
+    }
     return uses;
 }
 
@@ -75,10 +82,24 @@ bool unit_uses_runtime(const source_unit *unit)
         if (function->is_defined)
             return true;
     }
+    FOR_EACH (const declared_event, event, unit->events) {
+        if (unit_owns_event(unit, event))
+            return true;
+    }
     return unit_registers(unit);
 }
 
 bool unit_registers(const source_unit *unit)
 {
-    return unit->executors->len + unit->configurers->len > 0;
+    return unit->executors->len + unit->configurers->len + unit->jobs->len + unit->listeners->len >
+           0;
+}
+
+const declared_event *find_event(const GPtrArray *events, const char *name)
+{
+    FOR_EACH (const declared_event, event, events) {
+        if (g_str_equal(event->code->name, name))
+            return event;
+    }
+    return NULL;
 }

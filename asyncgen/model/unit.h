@@ -14,7 +14,7 @@
 
 typedef struct {
     const char *key;
-    const char *value; /* NULL for a bare key, until check makes that "true" */
+    const char *value; /* "true" for a bare key */
     span key_where;
     span value_where;
 } key_value;
@@ -32,6 +32,38 @@ typedef struct {
     const char *executor;
     span where;
 } configurer;
+
+/** One @scheduled. */
+typedef struct {
+    const c_function *code;
+    const char *name; /* the function's; with _2 and so on for its later schedules */
+    span where;
+    const char *executor; /* or NULL */
+    span executor_where;
+    GPtrArray *settings; /* key_value */
+} scheduled_job;
+
+/** A prototype with @event. */
+typedef struct {
+    const c_function *code;
+    span where;
+} declared_event;
+
+/** One @listener. */
+typedef struct {
+    const c_function *code;
+    const char *event;
+    span where; /* of the event's name */
+    bool has_order;
+    int order;
+} event_listener;
+
+/** A @retry. What is not given is 0 attempts, or a duration of -1. */
+typedef struct {
+    span where;
+    int attempts;
+    long backoff, max_backoff;
+} retry_policy;
 
 typedef enum { TAG_COPY, TAG_SHARE, TAG_MOVE, TAG_RETAIN } tag_kind;
 
@@ -82,8 +114,9 @@ typedef struct {
     span where;             /* of @async */
     const char *executor;   /* NULL for the default */
     span executor_where;
-    const char *async_name; /* f_async, unless the user chose another */
-    const char *drop;       /* frees a result that nobody takes, or NULL */
+    const char *async_name;    /* f_async, unless the user chose another */
+    const retry_policy *retry; /* or NULL */
+    const char *drop;          /* frees a result that nobody takes, or NULL */
     span drop_where;
     bool has_bad_tag;     /* reported already: a missing tag is no news */
     GPtrArray *tags;      /* ownership_tag */
@@ -120,6 +153,9 @@ typedef struct {
 
     GPtrArray *executors;          /* declared_executor */
     GPtrArray *configurers;        /* configurer */
+    GPtrArray *jobs;               /* scheduled_job */
+    GPtrArray *events;             /* declared_event: the source's own, and its headers' */
+    GPtrArray *listeners;          /* event_listener */
     GPtrArray *functions;          /* annotated_function */
     GHashTable *functions_by_name; /* name -> annotated_function */
     GPtrArray *shared_types;       /* char: from @share_type */
@@ -129,6 +165,15 @@ typedef struct {
 source_unit *unit_new(arena *memory, diagnostics *log, const char *path);
 
 name_use unit_name_use(const source_unit *unit, const char *name);
+
+/** Returns whether the unit's generated file has the event's body. */
+static inline bool unit_owns_event(const source_unit *unit, const declared_event *event)
+{
+    return event->where.file == unit->source;
+}
+
+/** Returns the first of a list of events that has that name, or NULL. */
+const declared_event *find_event(const GPtrArray *events, const char *name);
 
 /** Returns whether its generated file is more than an #include. */
 bool unit_uses_runtime(const source_unit *unit);

@@ -40,6 +40,36 @@ static bool continues(const c_comment *comment, span next)
            lines_between(comment->where, next) == 1;
 }
 
+/* Returns whether a skipped range is a whole #if ... #endif with a declaration inside. One that
+ * ends in #else has its live twin right behind it. */
+static bool is_dead_declaration(span range)
+{
+    bool has_declaration = false, ends_in_endif = false;
+    for (size_t at = range.offset; at < span_end(range);) {
+        const char *line = range.file->text + at + strspn(range.file->text + at, " \t");
+        size_t length = strcspn(line, "\n");
+        if (*line == '#')
+            ends_in_endif = g_str_has_prefix(line + 1 + strspn(line + 1, " \t"), "endif");
+        else
+            has_declaration |= strcspn(line, ";}") < length;
+        at = (size_t)(line - range.file->text) + length + 1;
+    }
+    return has_declaration && ends_in_endif;
+}
+
+static void find_dead_declarations(scanner *scan, c_file *file, const CXSourceRangeList *skipped)
+{
+    for (unsigned i = 0; i < skipped->count; i++) {
+        span range = span_of_range(file->source, skipped->ranges[i]);
+        if (is_dead_declaration(range)) {
+            c_declaration *dead = ARENA_NEW(scan->memory, c_declaration);
+            *dead = (c_declaration){
+                .extent = range, .name = {range.file, range.offset, 1}, .is_dead = true};
+            g_ptr_array_add(file->declarations, dead);
+        }
+    }
+}
+
 static void keep_if_annotated(scanner *scan, c_file *file, c_comment comment)
 {
     if (!comment.where.file ||
@@ -90,6 +120,7 @@ void read_comments(scanner *scan, CXFile file)
     }
     keep_if_annotated(scan, code, open);
 
+    find_dead_declarations(scan, code, skipped);
     clang_disposeSourceRangeList(skipped);
     clang_disposeTokens(translation, tokens, count);
 }

@@ -86,6 +86,27 @@ static bool is_builtin(const scanner *scan, CXCursor cursor, const char *name)
             clang_equalLocations(clang_getRangeStart(extent), clang_getCursorLocation(first)));
 }
 
+/* Two files must give the same text for compatible functions, whatever their version of C. */
+static const char *signature_of(arena *memory, CXCursor cursor)
+{
+    CXType type = clang_getCanonicalType(clang_getCursorType(cursor));
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (int i = 0; i < clang_getNumArgTypes(type); i++) {
+        g_string_append(text, i > 0 ? ", " : "");
+        for (const char *at =
+                 take_string(memory, clang_getTypeSpelling(clang_getArgType(type, (unsigned)i)));
+             *at;) {
+            size_t length = MAX(identifier_length(at), 1);
+            if (length == strlen("_Bool") && g_str_has_prefix(at, "_Bool"))
+                g_string_append(text, "bool");
+            else
+                g_string_append_len(text, at, (gssize)length);
+            at += length;
+        }
+    }
+    return arena_text(memory, text->str, text->len);
+}
+
 static void read_convention(CXCursor cursor, c_function *function)
 {
     static const char *const attributes[] = {[CXCallingConv_X86StdCall] = "stdcall",
@@ -156,6 +177,8 @@ c_function *read_function(scanner *scan, CXCursor cursor)
     function->traits = traits_of(scan, cursor);
     if (g_hash_table_contains(scan->prototypes, function->name))
         function->traits |= TRAIT_DECLARED_BEFORE;
+    if (g_hash_table_contains(scan->members, function->name))
+        function->traits |= TRAIT_MEMBER_BEFORE;
     if (clang_Cursor_hasAttrs(cursor))
         clang_visitChildren(cursor, read_attribute, &(attribute_reader){scan, function});
 
@@ -173,6 +196,7 @@ c_function *read_function(scanner *scan, CXCursor cursor)
             function->traits |= TRAIT_INVALID;
         g_ptr_array_add(function->parameters, read_parameter(scan, parameter, function));
     }
+    function->signature = signature_of(scan->memory, cursor);
     read_convention(cursor, function);
     if (clang_isCursorDefinition(cursor) && is_old_style(function))
         function->traits |= TRAIT_OLD_STYLE;

@@ -72,6 +72,10 @@ static enum CXChildVisitResult note_references(CXCursor cursor, CXCursor parent,
     walker *walk = data;
     if (cursor.kind == CXCursor_UnaryExpr) /* sizeof and _Alignof run nothing */
         return CXChildVisit_Continue;
+    if (cursor.kind == CXCursor_MemberRefExpr &&
+        clang_getCanonicalType(clang_getCursorType(cursor)).kind == CXType_Pointer)
+        g_hash_table_add(walk->scan.members,
+                         take_string(walk->scan.memory, clang_getCursorSpelling(cursor)));
     if (cursor.kind != CXCursor_DeclRefExpr ||
         clang_getCursorReferenced(cursor).kind != CXCursor_FunctionDecl)
         return CXChildVisit_Recurse;
@@ -118,7 +122,7 @@ static void read_declaration(walker *walk, c_file *code, CXCursor cursor)
 
     c_declaration *declaration = ARENA_NEW(scan->memory, c_declaration);
     *declaration = (c_declaration){extent_of(code, cursor),
-                                   span_at(scan, clang_getCursorLocation(cursor)), function};
+                                   span_at(scan, clang_getCursorLocation(cursor)), function, false};
     g_ptr_array_add(code->declarations, declaration);
 }
 
@@ -180,7 +184,8 @@ static bool read_translation(source_unit *unit, CXTranslationUnit translation)
     g_autoptr(GHashTable) prototypes = g_hash_table_new(g_str_hash, g_str_equal);
     walker walk = {
         .scan = {unit, unit->memory, translation, clang_getFile(translation, unit->path), files,
-                 inclusions, records, G_QUEUE_INIT, prototypes, arena_table(unit->memory)},
+                 inclusions, records, G_QUEUE_INIT, prototypes, arena_table(unit->memory),
+                 arena_table(unit->memory)},
         .own_files = own_files,
     };
     if (!read_parse_errors(&walk.scan))

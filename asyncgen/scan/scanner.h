@@ -27,6 +27,7 @@ typedef struct {
     GQueue unread_records;  /* CXCursor: so far seen only behind pointers */
     GHashTable *prototypes; /* names of the functions declared so far */
     GHashTable *builtins;   /* names of the library functions that it declares differently */
+    GHashTable *members;    /* names of the members used so far */
 } scanner;
 
 /* ---- scanner.c ---- */

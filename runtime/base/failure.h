@@ -8,7 +8,8 @@
 
 typedef struct {
     async_error error;
-    bool expected; /* the program asked for it, so it need not be read */
+    bool expected;     /* the program asked for it, so it need not be read */
+    bool is_permanent; /* no retry can help */
     atomic_size_t references;
 } failure;
 

@@ -1,8 +1,6 @@
 #include "base/settings.h"
 
 #include <limits.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
 
 /* ---- Words and numbers, in ASCII whatever the locale ---- */
@@ -176,25 +174,15 @@ const char *settings_key(size_t index)
     return index < sizeof keys / sizeof *keys ? keys[index].name : NULL;
 }
 
-ASYNC_PRINTF(2, 3) static bool refuse(settings_problem *problem, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(problem->text, sizeof problem->text, format, arguments);
-    va_end(arguments);
-    return false;
-}
-
-bool settings_apply(async_executor_config *config, const char *key, const char *value,
-                    settings_problem *problem)
+bool settings_apply(async_executor_config *config, const char *key, const char *value, problem *why)
 {
     for (size_t i = 0; settings_key(i); i++) {
         if (settings_same_word(key, keys[i].name))
             return keys[i].parse(value, (char *)config + keys[i].offset) ||
-                   refuse(problem, "'%s' must be %s, not '%.64s'", keys[i].name, keys[i].expected,
-                          value);
+                   problem_set(why, "'%s' must be %s, not '%.64s'", keys[i].name, keys[i].expected,
+                               value);
     }
-    return refuse(problem, "an executor has no setting '%.64s'", key);
+    return problem_set(why, "an executor has no setting '%.64s'", key);
 }
 
 /* ---- Settings against each other ---- */
@@ -247,16 +235,16 @@ static void derive_sizes(async_executor_config *config, int cpus)
         config->max = config->core > 0 ? config->core : 1;
 }
 
-bool settings_resolve(async_executor_config *config, int cpus, settings_problem *problem)
+bool settings_resolve(async_executor_config *config, int cpus, problem *why)
 {
     enum { SMALLEST_STACK = 64 << 10 };
     if ((unsigned)config->kind > ASYNC_INLINE)
-        return refuse(problem, "'kind' is no async_executor_kind");
+        return problem_set(why, "'kind' is no async_executor_kind");
     if ((unsigned)config->reject > ASYNC_DISCARD_OLDEST)
-        return refuse(problem, "'reject' is no async_reject_policy");
+        return problem_set(why, "'reject' is no async_reject_policy");
     const char *unused = find_unused_setting(config);
     if (unused)
-        return refuse(problem, "'%s' has no meaning with kind = %s", unused, kinds[config->kind]);
+        return problem_set(why, "'%s' has no meaning with kind = %s", unused, kinds[config->kind]);
 
     derive_sizes(config, cpus);
     const char *negative = config->core < 0         ? "core"
@@ -266,19 +254,19 @@ bool settings_resolve(async_executor_config *config, int cpus, settings_problem 
                            : config->await < 0      ? "await"
                                                     : NULL;
     if (negative)
-        return refuse(problem, "'%s' must not be negative", negative);
+        return problem_set(why, "'%s' must not be negative", negative);
     if (config->kind == ASYNC_POOL && config->max == 0)
-        return refuse(problem, "'max' must be at least 1");
+        return problem_set(why, "'max' must be at least 1");
     if (config->max < config->core)
-        return refuse(problem, "'max' (%d) is below 'core' (%d)", config->max, config->core);
+        return problem_set(why, "'max' (%d) is below 'core' (%d)", config->max, config->core);
     if (config->core_timeout && config->keep_alive == 0)
-        return refuse(problem, "'core_timeout' needs a 'keep_alive' above 0");
+        return problem_set(why, "'core_timeout' needs a 'keep_alive' above 0");
     if (config->kind == ASYNC_LOOP && config->queue == 0)
-        return refuse(problem, "kind = loop needs a 'queue' above 0");
+        return problem_set(why, "kind = loop needs a 'queue' above 0");
     if (config->reject == ASYNC_DISCARD_OLDEST && config->queue == 0)
-        return refuse(problem, "reject = discard_oldest needs a 'queue' above 0 to discard from");
+        return problem_set(why, "reject = discard_oldest needs a 'queue' above 0 to discard from");
     if (config->stack < SMALLEST_STACK)
-        return refuse(problem, "'stack' must be at least 64KiB, not %zu bytes", config->stack);
+        return problem_set(why, "'stack' must be at least 64KiB, not %zu bytes", config->stack);
     return true;
 }
 

@@ -3,12 +3,7 @@
 #ifndef ASYNCRT_BASE_SETTINGS_H
 #define ASYNCRT_BASE_SETTINGS_H
 
-#include <asyncrt.h>
-
-/** A sentence that names the setting at fault. */
-typedef struct {
-    char text[256];
-} settings_problem;
+#include "base/problem.h"
 
 /** Returns the canonical spelling of key number `index`, or NULL past the last. */
 const char *settings_key(size_t index);
@@ -21,10 +16,10 @@ bool settings_parse_duration(const char *text, long *ms);
 
 /** Sets one key from its text. `config` may keep pointing to `value`. */
 bool settings_apply(async_executor_config *config, const char *key, const char *value,
-                    settings_problem *problem);
+                    problem *why);
 
 /** Replaces each ASYNC_AUTO, given the usable CPUs, and checks the settings against each other. */
-bool settings_resolve(async_executor_config *config, int cpus, settings_problem *problem);
+bool settings_resolve(async_executor_config *config, int cpus, problem *why);
 
 /** Returns whether a pool's `max`, not yet resolved, lies behind a queue too long ever to fill. */
 bool settings_max_is_out_of_reach(const async_executor_config *config);

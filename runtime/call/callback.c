@@ -60,14 +60,6 @@ static void start(reaction *self)
         executor_release(executor);
 }
 
-static void watch_source(reaction *self, void (*fire)(watcher *, agenda *))
-{
-    agenda later = {0};
-    self->watcher.fire = fire;
-    watch_add_or_fire(self->source, &self->watcher, &later);
-    agenda_run(&later);
-}
-
 /* ---- Callbacks ---- */
 
 static void run_callback(void *frame)
@@ -105,7 +97,8 @@ static void add_callback(async_future *future, placement where,
     }
     self->callback = callback;
     self->call->essential = true;
-    watch_source(self, fire_callback);
+    self->watcher.fire = fire_callback;
+    watch_add_now(future, &self->watcher);
 }
 
 void async_on_done(async_future *future, void (*callback)(async_future *future, void *context),
@@ -177,7 +170,8 @@ static async_future *add_stage(async_future *source, placement where,
     dependent->inner = async_retain(source);
     self->stage = stage;
     self->dependent = async_retain(dependent);
-    watch_source(self, fire_stage);
+    self->watcher.fire = fire_stage;
+    watch_add_now(source, &self->watcher);
     return dependent;
 }
 

@@ -1,5 +1,6 @@
 #include "call/draft.h"
 
+#include "call/retry.h"
 #include "executor/admit.h"
 #include "executor/declared.h"
 #include "executor/run.h"
@@ -10,7 +11,7 @@
  * they are values or strings, with the strings' pointers and a result. */
 enum { PAYLOAD_WITH_COPIES = 112 };
 
-static THREAD_LOCAL async_status last_status;
+THREAD_LOCAL async_status last_status;
 
 async_status async_last_status(void)
 {
@@ -64,7 +65,7 @@ static inline async_future *bind(async_abi_draft *draft, async_executor *executo
     return draft->call;
 }
 
-static inline async_status dispatch(async_future *call, failure *why)
+async_status draft_dispatch(async_future *call, failure *why)
 {
     if (likely(!why))
         return executor_admit(call);
@@ -73,14 +74,16 @@ static inline async_status dispatch(async_future *call, failure *why)
     return status;
 }
 
+static inline async_status dispatch(async_future *call, failure *why)
+{
+    if (unlikely(call->function->retry) && !why)
+        return retry_begin(call);
+    return draft_dispatch(call, why);
+}
+
 async_future *draft_bind(async_abi_draft *draft, async_executor *executor, failure **why)
 {
     return bind(draft, executor, why);
-}
-
-async_status draft_dispatch(async_future *call, failure *why)
-{
-    return dispatch(call, why);
 }
 
 async_status draft_post(async_abi_draft *draft, async_executor *executor)

@@ -8,6 +8,9 @@
 /** Describes a function of the runtime's whose frame is a `type`. */
 #define FRAME(type) .frame_size = sizeof(type), .frame_align = _Alignof(type)
 
+/** What async_last_status() returns. */
+extern THREAD_LOCAL async_status last_status;
+
 /** Binds a drafted call to `executor`, or to its function's for NULL. Returns the call, with the
  * runner's reference, or NULL if there was no memory for one. A call that cannot be made comes
  * back with `*why` set. */

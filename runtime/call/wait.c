@@ -120,8 +120,9 @@ static void sleep_plainly(async_future *future, instant deadline)
     }
 }
 
-/* Sleeps until `future` or its obstacle ends or changes. */
-static void sleep_as_task(async_future *future, async_future *obstacle, instant deadline)
+/* Sleeps until `future` or its obstacle ends or changes, or the obstacle is queued. */
+static void sleep_as_task(async_future *future, async_future *obstacle, bool was_queued,
+                          instant deadline)
 {
     latch gate = {0};
     watcher on_future = {.sleeper = &gate};
@@ -129,7 +130,7 @@ static void sleep_as_task(async_future *future, async_future *obstacle, instant 
     if (watch_add(future, &on_future) && watch_add(obstacle, &on_obstacle)) {
         /* From here on, a change opens the gate. One may have come just before. */
         async_future *present = find_obstacle(future, &(size_t){0});
-        if (present == obstacle) {
+        if (present == obstacle && (was_queued || !atomic_load(&obstacle->queued))) {
             if (future_state(obstacle) & FUTURE_STALLED)
                 worker_excuse_this_thread();
             dependency edge;
@@ -147,12 +148,13 @@ static void help_or_sleep(async_future *future)
 {
     size_t links;
     async_future *obstacle = find_obstacle(future, &links);
+    bool was_queued = atomic_load(&obstacle->queued);
     help given = try_to_help(obstacle);
     if (given != HELPED && !poll_briefly(future)) {
         long ms = given == LEFT_TO_OTHERS ? RECHECK_QUEUE_MS
                   : links > 1             ? RECHECK_CHAIN_MS
                                           : ASYNC_FOREVER;
-        sleep_as_task(future, obstacle, clock_after(ms));
+        sleep_as_task(future, obstacle, was_queued, clock_after(ms));
     }
     /* If the call returned another, go on from there: from the top would be quadratic. */
     while (given == HELPED && !async_is_done(obstacle) && !async_is_done(future)) {

@@ -108,7 +108,7 @@ static verdict wait_for_room(admission *entry)
         return FULL;
     verdict result = FULL;
     for (bool again = false; result == FULL; again = true) {
-        bool waited = room_wait(entry->executor, again);
+        bool waited = !entry->call->never_waits && room_wait(entry->executor, again);
         result = try_admit(entry);
         if (result == FULL && !waited)
             result = admit_over_limit(entry);

@@ -14,11 +14,12 @@ static failure *complete_settings(async_executor *executor)
 {
     async_executor_config *config = &executor->config;
     failure *fault = NULL;
-    if (executor->origin != ORIGIN_INTERNAL && (fault = environment_apply(executor->name, config)))
+    if (executor->origin != ORIGIN_INTERNAL &&
+        (fault = environment_apply_to_executor(executor->name, config)))
         return fault;
-    settings_problem problem;
-    if (!settings_resolve(config, config->core == ASYNC_AUTO ? cpus_usable() : 1, &problem))
-        return failure_new(ASYNC_INVALID, "%s", problem.text);
+    problem why;
+    if (!settings_resolve(config, config->core == ASYNC_AUTO ? cpus_usable() : 1, &why))
+        return failure_new(ASYNC_INVALID, "%s", why.text);
     if (config->primary && executor->origin == ORIGIN_CREATED)
         return failure_new(ASYNC_INVALID, "only a declared executor can be 'primary'");
     int error = config->kind == ASYNC_LOOP ? loop_open(executor) : 0;

@@ -95,9 +95,9 @@ static failure *read_settings(async_abi_executor *declaration, async_executor_co
 {
     for (size_t i = 0; i < declaration->setting_count; i++) {
         const async_abi_setting *setting = &declaration->settings[i];
-        settings_problem problem;
-        if (!settings_apply(config, setting->key, setting->value, &problem))
-            return failure_new(ASYNC_INVALID, "%s", problem.text);
+        problem why;
+        if (!settings_apply(config, setting->key, setting->value, &why))
+            return failure_new(ASYNC_INVALID, "%s", why.text);
     }
     scope own = {0};
     scope_enter(&own);

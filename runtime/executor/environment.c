@@ -11,7 +11,8 @@
 
 static const char start[] = "ASYNC_";
 
-/* The entries that have been applied, since their executors may be gone when they are checked. */
+/* The entries that have been applied, since their executors and jobs may be gone when they are
+ * checked. */
 typedef struct used_entry {
     struct used_entry *next;
     const char *variable;
@@ -56,26 +57,28 @@ static const char *after_name(const char *variable, const char *name)
     return *variable == '_' ? variable + 1 : NULL;
 }
 
-/* Returns the key that `text` spells up to its '=', or NULL. */
-static const char *whole_key(const char *text)
+typedef const char *key_list(size_t index);
+
+/* Returns the one of `keys` that `text` spells up to its '=', or NULL. */
+static const char *whole_key(const char *text, key_list *keys)
 {
     char word[32];
     size_t length = strcspn(text, "=");
     if (length >= sizeof word || text[length] != '=')
         return NULL;
     snprintf(word, sizeof word, "%.*s", (int)length, text);
-    for (size_t i = 0; settings_key(i); i++) {
-        if (settings_same_word(word, settings_key(i)))
-            return settings_key(i);
+    for (size_t i = 0; keys(i); i++) {
+        if (settings_same_word(word, keys(i)))
+            return keys(i);
     }
     return NULL;
 }
 
-/* Returns whether `text` has the form <NAME>_<KEY>=. */
+/* Returns whether `text` has _<KEY>= in it, with a key of any kind. */
 static bool ends_in_key(const char *text)
 {
     for (; *text && *text != '='; text++) {
-        if (*text == '_' && whole_key(text + 1))
+        if (*text == '_' && (whole_key(text + 1, settings_key) || whole_key(text + 1, timing_key)))
             return true;
     }
     return false;
@@ -86,30 +89,54 @@ static int name_length(const char *variable)
     return (int)strcspn(variable, "=");
 }
 
-failure *environment_apply(const char *name, async_executor_config *config)
+typedef bool setter(void *target, const char *key, const char *value, problem *why);
+
+static failure *apply(const char *name, key_list *keys, setter *set, void *target)
 {
     for (char **entry = environ; entry && *entry; entry++) {
         const char *rest = after_name(*entry, name);
-        const char *key = rest ? whole_key(rest) : NULL;
-        /* ASYNC_MAIL_BULK_CORE is not for "mail", but for "mail_bulk". */
-        if (!rest || (!key && ends_in_key(rest)))
+        const char *key = rest ? whole_key(rest, keys) : NULL;
+        /* Neither ASYNC_MAIL_BULK_CORE nor ASYNC_MAIL_CRON is for an executor "mail". */
+        if (!rest || (!key && ends_in_key(rest - 1)))
             continue;
         was_used(*entry, true);
-        if (!key)
-            return failure_new(ASYNC_INVALID, "%.*s: an executor has no setting '%.*s'",
-                               name_length(*entry), *entry, name_length(rest), rest);
-        settings_problem problem;
-        if (!settings_apply(config, key, strchr(rest, '=') + 1, &problem))
-            return failure_new(ASYNC_INVALID, "%.*s: %s", name_length(*entry), *entry,
-                               problem.text);
+        char unknown[64];
+        snprintf(unknown, sizeof unknown, "%.*s", name_length(rest), rest);
+        const char *value = rest + name_length(rest);
+        problem why;
+        if (!set(target, key ? key : unknown, value + (*value == '='), &why))
+            return failure_new(ASYNC_INVALID, "%.*s: %s", name_length(*entry), *entry, why.text);
     }
     return NULL;
+}
+
+static bool set_executor(void *config, const char *key, const char *value, problem *why)
+{
+    return settings_apply(config, key, value, why);
+}
+
+static bool set_job(void *when, const char *key, const char *value, problem *why)
+{
+    return timing_apply(when, key, value, why);
+}
+
+failure *environment_apply_to_executor(const char *name, async_executor_config *config)
+{
+    return apply(name, settings_key, set_executor, config);
+}
+
+failure *environment_apply_to_job(const char *name, timing *when)
+{
+    timing changes = timing_unset();
+    failure *fault = apply(name, timing_key, set_job, &changes);
+    timing_override(when, &changes);
+    return fault;
 }
 
 bool environment_names(const char *variable, const char *name)
 {
     const char *rest = after_name(variable, name);
-    return rest && whole_key(rest);
+    return rest && whole_key(rest, settings_key);
 }
 
 void environment_report_unused(bool (*is_known)(const char *variable))
@@ -117,7 +144,7 @@ void environment_report_unused(bool (*is_known)(const char *variable))
     for (char **entry = environ; entry && *entry; entry++) {
         if (strncmp(*entry, start, strlen(start)) == 0 && ends_in_key(*entry + strlen(start)) &&
             !is_known(*entry) && !was_used(*entry, true))
-            report_problem(ASYNC_INVALID, NULL, "%.*s names no executor of this program",
+            report_problem(ASYNC_INVALID, NULL, "%.*s names no executor or job of this program",
                            name_length(*entry), *entry);
     }
 }

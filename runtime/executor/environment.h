@@ -5,14 +5,16 @@
 
 #include "base/failure.h"
 #include "base/fork.h"
+#include "base/timing.h"
 
-/** Applies the overrides for one executor. Returns a failure that names a bad one, or NULL. */
-failure *environment_apply(const char *name, async_executor_config *config);
+/** Each applies the overrides for one name. Returns a failure that names a bad one, or NULL. */
+failure *environment_apply_to_executor(const char *name, async_executor_config *config);
+failure *environment_apply_to_job(const char *name, timing *when);
 
 /** Returns whether `variable`, an entry of the environment, is an override for that executor. */
 bool environment_names(const char *variable, const char *name);
 
-/** Reports each override that no executor has read, unless `is_known` vouches for it. */
+/** Reports each override that nothing has read, unless `is_known` vouches for it. */
 void environment_report_unused(bool (*is_known)(const char *variable));
 
 void environment_fork(fork_stage stage);

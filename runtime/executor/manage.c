@@ -68,8 +68,7 @@ async_status async_executor_find(const char *name, async_executor **executor)
 }
 
 /* Needs the executor's lock. Going back to the settings as given lets the one parser judge them. */
-static bool is_valid_size(const async_executor *executor, int core, int max,
-                          settings_problem *problem)
+static bool is_valid_size(const async_executor *executor, int core, int max, problem *why)
 {
     async_executor_config wanted = async_executor_defaults();
     wanted.kind = executor->config.kind;
@@ -79,17 +78,17 @@ static bool is_valid_size(const async_executor *executor, int core, int max,
         wanted.core = executor->config.core;
     if (wanted.kind == ASYNC_POOL && max == ASYNC_AUTO)
         wanted.max = executor->config.max;
-    return settings_resolve(&wanted, 1, problem);
+    return settings_resolve(&wanted, 1, why);
 }
 
 async_status async_executor_resize(async_executor *executor, int core, int max)
 {
     if (!(executor = declared_or_default(executor)))
         return ASYNC_INVALID;
-    settings_problem problem;
+    problem why;
     int error = 0;
     executor_lock(executor);
-    bool is_valid = is_valid_size(executor, core, max, &problem);
+    bool is_valid = is_valid_size(executor, core, max, &why);
     if (is_valid) {
         if (core != ASYNC_AUTO)
             executor->config.core = core;
@@ -101,7 +100,7 @@ async_status async_executor_resize(async_executor *executor, int core, int max)
     }
     executor_unlock(executor);
     if (!is_valid)
-        return report_problem(ASYNC_INVALID, executor->name, "%s", problem.text);
+        return report_problem(ASYNC_INVALID, executor->name, "%s", why.text);
     return worker_report_error(executor, error);
 }
 

@@ -40,7 +40,8 @@ static inline bool queue_push(call_queue *queue, async_future *call)
         return false;
     call->slot = &queue->tail.chunk->slots[QUEUE_CHUNK_SLOTS - queue->tail.free_slots--];
     *call->slot = call;
-    atomic_store_explicit(&call->queued, true, memory_order_relaxed);
+    /* Release: a cancel may be looking at the call already. */
+    atomic_store_explicit(&call->queued, true, memory_order_release);
     size_t position = atomic_load_explicit(&queue->tail.position, memory_order_relaxed);
     /* Release: publishes the slot, its chunk and the call. Pairs with the acquire in queue.c. */
     atomic_store_explicit(&queue->tail.position, position + 1, memory_order_release);
@@ -64,7 +65,8 @@ async_future *queue_pop(call_queue *queue);
 /** Removes and returns the first call that is not essential, or NULL. */
 async_future *queue_evict(call_queue *queue);
 
-/** Removes `call` and returns true, if it is still queued. */
+/** Removes `call` and returns true, if it is still queued. Its push must be complete: the caller
+ * has held the tail's lock since it saw `queued`. */
 bool queue_withdraw(call_queue *queue, async_future *call);
 
 /** Frees an empty queue that nobody else is using. */

@@ -22,17 +22,33 @@ static decoration *decoration_of(async_future *call)
     return (decoration *)(void *)call->blocks->bytes;
 }
 
+static bool decorate(async_future *call)
+{
+    call->decorated = future_add_block(call, &(size_t){sizeof(decoration)}) != NULL;
+    return call->decorated;
+}
+
 bool call_capture(async_future *call)
 {
     const async_executor_config *config = &call->executor->config;
-    size_t size = sizeof(decoration);
-    if (!future_add_block(call, &size))
+    if (!decorate(call))
         return false;
-    call->decorated = true;
     *decoration_of(call) = (decoration){
         .captured = config->decorator.capture ? config->decorator.capture(config->context) : NULL,
         .release = config->decorator.release,
         .context = config->context};
+    return true;
+}
+
+bool call_bind_like(async_future *attempt, async_future *original)
+{
+    attempt->executor = original->executor;
+    if (!original->decorated)
+        return true;
+    if (!decorate(attempt))
+        return false;
+    *decoration_of(attempt) = *decoration_of(original);
+    decoration_of(attempt)->release = NULL;
     return true;
 }
 
@@ -74,9 +90,14 @@ static void discard_arguments(void *refused)
     release_arguments(call);
 }
 
-void call_refuse(async_future *call, failure *outcome)
+void call_release_arguments(async_future *call)
 {
     report_run_hook(discard_arguments, call);
+}
+
+void call_refuse(async_future *call, failure *outcome)
+{
+    call_release_arguments(call);
     call_end(call, outcome);
 }
 

@@ -25,6 +25,12 @@ failure *call_failure(async_future *call, async_status status, const char *messa
  * Returns false for lack of memory. */
 bool call_capture(async_future *call);
 
+/** Binds an attempt as its original is, lending it what that captured. False for lack of memory. */
+bool call_bind_like(async_future *attempt, async_future *original);
+
+/** Lets go of the arguments of a call that will never run. */
+void call_release_arguments(async_future *call);
+
 static inline bool call_bind(async_future *call, async_executor *executor)
 {
     call->executor = executor;

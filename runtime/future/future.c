@@ -6,13 +6,18 @@
 
 uint8_t future_generation;
 
-async_future *future_out_of_memory(const char *function)
+async_future *future_shared_no_memory(void)
 {
     static async_future shared = {.state = FUTURE_REFERENCE | FUTURE_SETTLED | FUTURE_DONE,
                                   .role = ROLE_VALUE,
                                   .failure = &failure_no_memory};
-    report_no_memory(function);
     return async_retain(&shared);
+}
+
+async_future *future_out_of_memory(const char *function)
+{
+    report_no_memory(function);
+    return future_shared_no_memory();
 }
 
 async_future *async_retain(async_future *future)

@@ -53,8 +53,10 @@ struct async_future {
     atomic_uchar generation; /* of the process that made it: see future_disown() */
     atomic_bool queued;      /* changes under its queue's locks */
     bool has_result;         /* the body ran */
-    bool decorated;          /* the first block holds what the decorator captured */
-    bool essential;          /* no policy may drop it, and it never waits for room */
+    bool decorated : 1;      /* the first block holds what the decorator captured */
+    bool essential : 1;      /* no policy may drop it, and it never waits for room */
+    bool never_waits : 1;    /* in place of waiting for room, it goes over the limit */
+    uint16_t retries;        /* attempts before this one */
 
     const async_abi_function *function; /* NULL unless it is a call */
     async_executor *executor;           /* may dangle once the call has ended */
@@ -123,8 +125,11 @@ void *future_add_block(async_future *future, size_t *size);
 /** Reports its failure if nobody read it, and frees it. No reference may be left. */
 void future_destroy(async_future *future);
 
-/** Returns a reference to a shared future that has failed with ASYNC_NO_MEMORY. As it can never
- * tell whether it was read, this reports at once that `function` had no memory. */
+/** Returns a reference to a shared future that has failed with ASYNC_NO_MEMORY. */
+async_future *future_shared_no_memory(void);
+
+/** The same for the program. As nobody can tell whether it reads that future, this reports at once
+ * that `function` had no memory. */
 async_future *future_out_of_memory(const char *function);
 
 #endif

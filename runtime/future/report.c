@@ -100,7 +100,8 @@ void report_run_hook(void (*hook)(void *context), void *context)
     report_failure(scope_leave(&own));
 }
 
-void async_fail(int code, const char *format, ...)
+ASYNC_PRINTF(3, 0)
+static void fail(int code, bool is_permanent, const char *format, va_list arguments)
 {
     scope *running = current_scope;
     if (running && running->failure)
@@ -113,15 +114,29 @@ void async_fail(int code, const char *format, ...)
         error.arguments = describe_arguments(running->call, &described);
         error.executor = running->executor;
     }
-    va_list arguments;
-    va_start(arguments, format);
     failure *raised = failure_format(error, format, arguments);
-    va_end(arguments);
-
+    if (is_permanent && raised != failure_plain(ASYNC_FAILED))
+        raised->is_permanent = true;
     if (running)
         running->failure = raised;
     else
         report_failure(raised);
+}
+
+void async_fail(int code, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    fail(code, false, format, arguments);
+    va_end(arguments);
+}
+
+void async_fail_permanently(int code, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    fail(code, true, format, arguments);
+    va_end(arguments);
 }
 
 void report_fork(fork_stage stage)

@@ -29,6 +29,11 @@ bool async_interrupted(void)
     return true;
 }
 
+int async_attempt(void)
+{
+    return current_scope && current_scope->call ? current_scope->call->retries + 1 : 1;
+}
+
 const async_error *async_catch(void)
 {
     scope *running = current_scope;

@@ -36,6 +36,13 @@ void watch_add_or_fire(async_future *future, watcher *added, agenda *later)
         list_append(&later->watchers, &added->node);
 }
 
+void watch_add_now(async_future *future, watcher *added)
+{
+    agenda later = {0};
+    watch_add_or_fire(future, added, &later);
+    agenda_run(&later);
+}
+
 static void unlink_watcher(async_future *future, watcher *linked)
 {
     list_remove(&future->watchers, &linked->node);

@@ -8,6 +8,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <time.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -55,7 +56,8 @@ ASYNC_API const char *async_status_name(async_status status);
 ASYNC_API void async_set_error_handler(void (*handler)(const async_error *error, void *context),
                                        void *context);
 
-/** Returns ASYNC_OK if this thread's last `void` call was accepted, else why it was not. */
+/** Returns ASYNC_OK if this thread's last `void` call was accepted, else why it was not. After an
+ * event, it returns the status of the first listener that failed or was not accepted. */
 ASYNC_API async_status async_last_status(void);
 
 /* ---- Inside a task ---- */
@@ -63,6 +65,12 @@ ASYNC_API async_status async_last_status(void);
 /** Fails the task that this thread is running; return afterwards. The first failure sticks.
  * Outside any task the failure goes to the error handler. */
 ASYNC_API void async_fail(int code, const char *format, ...) ASYNC_PRINTF(2, 3);
+
+/** As async_fail(), but a function with a retry policy is not run again. */
+ASYNC_API void async_fail_permanently(int code, const char *format, ...) ASYNC_PRINTF(2, 3);
+
+/** Returns which attempt at its call the running task is, from 1. */
+ASYNC_API int async_attempt(void);
 
 /** Takes back the running task's failure, such as one from a self-call, or returns NULL.
  * The error is valid until the task's next async_catch(), or its end. */
@@ -331,16 +339,60 @@ ASYNC_API bool async_promise_complete(async_promise *promise, async_future *outc
 /** Gives up the promise. If it was never completed, its future fails. NULL is harmless. */
 ASYNC_API void async_promise_release(async_promise *promise);
 
+/* ---- Schedules ---- */
+
+/** When and where a job runs, named as the keys of its annotation; 0 and NULL are not set.
+ * With none of `fixed_rate`, `fixed_delay` and `cron`, it runs once. */
+typedef struct async_timing {
+    long fixed_rate;
+    long fixed_delay;
+    long initial_delay;
+    const char *cron;
+    const char *zone;
+    async_executor *executor; /* NULL is a thread of the scheduler's */
+} async_timing;
+
+ASYNC_API async_future *async_schedule_sized(const char *name, const async_timing *when,
+                                             size_t size, void (*task)(void *context),
+                                             void *context);
+
+/** Schedules `task`, counting from async_start() or, after that, from now. The environment can
+ * override `when` by the job's name. Returns a future, never NULL, which the caller owns: cancel
+ * it to stop the job. It ends after the last run has returned, and the caller keeps `context`
+ * alive until then. For a bad timing it has failed with ASYNC_INVALID. */
+static __inline__ ASYNC_MUST_USE async_future *async_schedule(const char *name,
+                                                              const async_timing *when,
+                                                              void (*task)(void *context),
+                                                              void *context)
+{
+    return async_schedule_sized(name, when, sizeof *when, task, context);
+}
+
+typedef struct async_job_stats {
+    unsigned long long runs;
+    unsigned long long failures; /* rejected runs too */
+    unsigned long long missed;   /* runs of a `fixed_rate` that were merged into a later one */
+} async_job_stats;
+
+/** Fills `*stats` for the first job of that name that has not ended. False if there is none. */
+#define async_job_snapshot(name, stats) async_job_snapshot_sized(name, stats, sizeof *(stats))
+
+/** Stores the first time after `from` that a cron expression matches in `*next`, or -1 for never.
+ * A NULL zone is the local one. Returns ASYNC_OK, ASYNC_INVALID or ASYNC_NO_MEMORY. */
+ASYNC_API async_status async_cron_next(const char *expression, const char *zone, time_t from,
+                                       time_t *next);
+
 /* ---- Lifecycle ---- */
 
-/** Checks every declared executor's settings and starts the threads of those with `prestart`.
- * Plain calls need no start. Returns the first error; the error handler gets each. */
+/** Checks every declared executor's settings, starts the threads of those with `prestart`, and
+ * starts the jobs. Plain calls need no start. Returns the first error; the error handler gets each.
+ * Call it again after opening a library that has jobs. */
 ASYNC_API async_status async_start(void);
 
-/** Refuses calls from outside any task, waits for the accepted ones, then runs the hooks. It also
- * runs at exit, and is final. It never waits for the calling thread. If an executor's `await`
- * runs out, the error handler is told what is left, the hooks do not run, and it returns
- * ASYNC_TIMEOUT. */
+/** Stops jobs and retries, refuses calls from outside any task, waits for the accepted ones, then
+ * runs the hooks. It also runs at exit, and is final. It never waits for the calling thread. If an
+ * executor's `await` runs out, the error handler is told what is left, the hooks do not run, and it
+ * returns ASYNC_TIMEOUT. */
 ASYNC_API async_status async_shutdown(void);
 
 /** Has shutdown run `hook` after the last call has ended; the newest runs first. The caller keeps
@@ -382,6 +434,7 @@ ASYNC_API async_status async_get_value(async_future *future, void *out, size_t s
                                        async_value_kind kind, long ms);
 ASYNC_API void async_executor_snapshot_sized(async_executor *executor, async_executor_stats *stats,
                                              size_t size);
+ASYNC_API bool async_job_snapshot_sized(const char *name, async_job_stats *stats, size_t size);
 ASYNC_API async_future *async_result_value(const void *value, size_t size,
                                            async_value_kind kind) ASYNC_MUST_USE;
 

@@ -54,7 +54,7 @@ typedef struct async_abi_configurer {
 /* Registration runs in a constructor of this priority, ahead of the program's own. */
 #define ASYNC_ABI_CONSTRUCTOR __attribute__((__constructor__(101)))
 
-/** Each keeps its argument for ever. Registering one twice is harmless. */
+/** Each keeps its argument for ever. Registering anything twice is harmless. */
 ASYNC_API void async_abi_add_executor(async_abi_executor *executor);
 ASYNC_API void async_abi_add_configurer(async_abi_configurer *configurer);
 
@@ -78,10 +78,23 @@ typedef struct async_abi_parameter {
     size_t size;
 } async_abi_parameter;
 
-#define ASYNC_ABI_PARAMETER(frame, member, format)                                                 \
-    {                                                                                              \
-#member, format, offsetof(frame, member), sizeof(__typeof__(((frame *)0)->member))         \
-    }
+/* clang-format off */
+#define ASYNC_ABI_PARAMETER(frame, member, format) \
+    {#member, format, offsetof(frame, member), sizeof(__typeof__(((frame *)0)->member))}
+/* clang-format on */
+
+struct async_abi_draft;
+
+/** How a function's failed calls are run again. A duration that is not given is -1. */
+typedef struct async_abi_retry {
+    int attempts; /* in all, up to ASYNC_ABI_MOST_ATTEMPTS; 0 if not given */
+    long backoff;
+    long max_backoff;
+    /* Begins a call with fresh copies of a frame's arguments. */
+    void (*repack)(struct async_abi_draft *draft, void *frame);
+} async_abi_retry;
+
+#define ASYNC_ABI_MOST_ATTEMPTS 65536
 
 /** A function that runs on an executor. It has static storage.
  * Its frame is a struct of its arguments and its result; frame_size is 0 if it has neither. */
@@ -104,6 +117,8 @@ typedef struct async_abi_function {
         async_value_kind kind;     /* ASYNC_VALUE_NONE for void */
         void (*drop)(void *value); /* frees the value at this address if nobody took it, or NULL */
     } result;
+
+    const async_abi_retry *retry; /* or NULL */
 
     const async_abi_parameter *parameters;
     size_t parameter_count;
@@ -149,5 +164,49 @@ ASYNC_API void async_abi_post(async_abi_draft *draft);
 
 /** Queues the call. Returns its future, never NULL, which the caller owns. */
 ASYNC_API async_future *async_abi_submit(async_abi_draft *draft);
+
+/* ---- Schedules ---- */
+
+/** One schedule of a function. It has static storage. */
+typedef struct async_abi_job {
+    const char *name;
+    void (*run)(void);
+    async_abi_executor *executor;      /* NULL for a thread of the scheduler's */
+    const async_abi_setting *settings; /* when it runs */
+    size_t setting_count;
+    struct async_abi_job *next; /* the runtime's */
+} async_abi_job;
+
+/** Keeps `job` for ever. The next async_start() starts it. */
+ASYNC_API void async_abi_add_job(async_abi_job *job);
+
+/* ---- Events ---- */
+
+/** A function with its event's parameters, to be cast back before it is called. */
+typedef void (*async_abi_listener_function)(void);
+
+/** It has static storage, and listeners refer to it by its symbol. */
+typedef struct async_abi_event {
+    const char *name;
+    void (*deliver)(async_abi_listener_function listener, void *arguments);
+    struct async_abi_listener *listeners; /* the runtime's */
+} async_abi_event;
+
+/** It has static storage. */
+typedef struct async_abi_listener {
+    const char *name;
+    async_abi_event *event;
+    async_abi_listener_function function;
+    bool is_async; /* `function` ends in async_abi_post() */
+    bool has_order;
+    int order;
+    struct async_abi_listener *next; /* the runtime's */
+} async_abi_listener;
+
+/** Keeps `listener` for ever. */
+ASYNC_API void async_abi_add_listener(async_abi_listener *listener);
+
+/** Delivers `arguments` to each listener, and sets async_last_status(). */
+ASYNC_API void async_abi_publish(async_abi_event *event, void *arguments);
 
 #endif

@@ -1,6 +1,9 @@
 /* The runtime's ties to the process: fork and exit. */
 #include "base/thread.h"
 #include "base/timer.h"
+#include "base/wall_clock.h"
+#include "call/sequence.h"
+#include "event/event.h"
 #include "executor/declared.h"
 #include "executor/dependency.h"
 #include "executor/environment.h"
@@ -8,11 +11,13 @@
 #include "future/report.h"
 #include "future/watch.h"
 #include "lifecycle/shutdown.h"
+#include "schedule/scheduler.h"
 
 /* In lock order: a module's lock may be held while a later one's is taken. */
 static void (*const modules[])(fork_stage) = {
-    shutdown_fork, declared_fork, environment_fork, registry_fork, dependency_fork, report_fork,
-    scope_fork,    watch_fork,    records_fork,     timer_fork,    thread_fork,     futex_fork,
+    shutdown_fork,    wall_clock_fork, scheduler_fork,  sequences_fork, events_fork, declared_fork,
+    environment_fork, registry_fork,   dependency_fork, report_fork,    scope_fork,  watch_fork,
+    records_fork,     timer_fork,      thread_fork,     futex_fork,
 };
 
 static void tell_modules(fork_stage stage)
@@ -40,4 +45,10 @@ ASYNC_ABI_CONSTRUCTOR static void join_process(void)
 {
     pthread_atfork(before_fork, in_parent, in_child);
     registry_on_first_use(shutdown_at_exit);
+}
+
+/* Not an exit handler: that is registered at first use, which such a program may never reach. */
+__attribute__((destructor)) static void leave_process(void)
+{
+    scheduler_report_unstarted();
 }

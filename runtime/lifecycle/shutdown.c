@@ -1,6 +1,8 @@
 #include "lifecycle/shutdown.h"
 
 #include "base/timer.h"
+#include "base/wall_clock.h"
+#include "call/sequence.h"
 #include "executor/declared.h"
 #include "executor/drain.h"
 #include "executor/loop.h"
@@ -94,6 +96,8 @@ static bool take_turn(bool may_wait)
 static async_status shut_down_in_turn(void)
 {
     depth++;
+    wall_clock_unwatch();
+    sequences_stop();
     async_status status = drain_and_close(NULL);
     if (status == ASYNC_OK)
         run_hooks();

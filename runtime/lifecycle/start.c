@@ -1,6 +1,8 @@
 /* async_start(): what a daemon wants done, or found wrong, before it begins to serve. */
 #include "executor/declared.h"
 #include "executor/worker.h"
+#include "lifecycle/shutdown.h"
+#include "schedule/scheduler.h"
 
 static async_status start_executor(const async_abi_executor *declaration)
 {
@@ -16,5 +18,9 @@ async_status async_start(void)
         async_status status = start_executor(each);
         first = first == ASYNC_OK ? status : first;
     }
-    return first == ASYNC_OK ? start_executor(&declared_default) : first;
+    if (first == ASYNC_OK)
+        first = start_executor(&declared_default);
+    shutdown_at_exit();
+    async_status jobs = scheduler_start();
+    return first == ASYNC_OK ? jobs : first;
 }

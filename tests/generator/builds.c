@@ -17,7 +17,7 @@ static const struct {
     {"meson", "meson.build", "meson setup . ../src", "ninja"},
 };
 
-enum { MAKE, CMAKE_NINJA };
+enum { MAKE, CMAKE_NINJA, CMAKE_MAKE, MESON };
 
 static void set_up(int system)
 {
@@ -110,6 +110,35 @@ HEAVY_TEST_LOOP(sources_may_share_a_name_and_an_edit_spares_includers, 3)
     const char *changed = changed_by_build(_i);
     assert_contains(changed, "ping.async");
     assert_lacks(changed, "main");
+}
+
+static void check_lone_job_and_listener(int system)
+{
+    set_up(system);
+    write_file("src/lib/news.h", "/* @event */\nvoid scored(int points);\n");
+    write_file("src/lib/fan.c",
+               "#include <stdio.h>\n#include <stdlib.h>\n/* @listener(scored) */\n"
+               "static void clap(int points) { printf(\"clapped %d\\n\", points); exit(0); }\n");
+    write_file("src/lib/clock.c", "#include \"news.h\"\n/* @scheduled(initial_delay = 0) */\n"
+                                  "static void tick(void) { scored(3); }\n");
+    write_file(
+        "src/main.c",
+        "#include <asyncrt.h>\nint main(void) { async_start(); return !async_sleep(60000); }\n");
+    const char *quote = system == MESON ? "', '" : " ";
+    run_ok("sed -i \"s|lib/setup.c|&%slib/news.h%slib/fan.c%slib/clock.c|\" src/%s && cd out && %s",
+           quote, quote, quote, systems[system].file, systems[system].configure);
+    ck_assert_str_eq(build_and_play(system), "clapped 3\n");
+}
+
+TEST(a_job_and_a_listener_alone_in_a_library_run_under_make)
+{
+    check_lone_job_and_listener(MAKE);
+}
+
+HEAVY_TEST_LOOP(a_job_and_a_listener_alone_in_a_library_run_in_the_other_builds,
+                COUNT_OF(systems) - 1)
+{
+    check_lone_job_and_listener(_i + 1);
 }
 
 HEAVY_TEST(cmake_keeps_a_sources_properties_and_leaves_other_targets_alone)

@@ -11,8 +11,7 @@ static const char expected[] = "self-call: app\n"
 static const char *const packagings[] = {
     "$C main.c gen/mail.async.c",
     "$C -c gen/mail.async.c && rm -f mail.a && $AR rcs mail.a mail.async.o && $C main.c mail.a",
-    ("$C -shared -fPIC gen/mail.async.c $SHARED -o libmail.so && "
-     "$C main.c -L. -lmail -Wl,-rpath,\"$PWD\""),
+    "$C -shared -fPIC gen/mail.async.c $SHARED -o libmail.so && $C main.c \"$PWD\"/libmail.so",
 };
 
 static void generate(bool has_prototype)
@@ -62,4 +61,18 @@ TEST_LOOP(a2_a_misspelt_executor_does_not_link_even_in_code_that_is_collected, 2
     run_result link = run("$CC %s $RUNTIME_CFLAGS mail.async.c $RUNTIME_LIBS",
                           _i ? "-O2 -ffunction-sections -fdata-sections -Wl,--gc-sections" : "");
     assert_contains(assert_status(link, 1).err, "async_executor_mial_must_be_declared_once");
+}
+
+static const char *const misfits[] = {"/* @listener(placed) */ void hear(long id) { (void)id; }",
+                                      "/* @listener(missing) */ void hear(int id) { (void)id; }"};
+
+TEST_LOOP(a_listener_that_cannot_see_its_event_and_does_not_fit_does_not_link, COUNT_OF(misfits))
+{
+    write_file("main.c", "/* @event */\nvoid placed(int id);\nint main(void) { placed(1); }\n");
+    write_file("hear.c", misfits[_i]);
+    run_result link = run("asyncgen main.c hear.c && $CC $RUNTIME_CFLAGS *.async.c $RUNTIME_LIBS");
+    assert_contains(assert_status(link, 1).err, "_must_exist_with_these_parameters_");
+    assert_contains(assert_status(run("asyncgen check main.c hear.c"), 1).err,
+                    _i ? "no source declares the event 'missing'"
+                       : "takes (long), but its event gives (int)");
 }

@@ -1,8 +1,8 @@
 /* Each folder of fixtures/programs is a program that checks itself. */
 #include "generator/toolchain.h"
 
-static const char *const programs[] = {"table", "arguments", "whole_file", "signatures",
-                                       "ownership"};
+static const char *const programs[] = {"table",     "arguments", "whole_file", "signatures",
+                                       "ownership", "events",    "jobs"};
 
 static void build_and_run(const char *compile, const char *link)
 {
@@ -14,7 +14,8 @@ static void build_and_run(const char *compile, const char *link)
 static void generate(const char *program, const char *flags)
 {
     use_fixtures(format_text("programs/%s", program));
-    ck_assert_str_eq(run_ok("asyncgen -o gen *.c -- -I" FIXTURES " %s", flags).err, "");
+    ck_assert_str_eq(
+        run_ok("asyncgen -o gen *.c $(grep -ls @event *.h) -- -I" FIXTURES " %s", flags).err, "");
 }
 
 TEST_LOOP(the_program_passes, COUNT_OF(programs))

@@ -32,8 +32,9 @@ static const char *const forms[][2] = {{"", "txt"}, {"--json", "json"}, {"--dot"
 TEST_LOOP(list_shows_each_function, COUNT_OF(forms))
 {
     use_fixtures("whole");
-    assert_golden(run_ok("asyncgen list %s mail.c main.c", forms[_i][0]).out,
-                  format_text("tests/generator/golden/list.%s", forms[_i][1]));
+    assert_golden(
+        run_ok("SOURCE_DATE_EPOCH=1901100000 asyncgen list %s mail.c main.c", forms[_i][0]).out,
+        format_text("tests/generator/golden/list.%s", forms[_i][1]));
 }
 
 HEAVY_TEST(graphviz_draws_the_picture_with_the_names_as_they_are)

@@ -50,7 +50,8 @@ static run_result build_example(const char *folder)
 {
     /* Annotated sources go first, since the others may include their generated headers. */
     return run("set -e; cd %s\n"
-               "for source in $(grep -l '[/*] *@' *.c) $(grep -L '[/*] *@' *.c); do\n"
+               "for source in $(grep -ls @event *.h) $(grep -l '[/*] *@' *.c) $(grep -L '[/*] *@' "
+               "*.c); do\n"
                "    asyncgen -o gen $source -- -I. -Igen\n"
                "done\n"
                "$CC $RUNTIME_CFLAGS -Wall -Werror -I. -Igen -c gen/*.c\n"

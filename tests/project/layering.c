@@ -17,7 +17,8 @@ static const struct layer {
 };
 
 /* All that the generator may take from the runtime, besides its public headers. */
-static const char *const shared_parsers[] = {"runtime/base/settings.h", "runtime/base/cron.h"};
+static const char *const shared_parsers[] = {"runtime/base/settings.h", "runtime/base/timing.h",
+                                             "runtime/base/cron.h"};
 
 static bool starts_with(const char *text, const char *start)
 {

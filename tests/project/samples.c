@@ -87,3 +87,25 @@ HEAVY_TEST(shutdown_without_wait_reports_every_call)
                      300);
     ck_assert_str_eq(run_ok("tail -1 log").out, "closing the connection: 0 orders are stored\n");
 }
+
+TEST(events_says_that_the_second_was_rejected)
+{
+    ck_assert_str_eq(run_ok(SAMPLES "/events").out,
+                     "logged order 1 from a@example.org\n"
+                     "published order 1: ok\n"
+                     "logged order 2 from a@example.org\n"
+                     "published order 2: rejected\n"
+                     "confirmed order 1 to a@example.org on mail-1\n");
+}
+
+TEST(scheduler_fans_out_both_jobs_and_stops_cleanly_on_sigterm)
+{
+    run_result result =
+        run_ok(AWAIT "ASYNC_ARCHIVE_ALL_CRON='* * * * * *' " SAMPLES "/scheduler >log & daemon=$!\n"
+                     "await grep archived log; kill $daemon; wait $daemon");
+    ck_assert_str_eq(result.err, "");
+    ck_assert_str_eq(run_ok("tail -1 log").out, "stopped\n");
+    assert_contains(read_file("log"), "polled sensor 2 on sensors-");
+    assert_contains(read_file("log"), "archived sensor 2 on sensors-");
+    ck_assert_int_eq(number_from("grep -c sensor log") % 3, 0);
+}

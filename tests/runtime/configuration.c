@@ -27,9 +27,9 @@ static const struct {
 TEST_LOOP(a_bad_value_is_named, COUNT_OF(bad_values))
 {
     async_executor_config config = async_executor_defaults();
-    settings_problem problem;
-    ck_assert(!settings_apply(&config, bad_values[_i].key, bad_values[_i].value, &problem));
-    assert_contains(problem.text, bad_values[_i].problem);
+    problem why;
+    ck_assert(!settings_apply(&config, bad_values[_i].key, bad_values[_i].value, &why));
+    assert_contains(why.text, bad_values[_i].problem);
 }
 
 TEST(keys_and_words_ignore_case_and_underscores)
@@ -213,7 +213,8 @@ TEST(an_override_belongs_to_the_executor_whose_whole_name_it_has)
     assert_outcome(async_executor_destroy(bulk), ASYNC_OK);
     assert_outcome(async_shutdown(), ASYNC_OK);
     ck_assert_int_eq(error_count(), 1);
-    ck_assert_str_eq(error_number(0)->message, "ASYNC_MIAL_CORE names no executor of this program");
+    ck_assert_str_eq(error_number(0)->message,
+                     "ASYNC_MIAL_CORE names no executor or job of this program");
 }
 
 /* ---- Usable CPUs ---- */

@@ -117,8 +117,8 @@ async_executor_config settings(const char *text)
     char *rest = format_text("%s", text);
     for (char *value; (value = strsep(&rest, " ")) && *value;) {
         const char *key = strsep(&value, "=");
-        settings_problem problem = {""};
-        ck_assert_msg(settings_apply(&config, key, value, &problem), "%s", problem.text);
+        problem why = {0};
+        ck_assert_msg(settings_apply(&config, key, value, &why), "%s", why.text);
     }
     return config;
 }

@@ -96,7 +96,16 @@ int exit_status_of(void (*scenario)(void));
 void clock_freeze(void);
 void clock_advance(long ms);
 
+/** Sets the frozen wall clock, which then moves with the other, and tells the runtime. */
+void clock_set_wall(int64_t seconds);
+
+/** Returns the frozen time, in ms. */
+long clock_elapsed(void);
+
 /** Returns once some thread sleeps until exactly that time. */
 void clock_await_sleeper(long until_ms);
+
+/** Returns the time until which the timer sleeps. */
+long clock_await_timer(void);
 
 #endif

@@ -1,0 +1,115 @@
+#include "call/retry.h"
+
+#include "call/draft.h"
+#include "call/expiry.h"
+#include "call/sequence.h"
+#include "executor/run.h"
+
+#include <stdlib.h>
+
+enum { DEFAULT_ATTEMPTS = 3, DEFAULT_BACKOFF_MS = 1000, DEFAULT_MAX_BACKOFF_MS = 30000 };
+
+typedef struct {
+    sequence steps;
+    int attempts;
+    failure *last_failure;
+} retry;
+
+/* Calls that failed together must not come back together. They differ in address and time. */
+static uint64_t scatter(const retry *self)
+{
+    uint64_t bits = (uintptr_t)self ^ (uint64_t)clock_now() ^ (uint64_t)self->attempts << 48;
+    for (int round = 0; round < 2; round++)
+        bits = (bits ^ bits >> 32) * UINT64_C(0xD6E8FEB86659FD93);
+    return bits >> 16;
+}
+
+/* From the back-off, doubled for each earlier failure, to half as much again. At the maximum, that
+ * range is moved down to end there. */
+static long backoff_ms(const retry *self, const async_abi_retry *policy)
+{
+    const long longest = ASYNC_FOREVER / 4;
+    long ms = policy->backoff >= 0 ? policy->backoff : DEFAULT_BACKOFF_MS;
+    long most = policy->max_backoff >= 0      ? policy->max_backoff
+                : ms > DEFAULT_MAX_BACKOFF_MS ? ms
+                                              : DEFAULT_MAX_BACKOFF_MS;
+    most = most < longest ? most : longest;
+    ms = ms < most ? ms : most;
+    long least = ms;
+    for (int failures = 1; failures < self->attempts && ms > 0 && ms < most; failures++)
+        ms *= 2;
+    long upper = ms + ms / 2 < most ? ms + ms / 2 : most;
+    long lower = upper - upper / 3 > least ? upper - upper / 3 : least;
+    return lower + (long)(scatter(self) % (uint64_t)(upper - lower + 1));
+}
+
+static void finish(retry *self, agenda *later)
+{
+    call_release_arguments(self->steps.future);
+    sequence_end(&self->steps, self->last_failure, later);
+    free(self);
+}
+
+static sequence_next attempt_ended;
+
+static async_status attempt(retry *self, agenda *later)
+{
+    async_future *original = self->steps.future;
+    async_abi_draft draft;
+    original->function->retry->repack(&draft, call_frame(original));
+    async_future *call = draft.call;
+    if (!call) {
+        if (!self->last_failure)
+            self->last_failure =
+                call_failure(original, ASYNC_NO_MEMORY, "no memory for the call", false);
+        finish(self, later);
+        return ASYNC_NO_MEMORY;
+    }
+    failure *why = NULL;
+    if (!call_bind_like(call, original) || draft.status != ASYNC_OK)
+        why = call_failure(call, ASYNC_NO_MEMORY, "no memory for the call", false);
+    call->retries = (uint16_t)self->attempts++;
+    call->essential = call->retries > 0; /* it was accepted once, and that holds */
+    return sequence_run(&self->steps, call, why, attempt_ended, later);
+}
+
+static void pause_ended(sequence *steps, async_future *pause, agenda *later)
+{
+    retry *self = CONTAINER_OF(steps, retry, steps);
+    if (pause->failure || sequence_is_called_off(steps))
+        finish(self, later);
+    else
+        attempt(self, later);
+}
+
+static void attempt_ended(sequence *steps, async_future *call, agenda *later)
+{
+    retry *self = CONTAINER_OF(steps, retry, steps);
+    failure *outcome = call->failure;
+    /* If shutdown kept a later attempt from running, the last failure says more than that. */
+    if (!outcome || call->has_result || !self->last_failure) {
+        failure_release(self->last_failure);
+        self->last_failure = outcome ? failure_retain(outcome) : NULL;
+    }
+    const async_abi_retry *policy = call->function->retry;
+    if (!outcome || outcome->error.status != ASYNC_FAILED || outcome->is_permanent ||
+        self->attempts >= (policy->attempts > 0 ? policy->attempts : DEFAULT_ATTEMPTS)) {
+        finish(self, later);
+        return;
+    }
+    instant due = clock_after(backoff_ms(self, policy));
+    sequence_pause(steps, due, &expiry_pool, pause_ended, later);
+}
+
+async_status retry_begin(async_future *call)
+{
+    retry *self = calloc(1, sizeof *self);
+    if (!self)
+        return draft_dispatch(call,
+                              call_failure(call, ASYNC_NO_MEMORY, "no memory for the call", false));
+    sequence_begin(&self->steps, call);
+    agenda later = {0};
+    async_status status = attempt(self, &later);
+    agenda_run(&later);
+    return status;
+}

@@ -1,0 +1,71 @@
+/* An event's listeners are a list in their order. A library that is opened later may add to it and
+ * nothing ever leaves it, so publishing takes no lock. */
+#include "event/event.h"
+
+#include "call/draft.h"
+#include "future/report.h"
+
+/* The ABI header is C99, so it cannot say that the links are atomic. */
+typedef _Atomic(async_abi_listener *) link;
+
+static lock adding;
+
+static link *as_link(async_abi_listener **pointer)
+{
+    return (link *)pointer;
+}
+
+/* Acquire: pairs with the release in async_abi_add_listener(). */
+static async_abi_listener *follow(async_abi_listener **pointer)
+{
+    return atomic_load_explicit(as_link(pointer), memory_order_acquire);
+}
+
+static bool comes_before(const async_abi_listener *a, const async_abi_listener *b)
+{
+    return a->has_order && (!b->has_order || a->order < b->order);
+}
+
+void async_abi_add_listener(async_abi_listener *listener)
+{
+    lock_acquire(&adding);
+    async_abi_listener **place = &listener->event->listeners;
+    async_abi_listener *next;
+    while ((next = follow(place)) && next != listener && !comes_before(listener, next))
+        place = &next->next;
+    if (next != listener) {
+        listener->next = next;
+        atomic_store_explicit(as_link(place), listener, memory_order_release);
+    }
+    lock_release(&adding);
+}
+
+static async_status deliver(const async_abi_listener *listener, void *arguments)
+{
+    scope own = {0};
+    scope_enter(&own);
+    listener->event->deliver(listener->function, arguments);
+    failure *failed = scope_leave(&own);
+    if (!failed)
+        return listener->is_async ? last_status : ASYNC_OK;
+    async_error error = failed->error;
+    error.function = listener->name;
+    report_error(&error);
+    failure_release(failed);
+    return error.status;
+}
+
+void async_abi_publish(async_abi_event *event, void *arguments)
+{
+    async_status first = ASYNC_OK;
+    for (async_abi_listener *each = follow(&event->listeners); each; each = follow(&each->next)) {
+        async_status status = deliver(each, arguments);
+        first = first == ASYNC_OK ? status : first;
+    }
+    last_status = first;
+}
+
+void events_fork(fork_stage stage)
+{
+    lock_fork(&adding, stage);
+}

@@ -1,0 +1,9 @@
+/* Events. <asyncrt_abi.h> has their interface. */
+#ifndef ASYNCRT_EVENT_EVENT_H
+#define ASYNCRT_EVENT_EVENT_H
+
+#include "base/fork.h"
+
+void events_fork(fork_stage stage);
+
+#endif

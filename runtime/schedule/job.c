@@ -1,0 +1,257 @@
+#include "schedule/job.h"
+
+#include "base/wall_clock.h"
+#include "call/draft.h"
+#include "call/sequence.h"
+#include "executor/declared.h"
+#include "executor/environment.h"
+#include "executor/registry.h"
+#include "future/describe.h"
+#include "future/report.h"
+#include "future/value.h"
+#include "schedule/plan.h"
+
+#include <string.h>
+
+/* The payload of its future. */
+typedef struct {
+    sequence steps;
+    plan plan;
+    bool has_run_left;
+    async_executor *executor; /* a reference */
+    void (*task)(void *context);
+    void *context;
+
+    list_node node; /* these two are under the lock of `jobs` */
+    async_job_stats stats;
+
+    char name[];
+} job;
+
+/* A run has its own description, so that errors carry the job's name although the job has ended. */
+typedef struct {
+    async_abi_function function;
+    void (*task)(void *context);
+    void *context;
+} run_frame;
+
+/* Threads beyond the first leave as soon as they are idle, so that nothing wakes between runs. */
+static const async_abi_setting pool_settings[] = {
+    {"core", "1"}, {"max", "unbounded"}, {"queue", "0"}, {"keep_alive", "0s"}};
+static async_abi_executor pool = {.name = "scheduling",
+                                  .settings = pool_settings,
+                                  .setting_count = LENGTH_OF(pool_settings),
+                                  .state.is_internal = true};
+
+static struct {
+    lock lock;
+    bool started;
+    list all;
+    list inherited;            /* after a fork: keeps them reachable, for leak checkers */
+    atomic_uint clock_changes; /* of the wall clock */
+} jobs;
+
+static job *job_at(list_node *node)
+{
+    return CONTAINER_OF(node, job, node);
+}
+
+/* ---- Pause, run, pause ---- */
+
+static sequence_next pause_ended, run_ended;
+
+static void end(job *self, failure *outcome, agenda *later)
+{
+    lock_acquire(&jobs.lock);
+    if (!future_is_inherited(self->steps.future)) /* its run has forked, and this is the child */
+        list_remove(&jobs.all, &self->node);
+    lock_release(&jobs.lock);
+    executor_release(self->executor);
+    sequence_end(&self->steps, outcome, later);
+}
+
+/* on_clock_change() counts the change and then cuts the pauses that it finds. This makes its pause
+ * findable and then reads the count, so one of the two cuts it. */
+static void pause_until_due(job *self, unsigned changes_seen, agenda *later)
+{
+    async_future *future = async_retain(self->steps.future); /* another thread may end the job */
+    sequence_pause(&self->steps, self->plan.due, &pool, pause_ended, later);
+    if (atomic_load(&jobs.clock_changes) != changes_seen)
+        sequence_cut_pause(&self->steps, clock_now(), &pool, NULL);
+    async_release(future);
+}
+
+static void run_task(void *frame)
+{
+    const run_frame *self = frame;
+    self->task(self->context);
+}
+
+static void start_run(job *self, agenda *later)
+{
+    static const async_abi_function function = {
+        .name = "job", FRAME(run_frame), .copies = true, .run = run_task};
+    unsigned long long missed = plan_take(&self->plan);
+    lock_acquire(&jobs.lock);
+    self->stats.missed += missed;
+    lock_release(&jobs.lock);
+
+    async_abi_draft draft;
+    run_frame *frame = async_abi_begin(&draft, &function);
+    if (!frame) {
+        end(self, &failure_no_memory, later);
+        return;
+    }
+    *frame = (run_frame){function, self->task, self->context};
+    const char *name = async_abi_copy_string(&draft, self->name);
+    frame->function.name = name ? name : function.name;
+    draft.call->function = &frame->function;
+    draft.call->never_waits = true; /* a job has one run at a time, so this is bounded */
+    failure *why = NULL;
+    draft_bind(&draft, self->executor, &why);
+    sequence_run(&self->steps, draft.call, why, run_ended, later);
+}
+
+static void pause_ended(sequence *steps, async_future *pause, agenda *later)
+{
+    job *self = CONTAINER_OF(steps, job, steps);
+    unsigned changes = atomic_load(&jobs.clock_changes);
+    if (sequence_is_called_off(steps))
+        end(self, describe_briefly(steps->future, ASYNC_CANCELLED, "stopped by shutdown", true),
+            later);
+    else if (pause->failure || !self->has_run_left)
+        end(self, pause->failure ? failure_retain(pause->failure) : NULL, later);
+    else if (plan_confirm(&self->plan))
+        start_run(self, later);
+    else
+        pause_until_due(self, changes, later);
+}
+
+static void run_ended(sequence *steps, async_future *run, agenda *later)
+{
+    job *self = CONTAINER_OF(steps, job, steps);
+    lock_acquire(&jobs.lock);
+    self->stats.runs += run->has_result;
+    self->stats.failures += run->failure != NULL;
+    lock_release(&jobs.lock);
+    if (run->failure && !run->failure->expected)
+        report_error(&run->failure->error);
+
+    unsigned changes = atomic_load(&jobs.clock_changes);
+    if (plan_after_run(&self->plan)) {
+        pause_until_due(self, changes, later);
+    } else {
+        future_mark(steps->future, FUTURE_OBSERVED); /* the handler has had it */
+        end(self, run->failure ? failure_retain(run->failure) : NULL, later);
+    }
+}
+
+/* ---- Starting ---- */
+
+static void on_clock_change(void)
+{
+    atomic_fetch_add(&jobs.clock_changes, 1);
+    lock_acquire(&jobs.lock);
+    for (list_node *node = jobs.all.first; node; node = node->next) {
+        if (job_at(node)->plan.kind == PLAN_CRON)
+            sequence_cut_pause(&job_at(node)->steps, clock_now(), &pool, NULL);
+    }
+    lock_release(&jobs.lock);
+}
+
+/* A new job is in an endless pause, so its plan is free to change. Needs the lock of `jobs`.
+ * Returns whether it follows the wall clock. */
+static bool start(job *self, agenda *later)
+{
+    self->has_run_left = plan_first(&self->plan);
+    sequence_cut_pause(&self->steps, self->has_run_left ? self->plan.due : clock_now(), &pool,
+                       later);
+    return self->plan.kind == PLAN_CRON && !sequence_is_called_off(&self->steps);
+}
+
+static void finish_starting(bool follows_wall_clock, agenda *later)
+{
+    int error = follows_wall_clock ? wall_clock_watch(on_clock_change) : 0;
+    if (error)
+        report_problem(ASYNC_NO_MEMORY, NULL, "cron jobs will not notice when the clock is set: %s",
+                       strerror(error));
+    agenda_run(later);
+}
+
+void jobs_start(void)
+{
+    agenda later = {0};
+    bool follows_wall_clock = false;
+    lock_acquire(&jobs.lock);
+    for (list_node *node = jobs.all.first; node && !jobs.started; node = node->next)
+        follows_wall_clock |= start(job_at(node), &later);
+    jobs.started = true;
+    lock_release(&jobs.lock);
+    finish_starting(follows_wall_clock, &later);
+}
+
+static async_future *refuse(const job_spec *spec, failure *why)
+{
+    async_error error = why->error;
+    error.function = spec->name;
+    async_future *future = value_failed(failure_copy(&error, false));
+    failure_release(why);
+    return future;
+}
+
+async_future *job_create(job_spec spec)
+{
+    plan made;
+    failure *why = environment_apply_to_job(spec.name, &spec.when);
+    if (!why)
+        why = plan_make(&made, &spec.when);
+    if (!why && !spec.executor)
+        spec.executor = declared_resolve(&pool, &why);
+    if (why)
+        return refuse(&spec, why);
+
+    size_t name_size = strlen(spec.name) + 1;
+    async_future *future = future_new(ROLE_DEPENDENT, &(size_t){sizeof(job) + name_size});
+    if (!future)
+        return future_out_of_memory(spec.name);
+    job *self = future_payload(future);
+    *self = (job){.plan = made,
+                  .executor = executor_retain(spec.executor),
+                  .task = spec.task,
+                  .context = spec.context};
+    memcpy(self->name, spec.name, name_size);
+    sequence_begin(&self->steps, async_retain(future));
+
+    agenda later = {0};
+    lock_acquire(&jobs.lock);
+    list_append(&jobs.all, &self->node);
+    sequence_pause(&self->steps, NEVER, &pool, pause_ended, &later);
+    bool follows_wall_clock = jobs.started && start(self, &later);
+    lock_release(&jobs.lock);
+    finish_starting(follows_wall_clock, &later);
+    return future;
+}
+
+/* ---- Looking at them ---- */
+
+bool async_job_snapshot_sized(const char *name, async_job_stats *stats, size_t size)
+{
+    memset(stats, 0, size);
+    lock_acquire(&jobs.lock);
+    list_node *node = jobs.all.first;
+    while (node && strcmp(job_at(node)->name, name) != 0)
+        node = node->next;
+    if (node)
+        memcpy(stats, &job_at(node)->stats, size < sizeof *stats ? size : sizeof *stats);
+    lock_release(&jobs.lock);
+    return node != NULL;
+}
+
+void jobs_fork(fork_stage stage)
+{
+    lock_fork(&jobs.lock, stage);
+    if (stage == FORK_CHILD && jobs.all.first) {
+        jobs.inherited = jobs.all;
+        jobs.all = (list){0};
+    }
+}

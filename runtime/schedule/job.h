@@ -1,0 +1,27 @@
+/* One job: a pause, a run, a pause, and so on, so that it never overlaps itself. Each pause ends on
+ * a thread of its own if need be, so that no job delays another. */
+#ifndef ASYNCRT_SCHEDULE_JOB_H
+#define ASYNCRT_SCHEDULE_JOB_H
+
+#include "base/fork.h"
+#include "base/timing.h"
+
+#include <asyncrt_abi.h>
+
+typedef struct {
+    const char *name;
+    timing when;
+    async_executor *executor; /* NULL for the scheduler's threads */
+    void (*task)(void *context);
+    void *context;
+} job_spec;
+
+/** Returns the future of a new job, which has failed already if the spec is bad. The job waits for
+ * jobs_start(), unless that has been called. */
+async_future *job_create(job_spec spec);
+
+void jobs_start(void);
+
+void jobs_fork(fork_stage stage);
+
+#endif

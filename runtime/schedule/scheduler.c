@@ -1,0 +1,139 @@
+#include "schedule/scheduler.h"
+
+#include "executor/declared.h"
+#include "future/report.h"
+#include "future/value.h"
+#include "schedule/job.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static struct {
+    lock lock;
+    async_abi_job *first, **end;
+    async_abi_job **unstarted; /* leads to the first that no start has seen */
+    bool started;
+    char waiting[64]; /* the name of a job that was added since, to be told at exit */
+} scheduler = {.end = &scheduler.first, .unstarted = &scheduler.first};
+
+/* Needs the lock. */
+static void note_waiting(const char *name)
+{
+    if (scheduler.waiting[0] == '\0')
+        snprintf(scheduler.waiting, sizeof scheduler.waiting, "%s", name);
+}
+
+/* ---- Annotated jobs ---- */
+
+void async_abi_add_job(async_abi_job *job)
+{
+    lock_acquire(&scheduler.lock);
+    if (!job->next && scheduler.end != &job->next) {
+        *scheduler.end = job;
+        scheduler.end = &job->next;
+        note_waiting(job->name);
+    }
+    lock_release(&scheduler.lock);
+}
+
+static async_abi_job *take_unstarted(void)
+{
+    lock_acquire(&scheduler.lock);
+    async_abi_job *job = *scheduler.unstarted;
+    if (job) {
+        scheduler.unstarted = &job->next;
+    } else {
+        scheduler.started = true;
+        scheduler.waiting[0] = '\0';
+    }
+    lock_release(&scheduler.lock);
+    return job;
+}
+
+static void run_declared(void *declaration)
+{
+    const async_abi_job *job = declaration;
+    job->run();
+}
+
+static async_status create_declared(async_abi_job *job)
+{
+    job_spec spec = {job->name, timing_unset(), NULL, run_declared, job};
+    for (size_t i = 0; i < job->setting_count; i++) {
+        problem why;
+        if (!timing_apply(&spec.when, job->settings[i].key, job->settings[i].value, &why))
+            return report_problem(ASYNC_INVALID, NULL, "job '%s': %s", job->name, why.text);
+    }
+    failure *why = NULL;
+    if (job->executor && !(spec.executor = declared_resolve(job->executor, &why))) {
+        async_status status = why->error.status;
+        report_failure(why);
+        return status;
+    }
+    async_future *future = job_create(spec);
+    /* Only a refusal is born done. Releasing it unread reports it. */
+    async_status status = future->role == ROLE_VALUE ? future->failure->error.status : ASYNC_OK;
+    async_release(future);
+    return status;
+}
+
+async_status scheduler_start(void)
+{
+    async_status first = ASYNC_OK;
+    for (async_abi_job *job; (job = take_unstarted());) {
+        async_status status = create_declared(job);
+        first = first == ASYNC_OK ? status : first;
+    }
+    jobs_start();
+    return first;
+}
+
+/* ---- Jobs made at run time ---- */
+
+static long given(long ms)
+{
+    return ms != 0 ? ms : TIMING_UNSET;
+}
+
+async_future *async_schedule_sized(const char *name, const async_timing *when, size_t size,
+                                   void (*task)(void *context), void *context)
+{
+    async_timing asked = {0};
+    memcpy(&asked, when, size < sizeof asked ? size : sizeof asked);
+    if (asked.fixed_rate < 0 || asked.fixed_delay < 0 || asked.initial_delay < 0)
+        return value_failed(failure_new(ASYNC_INVALID, "job '%s': a duration is negative", name));
+
+    bool repeats = asked.fixed_rate || asked.fixed_delay || asked.cron;
+    lock_acquire(&scheduler.lock);
+    if (!scheduler.started)
+        note_waiting(name);
+    lock_release(&scheduler.lock);
+    return job_create((job_spec){name,
+                                 {given(asked.fixed_rate), given(asked.fixed_delay),
+                                  repeats ? given(asked.initial_delay) : asked.initial_delay,
+                                  asked.cron, asked.zone},
+                                 asked.executor,
+                                 task,
+                                 context});
+}
+
+/* ---- The process ---- */
+
+void scheduler_report_unstarted(void)
+{
+    char name[sizeof scheduler.waiting];
+    lock_acquire(&scheduler.lock);
+    memcpy(name, scheduler.waiting, sizeof name);
+    lock_release(&scheduler.lock);
+    if (name[0] != '\0')
+        report_problem(ASYNC_INVALID, NULL,
+                       "jobs such as '%s' never ran, because async_start() was not called", name);
+}
+
+void scheduler_fork(fork_stage stage)
+{
+    lock_fork(&scheduler.lock, stage);
+    jobs_fork(stage);
+    if (stage == FORK_CHILD) /* a child that is no daemon has no business starting them */
+        scheduler.waiting[0] = '\0';
+}

@@ -1,0 +1,18 @@
+/* The program's jobs, from annotations and from async_schedule(), over the process's life. */
+#ifndef ASYNCRT_SCHEDULE_SCHEDULER_H
+#define ASYNCRT_SCHEDULE_SCHEDULER_H
+
+#include "base/fork.h"
+
+#include <asyncrt.h>
+
+/** Starts the jobs that are not started. Reports each that cannot be, and returns the first error.
+ */
+async_status scheduler_start(void);
+
+/** For the process's end: tells the error handler if jobs have waited for a start in vain. */
+void scheduler_report_unstarted(void);
+
+void scheduler_fork(fork_stage stage);
+
+#endif

@@ -1,0 +1,213 @@
+/* Calls that are run again, as generated code makes them. */
+#include "runtime/fixture.h"
+
+typedef struct {
+    char *text;
+    int succeeds_at; /* 0 never; -1 fails for good */
+    int result;
+} frame;
+
+static atomic_int attempts, references;
+static long starts[8];
+
+static void run_flaky(void *data)
+{
+    frame *call = data;
+    ck_assert_str_eq(call->text, "fresh");
+    call->text[0] = '!';
+    starts[attempts % COUNT_OF(starts)] = clock_elapsed();
+    call->result = async_attempt();
+    attempts++;
+    if (call->succeeds_at < 0)
+        async_fail_permanently(9, "hopeless");
+    else if (call->result != call->succeeds_at)
+        async_fail(call->result, "attempt %d", call->result);
+}
+
+static void release(void *data)
+{
+    (void)data;
+    references--;
+}
+
+static void repack(async_abi_draft *draft, void *data);
+
+static async_abi_executor one = {.name = "one",
+                                 .settings =
+                                     (const async_abi_setting[]){{"core", "1"}, {"queue", "0"}},
+                                 .setting_count = 2};
+static async_abi_retry policy = {
+    .attempts = 4, .backoff = 100, .max_backoff = 300, .repack = repack};
+static const async_abi_function flaky = {
+    .name = "flaky",
+    .executor = &one,
+    .frame_size = sizeof(frame),
+    .frame_align = _Alignof(frame),
+    .copies = true,
+    .run = run_flaky,
+    .release = release,
+    .result = {offsetof(frame, result), sizeof(int), ASYNC_VALUE_INTEGER, NULL},
+    .retry = &policy};
+
+static void pack(async_abi_draft *draft, const char *text, int succeeds_at)
+{
+    frame *call = async_abi_begin(draft, &flaky);
+    *call = (frame){async_abi_copy_string(draft, text), succeeds_at, 0};
+    references++;
+}
+
+static void repack(async_abi_draft *draft, void *data)
+{
+    pack(draft, ((frame *)data)->text, ((frame *)data)->succeeds_at);
+}
+
+static async_future *flaky_async(int succeeds_at)
+{
+    async_abi_draft draft;
+    pack(&draft, "fresh", succeeds_at);
+    return async_abi_submit(&draft);
+}
+
+static async_executor *set_up(void)
+{
+    clock_freeze();
+    record_errors();
+    async_abi_add_executor(&one);
+    return NULL; /* it is the only one, and so the default */
+}
+
+/* Returns when attempt `number` has failed, and its pause is timed. */
+static void await_pause(int number)
+{
+    EVENTUALLY(attempts == number);
+    assert_outcome(async_executor_drain(NULL, ASYNC_FOREVER), ASYNC_OK);
+}
+
+TEST(attempts_get_fresh_copies_and_back_off_exponentially_up_to_the_maximum)
+{
+    set_up();
+    static const long least[] = {100, 200, 200}, most[] = {150, 300, 300};
+    async_future *future = flaky_async(4);
+    for (int i = 0; i < 3; i++) {
+        await_pause(i + 1);
+        long due = clock_await_timer();
+        ck_assert_int_ge(due - starts[i], least[i]);
+        ck_assert_int_le(due - starts[i], most[i]);
+        clock_advance(due - clock_elapsed());
+    }
+    ck_assert_int_eq(finish_with_int(future), 4);
+    assert_outcome(async_shutdown(), ASYNC_OK);
+    ck_assert(error_count() == 0 && references == 0);
+}
+
+TEST(calls_that_fail_together_come_back_apart)
+{
+    set_up();
+    policy = (async_abi_retry){2, 100000, 1000000, repack};
+    for (int i = 1; i <= 20; i++) {
+        async_release(flaky_async(2));
+        await_pause(i);
+    }
+    long first = clock_await_timer();
+    clock_advance(first);
+    ck_assert_int_gt(clock_await_timer(), first);
+}
+
+TEST(only_the_last_failure_reaches_the_handler)
+{
+    set_up();
+    policy.backoff = 0;
+    async_abi_draft draft;
+    pack(&draft, "fresh", 0);
+    async_abi_post(&draft);
+    assert_outcome(async_last_status(), ASYNC_OK);
+    EVENTUALLY(error_count() > 0);
+    assert_outcome(async_shutdown(), ASYNC_OK);
+    ck_assert(error_count() == 1 && attempts == 4 && references == 0);
+    ck_assert_str_eq(error_number(0)->message, "attempt 4");
+}
+
+TEST(a_permanent_failure_is_not_retried)
+{
+    set_up();
+    assert_outcome(finish(flaky_async(-1)), ASYNC_FAILED);
+    ck_assert_int_eq(attempts, 1);
+}
+
+TEST(a_pause_holds_no_worker_and_the_next_attempt_needs_no_room)
+{
+    async_executor *pool = set_up();
+    async_future *future = flaky_async(2);
+    await_pause(1);
+    job holder = {0};
+    async_release(occupy(pool, &holder));
+    clock_advance(150);
+    EVENTUALLY(stats_of(pool).over_limit == 1);
+    gate_open(&holder.may_end);
+    ck_assert_int_eq(finish_with_int(future), 2);
+}
+
+TEST(a_cancel_ends_the_retries)
+{
+    set_up();
+    async_future *future = flaky_async(2);
+    await_pause(1);
+    ck_assert(async_cancel(future, false));
+    assert_outcome(finish(future), ASYNC_CANCELLED);
+    clock_advance(1000);
+    assert_outcome(async_shutdown(), ASYNC_OK);
+    ck_assert(attempts == 1 && references == 0 && error_count() == 0);
+}
+
+TEST(a_deadline_ends_the_retries)
+{
+    set_up();
+    async_future *future = flaky_async(2);
+    await_pause(1);
+    assert_outcome(async_set_deadline(future, 50), ASYNC_OK);
+    clock_advance(50);
+    assert_outcome(finish(future), ASYNC_TIMEOUT);
+    EVENTUALLY(references == 0);
+    ck_assert_int_eq(attempts, 1);
+}
+
+TEST(shutdown_ends_a_pending_retry_with_its_last_error)
+{
+    set_up();
+    async_future *future = flaky_async(2);
+    await_pause(1);
+    assert_outcome(async_shutdown(), ASYNC_OK);
+    ck_assert_str_eq(async_error_of(future)->message, "attempt 1");
+    async_release(future);
+    assert_outcome(finish(flaky_async(1)), ASYNC_REJECTED);
+    ck_assert_int_eq(references, 0);
+}
+
+static async_future *wait_for_flaky(void *context)
+{
+    (void)context;
+    return ASYNC_RESULT(finish_with_int(flaky_async(3)));
+}
+
+TEST(a_worker_that_waits_runs_every_attempt_on_its_own_pool)
+{
+    async_executor *pool = set_up();
+    policy.backoff = 0;
+    for (int i = 0; i < 300; i++)
+        ck_assert_int_eq(finish_with_int(async_supply(pool, wait_for_flaky, NULL, NULL)), 3);
+}
+
+TEST(cancels_that_race_with_attempts_leave_nothing_behind)
+{
+    set_up();
+    policy.backoff = 0;
+    for (int i = 0; i < 3000; i++) {
+        async_future *future = flaky_async(4);
+        for (int turn = 0; turn < i % 20; turn++)
+            sched_yield();
+        async_cancel(future, i % 2);
+        finish(future);
+    }
+    assert_outcome(async_shutdown(), ASYNC_OK);
+    ck_assert(references == 0 && error_count() == 0);
+}
