@@ -83,9 +83,19 @@ for_lint() {
     for_samples
     need gcc has_program gcc
     need clang has_program clang
+    need libuv1-dev has_module libuv
     need clang-format has_program clang-format
     need clang-tidy has_program clang-tidy
     need shellcheck has_program shellcheck
+}
+
+for_bench() {
+    for_build
+    need g++ has_program g++
+    need libuv1-dev has_module libuv
+    need libtbb-dev has_module tbb
+    need default-jdk-headless has_program javac
+    need libspring-context-java test -e /usr/share/java/spring3-context.jar
 }
 
 for goal; do
@@ -93,6 +103,8 @@ for goal; do
     clean | dist | uninstall) ;;
     format) need clang-format has_program clang-format ;;
     lint | lint-*) for_lint ;;
+    bench) for_bench ;;
+    bench-generator) for_build && need clang has_program clang && need time test -x /usr/bin/time ;;
     samples) for_samples ;;
     test-all) for_test_all ;;
     test | test-*) for_test ;;

@@ -2,7 +2,7 @@
 
 # Golden files and fixtures are data: their layout, and their mistakes, are on purpose.
 FORMATTED = $(shell find asyncgen runtime samples tests \( -name golden -o -name fixtures \) \
-	-prune -o -name '*.[ch]' -print)
+	-prune -o \( -name '*.[ch]' -o -name '*.cpp' \) -print)
 SCRIPTS := .ci/run $(wildcard .make/*.sh asyncgen/*.sh tests/bench/*.sh asyncgen/integration/*.bash)
 LINT_GOALS := lint-format lint-scripts lint-gcc lint-clang
 
@@ -19,10 +19,10 @@ lint-scripts:
 	shellcheck $(SCRIPTS)
 
 lint-gcc:
-	$(MAKE) BUILD=$(BUILD)/lint-gcc CC=gcc WERROR=1 all samples test-programs
+	$(MAKE) BUILD=$(BUILD)/lint-gcc CC=gcc WERROR=1 all samples test-programs bench-c-programs
 
 lint-clang:
-	$(MAKE) BUILD=$(BUILD)/lint-clang CC=clang WERROR=1 TIDY=1 all samples test-programs
+	$(MAKE) BUILD=$(BUILD)/lint-clang CC=clang WERROR=1 TIDY=1 all samples test-programs bench-c-programs
 
 # clang-tidy runs as part of compiling, so it sees each file's real flags, runs in parallel under
 # -j, and looks again only at what has changed. Generated files are left out.

@@ -1,5 +1,68 @@
 # Benchmarks. They install nothing; docs/performance.md has the method and the figures.
 
-.PHONY: bench-generator
+BENCH := $(BUILD)/bench
+BENCH_OBJECTS := $(BUILD)/obj/tests/bench
+BENCH_RUNTIME = $(RUNTIME_SHARED) -Wl,-rpath,$(abspath $(BUILD)/lib)
+BENCH_JARS := $(patsubst %,/usr/share/java/%.jar,spring3-aop spring3-beans spring3-context \
+	spring3-core spring3-expression aopalliance commons-logging)
+BENCH_CLASSPATH = $(subst $() ,:,$(BENCH_JARS))
+
+has_module = $(shell $(PKG_CONFIG) --exists $1 && echo yes)
+has_java = $(if $(filter-out $(wildcard $(BENCH_JARS)),$(BENCH_JARS)),,$(shell command -v javac))
+
+# $(call bench_peer,PROGRAMS,IS_POSSIBLE,PACKAGES)
+bench_peer = $(if $2,$(addprefix $(BENCH)/,$1),$(info Left out $1, which needs $3.))
+
+.PHONY: bench bench-programs bench-c-programs bench-generator
+bench: bench-programs
+	bash tests/bench/run.sh $(BENCH)
+	$(BENCH)/footprint
+
+bench-c-programs: $(addprefix $(BENCH)/,asyncgen by_hand glib footprint) \
+	$(if $(filter bench%,$(MAKECMDGOALS)),$(call bench_peer,libuv,$(call has_module,libuv),libuv1-dev))
+
+bench-programs: bench-c-programs $(if $(filter bench bench-programs,$(MAKECMDGOALS)), \
+	$(call bench_peer,tbb,$(and $(call has_module,tbb),$(shell command -v $(CXX))),g++ and libtbb-dev) \
+	$(call bench_peer,spring jdk,$(has_java),default-jdk-headless and libspring-context-java))
+
 bench-generator: $(ASYNCGEN)
-	bash tests/bench/generator.sh $(ASYNCGEN) $(BUILD)/bench/generator
+	bash tests/bench/generator.sh $(ASYNCGEN) $(BENCH)/generator
+
+$(BUILD)/gen/bench/%.async.c: tests/bench/%.c $(wildcard tests/bench/*.h) $(ASYNCGEN)
+	$(call announce,ASYNCGEN,$<)
+	$(ASYNCGEN) -o $(@D) $< -- -Itests -D_GNU_SOURCE
+
+$(BENCH_OBJECTS)/%.async.o: TIDY_SOURCE = tests/bench/$*.c
+$(BENCH_OBJECTS)/%.async.o: $(BUILD)/gen/bench/%.async.c
+	mkdir -p $(@D)
+	$(COMPILE) -Itests -I$(<D) -c $< -o $@
+
+.PRECIOUS: $(BUILD)/gen/bench/%.async.c
+$(BENCH_OBJECTS)/peers/glib.o: TEST_CFLAGS = $(PLUMBING_CFLAGS)
+
+$(BENCH)/asyncgen: $(BENCH_OBJECTS)/peers/asyncgen.async.o $(RUNTIME_SHARED)
+$(BENCH)/by_hand $(BENCH)/glib $(BENCH)/libuv: $(BENCH)/%: $(BENCH_OBJECTS)/peers/%.o
+$(addprefix $(BENCH)/,asyncgen by_hand glib libuv tbb): $(BENCH_OBJECTS)/workloads.o
+$(BENCH)/footprint: $(BENCH_OBJECTS)/footprint.o $(BENCH_OBJECTS)/footprint_calls.async.o $(RUNTIME_SHARED)
+
+$(BENCH)/asyncgen $(BENCH)/footprint: BENCH_LIBS = $(BENCH_RUNTIME)
+$(BENCH)/glib: BENCH_LIBS = $(shell $(PKG_CONFIG) --libs glib-2.0)
+$(BENCH)/libuv: BENCH_LIBS = $(shell $(PKG_CONFIG) --libs libuv)
+
+$(addprefix $(BENCH)/,asyncgen by_hand glib libuv footprint):
+	mkdir -p $(@D)
+	$(CC) -pthread $(CFLAGS) $(LDFLAGS) $(filter %.o,$^) $(BENCH_LIBS) -o $@
+
+$(BENCH)/tbb: tests/bench/peers/tbb.cpp
+	mkdir -p $(@D)
+	$(CXX) -pthread $(CFLAGS) -Itests $^ $(shell $(PKG_CONFIG) --cflags --libs tbb) -o $@
+
+$(BENCH)/JavaPeer.class: tests/bench/peers/JavaPeer.java
+	javac -cp $(BENCH_CLASSPATH) -d $(@D) $<
+
+$(BENCH)/spring $(BENCH)/jdk: $(BENCH)/JavaPeer.class
+	printf '#!/bin/sh\nexec java -Xms512m -XX:+UseParallelGC -cp %s JavaPeer $(@F) "$$@"\n' \
+		'$(BENCH_CLASSPATH):$(abspath $(@D))' >$@
+	chmod +x $@
+
+-include $(wildcard $(BENCH_OBJECTS)/*.d $(BENCH_OBJECTS)/peers/*.d)

@@ -1,0 +1,93 @@
+/* What calls cost in memory, and how their cost grows with the queue and with their arguments. */
+#include "bench/footprint.h"
+#include "bench/measure.h"
+
+#include <string.h>
+#include <unistd.h>
+
+enum { MANY = 1000000, LARGEST = 1 << 16, IN_FLIGHT = 32, REPEATS = 7 };
+
+/* With the int, 64 bytes of arguments. */
+static const char text[60] = "fifty-nine characters of text, and then the terminator.....";
+
+static double resident_bytes(void)
+{
+    char line[128] = "";
+    FILE *file = fopen("/proc/self/statm", "r");
+    expect(file && fgets(line, sizeof line, file), "/proc is there");
+    fclose(file);
+    return strtod(strchr(line, ' '), NULL) * (double)sysconf(_SC_PAGESIZE);
+}
+
+/* Queues the calls behind held workers, and then lets them run. Returns the time for each. */
+static double queue_and_run(int calls, double *resident)
+{
+    async_future *go;
+    async_promise *promise = async_promise_new(&go);
+    hold_worker(go);
+    hold_worker(go);
+    double start = now();
+    for (int i = 0; i < calls; i++)
+        take_small(i, text);
+    *resident = resident_bytes();
+    async_promise_complete(promise, NULL);
+    async_executor_drain(NULL, ASYNC_FOREVER);
+    async_promise_release(promise);
+    async_release(go);
+    return (now() - start) / calls;
+}
+
+static void measure_memory(void)
+{
+    double before = resident_bytes(), peak;
+    async_start();
+    printf("An unused pool with room for 2,000,000 calls: %.0f KiB\n",
+           (resident_bytes() - before) / 1024);
+    queue_and_run(1000, &before);
+    queue_and_run(MANY, &peak);
+    printf("A queued call with 64 bytes of arguments: %.1f bytes\n", (peak - before) / MANY);
+    rest(2000);
+    printf("Two seconds after a burst of %.0f MiB: %.1f MiB\n", (peak - before) / (1 << 20),
+           (resident_bytes() - before) / (1 << 20));
+}
+
+static void measure_depth(int calls)
+{
+    double times[REPEATS], resident;
+    for (int i = 0; i < REPEATS; i++)
+        times[i] = queue_and_run(calls, &resident);
+    printf("With %d calls queued: %.1f ns each\n", calls, median(times, REPEATS));
+}
+
+static void measure_size(size_t size)
+{
+    static char source[LARGEST], targets[IN_FLIGHT][LARGEST];
+    enum { ROUNDS = 301 };
+    double calls[ROUNDS], copies[ROUNDS];
+    memset(source, 1, size);
+    for (int round = 0; round < ROUNDS; round++) {
+        double start = now();
+        for (int i = 0; i < IN_FLIGHT; i++)
+            take_large(source, size);
+        calls[round] = (now() - start) / IN_FLIGHT;
+        async_executor_drain(NULL, ASYNC_FOREVER);
+        start = now();
+        for (int i = 0; i < IN_FLIGHT; i++)
+            __asm__ volatile("" : : "r"(memcpy(targets[i], source, size)) : "memory");
+        copies[round] = (now() - start) / IN_FLIGHT;
+    }
+    printf("With %zu bytes of arguments: %.0f ns for the caller; a memcpy takes %.0f\n", size,
+           median(calls, ROUNDS), median(copies, ROUNDS));
+}
+
+int main(void)
+{
+    printf("\n");
+    resident_bytes();
+    measure_memory();
+    measure_depth(MANY / 10);
+    measure_depth(MANY);
+    for (size_t size = 256; size <= LARGEST; size *= 4)
+        measure_size(size);
+    return 0;
+}

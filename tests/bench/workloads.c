@@ -1,0 +1,226 @@
+/* PEER WORKLOAD [WORKERS]: runs one workload, and prints lines of a measure's name and its value.
+ */
+#include "bench/measure.h"
+#include "bench/peer.h"
+
+#include <pthread.h>
+#include <semaphore.h>
+#include <stdatomic.h>
+#include <stdint.h>
+#include <string.h>
+
+enum { BURST = 200000, PRODUCERS = 4, FAN = 1000, TRIPS = 500, CHORES = 5000, SPARSE_CALLS = 300 };
+
+#define CHORE_NS 20000.0
+
+static const char text[TEXT_SIZE] = "thirty-one characters of text.!";
+static int workers = 2;
+
+/* ---- Knowing when a round of calls has ended ---- */
+
+static struct {
+    _Alignas(128) atomic_long left;
+    sem_t none_left;
+} round_state;
+
+static void begin_round(long calls)
+{
+    round_state.left = calls;
+}
+
+static int count_down(void)
+{
+    if (atomic_fetch_sub(&round_state.left, 1) == 1)
+        sem_post(&round_state.none_left);
+    return 0;
+}
+
+static void await_round(void)
+{
+    while (sem_wait(&round_state.none_left) != 0)
+        continue;
+}
+
+/* Repeats a round, first to warm up, and returns the time for one of its calls. */
+static double time_per_call(void (*round)(void), long calls)
+{
+    double each = 0;
+    for (double limit = 4e7; limit < 3e8; limit *= 5) { /* NOLINT(cert-flp30-c) */
+        double start = now(), rounds = 0;
+        for (; now() - start < limit; rounds++)
+            round();
+        each = (now() - start) / rounds / (double)calls;
+    }
+    return each;
+}
+
+/* ---- Throughput ---- */
+
+static int tiny(int number, const char *copy)
+{
+    (void)number;
+    expect(copy[TEXT_SIZE - 2] == '!', "the text arrives");
+    return count_down();
+}
+
+static void *post_share(void *calls)
+{
+    for (int i = 0; i < *(const int *)calls; i++)
+        peer_post(tiny, i, text);
+    peer_flush();
+    return NULL;
+}
+
+static void fire(void)
+{
+    begin_round(BURST);
+    post_share(&(int){BURST});
+    await_round();
+}
+
+static void fire_from_four(void)
+{
+    int share = BURST / PRODUCERS;
+    pthread_t producers[PRODUCERS];
+    begin_round(BURST);
+    for (int i = 0; i < PRODUCERS; i++)
+        pthread_create(&producers[i], NULL, post_share, &share);
+    for (int i = 0; i < PRODUCERS; i++)
+        pthread_join(producers[i], NULL);
+    await_round();
+}
+
+static int echo(int number, const char *copy)
+{
+    return number + copy[0];
+}
+
+static void round_trips(void)
+{
+    for (int i = 0; i < TRIPS; i++)
+        expect(peer_get(peer_call(echo, i, text)) == i + text[0], "the result comes back");
+}
+
+static void fan_out(void)
+{
+    static void *handles[FAN];
+    for (int i = 0; i < FAN; i++)
+        handles[i] = peer_call(echo, i, text);
+    for (int i = 0; i < FAN; i++)
+        expect(peer_get(handles[i]) == i + text[0], "the results come back");
+}
+
+/* ---- Tasks of 20 microseconds. They count steps, not time, so waiting for a CPU is no progress.
+ * ---- */
+
+static int steps_per_chore;
+
+__attribute__((noinline)) static void take_steps(int steps)
+{
+    uint64_t state = 1;
+    while (steps-- > 0) {
+        state = state * 0x9E3779B97F4A7C15 + 1;
+        __asm__ volatile("" : "+r"(state));
+    }
+}
+
+static int chore(int steps, const char *copy)
+{
+    (void)copy;
+    take_steps(steps);
+    return count_down();
+}
+
+static void post_chores(void)
+{
+    begin_round(CHORES);
+    for (int i = 0; i < CHORES; i++)
+        peer_post(chore, steps_per_chore, text);
+    peer_flush();
+    await_round();
+}
+
+static void measure_chores(void)
+{
+    enum { STEPS = 200000 };
+    double times[101];
+    for (size_t i = 0; i < 101; i++) {
+        double start = now();
+        take_steps(STEPS);
+        times[i] = now() - start;
+    }
+    steps_per_chore = (int)(STEPS * CHORE_NS / median(times, 101));
+    printf("work %.1f\n", 100 * CHORE_NS / workers / time_per_call(post_chores, CHORES));
+}
+
+/* ---- A pool that is mostly idle ---- */
+
+static double delays[SPARSE_CALLS];
+
+static int note_delay(int number, const char *copy)
+{
+    (void)copy;
+    delays[number] = now() - delays[number];
+    return count_down();
+}
+
+static void measure_sparse_calls(void)
+{
+    for (int i = 0; i < 20; i++)
+        peer_get(peer_call(echo, i, text));
+    rest(20);
+    begin_round(SPARSE_CALLS);
+    double start = nanoseconds(CLOCK_PROCESS_CPUTIME_ID);
+    for (int i = 0; i < SPARSE_CALLS; i++) {
+        rest(2);
+        delays[i] = now();
+        peer_post(note_delay, i, text);
+    }
+    await_round();
+    printf("sparse_cpu %.1f\n",
+           (nanoseconds(CLOCK_PROCESS_CPUTIME_ID) - start) / SPARSE_CALLS / 1e3);
+    printf("wake %.1f\n", median(delays, SPARSE_CALLS) / 1e3);
+}
+
+static double others_cpu(void)
+{
+    return nanoseconds(CLOCK_PROCESS_CPUTIME_ID) - nanoseconds(CLOCK_THREAD_CPUTIME_ID);
+}
+
+static void measure_idle_second(void)
+{
+    fan_out();
+    double start = others_cpu();
+    rest(1000);
+    double used = others_cpu() - start;
+    printf("idle %.1f\n", used > 0 ? used / 1e3 : 0);
+}
+
+int main(int argc, char **argv)
+{
+    static const struct {
+        const char *name;
+        void (*run)(void);
+        long calls; /* 0 if it prints for itself */
+    } workloads[] = {{"fire", fire, BURST},
+                     {"fire4p", fire_from_four, BURST},
+                     {"roundtrip", round_trips, TRIPS},
+                     {"fanout", fan_out, FAN},
+                     {"work", measure_chores, 0},
+                     {"wake", measure_sparse_calls, 0},
+                     {"idle", measure_idle_second, 0}};
+    expect(argc > 1, "a workload is named");
+    workers = argc > 2 ? (int)strtol(argv[2], NULL, 10) : workers;
+    sem_init(&round_state.none_left, 0, 0);
+    peer_start(workers);
+    for (size_t i = 0; i < sizeof workloads / sizeof *workloads; i++) {
+        if (strcmp(argv[1], workloads[i].name) != 0)
+            continue;
+        if (workloads[i].calls > 0)
+            printf("%s %.1f\n", argv[1], time_per_call(workloads[i].run, workloads[i].calls));
+        else
+            workloads[i].run();
+    }
+    fflush(stdout);
+    _Exit(0); /* some peers cannot shut down */
+}
