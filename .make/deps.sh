@@ -72,6 +72,7 @@ for_test_all() {
     need cmake has_program cmake
     need meson has_program meson
     need ninja-build has_program ninja
+    need spin has_program spin
     need graphviz has_program dot
     need libsqlite3-dev has_module sqlite3
     need zlib1g-dev has_module zlib

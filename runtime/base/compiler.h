@@ -26,6 +26,16 @@
 
 #define LENGTH_OF(array) (sizeof(array) / sizeof *(array))
 
+static inline void prefetch_to_write(const void *address)
+{
+#ifdef __x86_64__ /* every such CPU takes this, but compilers use it only when told of the model   \
+                   */
+    __asm__("prefetchw (%0)" : : "r"(address));
+#else
+    __builtin_prefetch(address, 1);
+#endif
+}
+
 /** Returns the bytes from `address` to the next multiple of `align`, a power of two. */
 static inline size_t padding_to(const void *address, size_t align)
 {

@@ -244,6 +244,8 @@ void *record_refill(record_class size_class, size_t size)
         return record;
     }
     cache->count = withdraw(&depots[size_class], cache->records, cache->capacity / 2);
+    for (unsigned i = 1; i <= PREFETCH_DISTANCE + 1 && i <= cache->count; i++)
+        prefetch_record(cache->records[cache->count - i]);
     return cache->count > 0 ? cache->records[--cache->count] : NULL;
 }
 

@@ -38,6 +38,16 @@ extern THREAD_LOCAL record_cache *record_caches[RECORD_CLASSES];
 void *record_refill(record_class size_class, size_t size);
 void record_spill(void *record, record_class size_class);
 
+enum { PREFETCH_DISTANCE = 8 }; /* in records */
+
+/** Asks for the lines that hold a small call, to write to them. */
+static inline void prefetch_record(const void *record)
+{
+    prefetch_to_write(record);
+    prefetch_to_write((const char *)record + 64);
+    prefetch_to_write((const char *)record + 127);
+}
+
 /** Returns the class for `*size` bytes, and raises `*size` to what that class holds. */
 static inline record_class record_class_for(size_t *size)
 {
@@ -56,6 +66,9 @@ static inline void *record_allocate(record_class size_class, size_t size)
     record_cache *cache = size_class < RECORD_CLASSES ? record_caches[size_class] : NULL;
     if (unlikely(!cache || cache->count == 0))
         return record_refill(size_class, size);
+    /* Another CPU used it last, so fetch a later one now. */
+    if (likely(cache->count > PREFETCH_DISTANCE))
+        prefetch_record(cache->records[cache->count - 1 - PREFETCH_DISTANCE]);
     return cache->records[--cache->count];
 }
 

@@ -5,13 +5,12 @@
 #include <stdatomic.h>
 #include <time.h>
 
-#define SPIN_TIME (20 * MICROSECOND)
+#define SPIN_TIME (50 * MICROSECOND)
 #define SHORT_WAIT (200 * MICROSECOND) /* allows for the wake-ups on both sides */
 
 enum { POLLS_PER_CLOCK_READ = 32 };
 
-/* Not clock_now(): polling must end even where tests have stopped that clock. */
-static instant real_time(void)
+instant spin_clock(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
@@ -32,13 +31,13 @@ bool spin_can_help(void)
 bool spin_again(spinner *history)
 {
     if (history->pointless || !spin_can_help()) {
-        history->started = real_time();
+        history->started = spin_clock();
         return false;
     }
     spin_pause(1);
     if (++history->polls % POLLS_PER_CLOCK_READ != 0)
         return true;
-    instant now = real_time();
+    instant now = spin_clock();
     if (history->started == 0)
         history->started = now;
     return now - history->started < SPIN_TIME;
@@ -46,5 +45,10 @@ bool spin_again(spinner *history)
 
 void spin_after_sleep(spinner *history)
 {
-    history->pointless = real_time() - history->started > SHORT_WAIT;
+    history->pointless = spin_clock() - history->started > SHORT_WAIT;
+}
+
+void spin_nap(instant length)
+{
+    nanosleep(&(struct timespec){.tv_nsec = (long)length}, NULL);
 }

@@ -27,6 +27,9 @@ static inline void spin_pause(int count)
     }
 }
 
+/** As clock_now(), but always real: polling must end even where tests have stopped that clock. */
+instant spin_clock(void);
+
 /** False on one CPU, where the awaited thread cannot run while this one polls. */
 bool spin_can_help(void);
 
@@ -38,6 +41,9 @@ static inline void spin_begin(spinner *history)
 
 /** Pauses before the next poll. Returns false when it is time to sleep. */
 bool spin_again(spinner *history);
+
+/** Sleeps for a moment of real time, which nothing can cut short. */
+void spin_nap(instant length);
 
 /** Learns from a wait that went on to sleep. */
 void spin_after_sleep(spinner *history);

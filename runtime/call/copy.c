@@ -1,9 +1,9 @@
 /* Copies of what arguments point to. They go behind the frame while they fit, then into blocks. */
-#include "future/future.h"
+#include "call/draft.h"
 
 #include <string.h>
 
-enum { SMALLEST_BLOCK = 240 };
+enum { SMALLEST_BLOCK = 240, ROOMY_CALLS = 4096 };
 
 static void *mark(async_abi_draft *draft, async_status problem)
 {
@@ -12,11 +12,13 @@ static void *mark(async_abi_draft *draft, async_status problem)
     return NULL;
 }
 
-RARE static char *reserve_in_new_block(async_abi_draft *draft, size_t size, size_t align)
+static char *reserve_in_new_block(async_abi_draft *draft, size_t size, size_t align)
 {
     size_t capacity = size + (align > RECORD_ALIGN ? align - RECORD_ALIGN : 0);
     if (capacity < SMALLEST_BLOCK)
         capacity = SMALLEST_BLOCK;
+    if (size < SMALLEST_BLOCK)
+        roomy_calls_left = ROOMY_CALLS;
     char *block = draft->status == ASYNC_OK ? future_add_block(draft->call, &capacity) : NULL;
     if (!block)
         return mark(draft, ASYNC_NO_MEMORY);

@@ -7,10 +7,11 @@
 #include "future/describe.h"
 #include "future/report.h"
 
-/* With the header, this is the second smallest record. It holds 64 bytes of arguments whether
- * they are values or strings, with the strings' pointers and a result. */
-enum { PAYLOAD_WITH_COPIES = 112 };
+/* With the header, this is the second smallest record. It holds 64 bytes of arguments even if they
+ * are strings, with their pointers and a result. */
+enum { ROOMY_PAYLOAD = 112 };
 
+THREAD_LOCAL unsigned roomy_calls_left;
 THREAD_LOCAL async_status last_status;
 
 async_status async_last_status(void)
@@ -23,8 +24,10 @@ void *async_abi_begin(async_abi_draft *draft, const async_abi_function *function
     size_t payload = function->frame_size;
     if (unlikely(function->frame_align > RECORD_ALIGN))
         payload += function->frame_align - RECORD_ALIGN;
-    if (function->copies && payload < PAYLOAD_WITH_COPIES)
-        payload = PAYLOAD_WITH_COPIES;
+    if (unlikely(roomy_calls_left > 0) && function->copies && payload < ROOMY_PAYLOAD) {
+        roomy_calls_left--;
+        payload = ROOMY_PAYLOAD;
+    }
 
     async_future *call = future_new(ROLE_CALL, &payload);
     if (unlikely(!call)) {

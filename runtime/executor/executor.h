@@ -48,6 +48,7 @@ typedef struct {
     size_t extra_room;  /* for calls whose threads have been excused */
     int threads;        /* workers that will take another call */
     int searchers;      /* of those, idle and awake: each will look at the queue again */
+    bool has_poller;    /* one of those is polling */
     int sleeper_count;
     list sleepers; /* idle workers, the latest first so that the others can time out */
     unsigned long long submitted, rejected, over_limit;

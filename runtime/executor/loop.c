@@ -129,7 +129,8 @@ size_t loop_run(async_executor *executor)
     /* No more than are queued now, so that calls which queue calls cannot starve the loop. */
     size_t due = queue_length(&state->queue);
     size_t ran = 0;
-    for (async_future *call; ran < due && (call = queue_pop(&state->queue)); ran++) {
+    for (async_future *call; ran < due && (call = queue_pop(&state->queue, &(queue_view){0}));
+         ran++) {
         room_give_back(executor);
         call_run(call, RUN_OUTSIDE);
     }

@@ -11,6 +11,8 @@ bool queue_grow(call_queue *queue)
     queue_chunk *chunk = record_allocate(chunk_class(), sizeof *chunk);
     if (!chunk)
         return false;
+    for (size_t offset = 0; offset < sizeof *chunk; offset += 64)
+        prefetch_to_write((char *)chunk + offset);
     chunk->next = NULL;
     /* The head reads either link only once a push has published a slot in this chunk. */
     *(queue->tail.chunk ? &queue->tail.chunk->next : &queue->head.chunk) = chunk;
@@ -73,6 +75,17 @@ static void leave_hole(call_queue *queue, async_future *call)
     first_call(queue); /* so that a queue of nothing but holes is empty */
 }
 
+static inline void prefetch_ahead(const call_queue *queue)
+{
+    const queue_chunk *chunk = queue->head.chunk;
+    unsigned index = queue->head.index + PREFETCH_DISTANCE;
+    if (index >= QUEUE_CHUNK_SLOTS) {
+        chunk = chunk->next;
+        index -= QUEUE_CHUNK_SLOTS;
+    }
+    prefetch_record(chunk->slots[index]);
+}
+
 /* ---- Operations ---- */
 
 size_t queue_length(call_queue *queue)
@@ -83,7 +96,7 @@ size_t queue_length(call_queue *queue)
     return length;
 }
 
-async_future *queue_pop(call_queue *queue)
+async_future *queue_pop(call_queue *queue, queue_view *view)
 {
     lock_acquire(&queue->head.lock);
     async_future *call = first_call(queue);
@@ -91,6 +104,9 @@ async_future *queue_pop(call_queue *queue)
         advance(queue);
         mark_unqueued(call);
     }
+    *view = (queue_view){head_position(queue), queue->head.known_tail - head_position(queue)};
+    if (view->calls_left > PREFETCH_DISTANCE)
+        prefetch_ahead(queue);
     lock_release(&queue->head.lock);
     return call;
 }

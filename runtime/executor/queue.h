@@ -59,8 +59,14 @@ static inline size_t queue_span(const call_queue *queue)
 /** Counts calls. */
 size_t queue_length(call_queue *queue);
 
+/** What a pop left behind. */
+typedef struct {
+    size_t position;
+    size_t calls_left; /* that the head knows of; the tail may have moved on */
+} queue_view;
+
 /** Removes and returns the first call, or NULL. */
-async_future *queue_pop(call_queue *queue);
+async_future *queue_pop(call_queue *queue, queue_view *view);
 
 /** Removes and returns the first call that is not essential, or NULL. */
 async_future *queue_evict(call_queue *queue);

@@ -1,9 +1,14 @@
 #include "executor/room.h"
 
+#include "base/spin.h"
 #include "executor/dependency.h"
 #include "executor/loop.h"
 #include "executor/shift.h"
 #include "future/scope.h"
+
+#define NAP (200 * MICROSECOND)
+
+enum { LONG_QUEUE = 1024 };
 
 static void note_blocked(executor_state *state)
 {
@@ -47,6 +52,14 @@ bool room_wait(async_executor *executor, bool waited_before)
         return false;
 
     executor_state *state = &executor->state;
+    /* A long queue of short calls will have much room in a moment. To be woken for the first slot
+     * would cost a system call for each. */
+    if (!waited_before && executor->config.queue >= LONG_QUEUE) {
+        executor_unlock(executor);
+        spin_nap(NAP);
+        executor_lock(executor);
+        return true;
+    }
     executor_sleeper self = {0};
     (waited_before ? list_prepend : list_append)(&state->blocked, &self.node);
     note_blocked(state);

@@ -2,6 +2,7 @@
 
 #include "base/spin.h"
 #include "base/thread.h"
+#include "executor/pace.h"
 #include "executor/registry.h"
 #include "executor/room.h"
 #include "executor/run.h"
@@ -16,6 +17,7 @@ typedef struct {
     shift shift;
     async_future *first;
     spinner patience;
+    pace pace;
     char name[];
 } worker;
 
@@ -85,33 +87,62 @@ static bool sleep_until_roused(worker *self)
 
 /* ---- A worker's life ---- */
 
-static void poll_queue(worker *self, const call_queue *queue)
+/* Drops the lock meanwhile. One worker polls at a time: more would only take CPUs from callers. */
+static void poll_queue(worker *self)
 {
-    while (queue_span(queue) == 0 && spin_again(&self->patience))
+    executor_state *state = &self->shift.executor->state;
+    state->has_poller = true;
+    executor_unlock(self->shift.executor);
+    spin_begin(&self->patience);
+    while (queue_span(&state->queue) == 0 && spin_again(&self->patience))
         continue;
+    executor_lock(self->shift.executor);
+    state->has_poller = false;
 }
 
-/* Returns when the queue has something, or with the worker retired. */
-static void idle(worker *self)
+static bool may_stay(const async_executor *executor)
+{
+    return executor->state.phase != PHASE_CLOSED && executor->state.threads <= executor->config.max;
+}
+
+/* Returns when the queue has something, or with the worker retired. A worker is `spare` while
+ * others take calls so fast that it would only slow them. One such worker stays a searcher, and
+ * naps, so that callers wake no more; the others sleep. */
+static void idle(worker *self, bool is_spare)
 {
     async_executor *executor = self->shift.executor;
     executor_state *state = &executor->state;
+    bool may_poll = true;
+    bool has_expired = false;
 
-    spin_begin(&self->patience);
     executor_lock(executor);
     state->searchers++;
     progress_note(executor);
-    executor_unlock(executor);
-    poll_queue(self, &state->queue);
-
-    executor_lock(executor);
-    size_t span;
-    bool expired = false;
-    while ((span = queue_span(&state->queue)) == 0 && state->phase != PHASE_CLOSED &&
-           state->threads <= executor->config.max && !(expired && may_time_out(executor)))
-        expired = !sleep_until_roused(self);
+    for (;;) {
+        bool has_work = queue_span(&state->queue) > 0;
+        if (!has_work && (!may_stay(executor) || (has_expired && may_time_out(executor))))
+            break;
+        if (is_spare && state->searchers == 1) {
+            executor_unlock(executor);
+            pace_stand_aside(&state->queue);
+            executor_lock(executor);
+            is_spare = false;
+        } else if (has_work && !(is_spare && may_stay(executor))) {
+            break;
+        } else if (may_poll && !is_spare && !state->has_poller) {
+            poll_queue(self);
+            may_poll = false;
+        } else {
+            pace_reading asleep = {0};
+            pace_is_fast(&asleep, &state->queue);
+            has_expired = !sleep_until_roused(self);
+            is_spare = pace_is_fast(&asleep, &state->queue);
+            may_poll = !has_expired;
+        }
+    }
+    size_t span = queue_span(&state->queue);
     state->searchers--;
-    if (span == 0)
+    if (span == 0 && (!may_stay(executor) || (has_expired && may_time_out(executor))))
         retire(&self->shift);
     latch *next = span > 1 ? worker_rouse(state) : NULL;
     executor_unlock(executor);
@@ -135,11 +166,15 @@ static void serve_queue(worker *self)
             if (self->shift.retired)
                 break;
         }
-        async_future *call = queue_pop(&state->queue);
+        queue_view view;
+        async_future *call = queue_pop(&state->queue, &view);
         if (likely(call))
             call_run(call, RUN_HOLDS_ROOM);
-        else
-            idle(self);
+        bool is_crowded = call && pace_after_call(&self->pace, &state->queue, view);
+        if (unlikely(!call || is_crowded) && !self->shift.retired) {
+            idle(self, is_crowded);
+            self->pace = (pace){0};
+        }
     }
 }
 

@@ -1,6 +1,9 @@
 /* Calls as generated code makes them: frames, copies, results and ownership. */
 #include "runtime/fixture.h"
 
+#include "base/records.h"
+#include "runtime/faults.h"
+
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -222,3 +225,23 @@ TEST_LOOP(a_result_that_nobody_takes_is_dropped, 2)
     assert_outcome(async_shutdown(), ASYNC_OK);
     ck_assert_int_eq(dropped, 1);
 }
+
+#ifndef RECORDS_FROM_MALLOC
+TEST(calls_allocate_nothing_in_the_steady_state)
+{
+    enum { BURST = 1000 };
+    static job stories[BURST];
+    const char *text = format_text("%60s", "");
+    async_future *futures[BURST];
+    /* It takes a few rounds for each thread's cache to fill, and there is no telling which. */
+    for (int round = 0, quiet = 0; quiet < 20; round++) {
+        ck_assert_int_lt(round, 200);
+        long before = resource_requests();
+        for (int i = 0; i < BURST; i++)
+            futures[i] = echo_async(text, 1, &stories[i]);
+        for (int i = 0; i < BURST; i++)
+            finish(futures[i]);
+        quiet = resource_requests() == before ? quiet + 1 : 0;
+    }
+}
+#endif
