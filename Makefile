@@ -43,7 +43,7 @@ all:
 clean:
 	rm -rf $(BUILD)
 
--include runtime/build.mk asyncgen/build.mk samples/build.mk tests/build.mk
+-include runtime/build.mk runtime/store/build.mk asyncgen/build.mk samples/build.mk tests/build.mk
 include .make/install.mk .make/lint.mk
 
 endif

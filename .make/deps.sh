@@ -20,6 +20,7 @@ need() {
 
 has_program() { command -v "$1"; }
 has_module() { $PKG_CONFIG --exists "$1"; }
+has_postgres_server() { [ -x "$(pg_config --bindir)/initdb" ]; }
 has_libclang() { [ -n "$(sh asyncgen/find-libclang.sh "$LLVM_PREFIX" "$LLVM_CONFIG")" ]; }
 
 # can_link COMPILER FLAGS...
@@ -42,6 +43,8 @@ for_build() {
     need libglib2.0-dev has_module glib-2.0
     need libjansson-dev has_module jansson
     need libclang-dev has_libclang
+    need libsqlite3-dev has_module sqlite3
+    need libpq-dev has_module libpq
 }
 
 for_test() {
@@ -49,6 +52,7 @@ for_test() {
     need check has_module check
     need tzdata test -e /usr/share/zoneinfo/Europe/Berlin
     need bsdutils has_program script
+    need sqlite3 has_program sqlite3
 }
 
 for_samples() {
@@ -74,7 +78,7 @@ for_test_all() {
     need ninja-build has_program ninja
     need spin has_program spin
     need graphviz has_program dot
-    need libsqlite3-dev has_module sqlite3
+    need postgresql has_postgres_server
     need zlib1g-dev has_module zlib
     need libuv1-dev has_module libuv
 }
@@ -90,8 +94,14 @@ for_lint() {
     need shellcheck has_program shellcheck
 }
 
-for_bench() {
+for_bench_stores() {
     for_build
+    need sqlite3 has_program sqlite3
+    need postgresql has_postgres_server
+}
+
+for_bench() {
+    for_bench_stores
     need g++ has_program g++
     need libuv1-dev has_module libuv
     need libtbb-dev has_module tbb
@@ -105,6 +115,7 @@ for goal; do
     format) need clang-format has_program clang-format ;;
     lint | lint-*) for_lint ;;
     bench) for_bench ;;
+    bench-stores) for_bench_stores ;;
     bench-generator) for_build && need clang has_program clang && need time test -x /usr/bin/time ;;
     samples) for_samples ;;
     test-all) for_test_all ;;

@@ -13,6 +13,7 @@ RPATH ?= $(if $(filter /lib% /usr/lib%,$(LIBDIR)),,-Wl$(comma)-rpath$(comma)$(LI
 # nodelete: a worker may still be running a plugin's code when the plugin is closed.
 LINK_FLAGS = -pthread -Wl,-z,nodelete $(RPATH)
 SONAME = $(RUNTIME_SONAME)
+STORE_MODULE = $($(STORE)_MODULE)
 
 # $(call each_installed,DO) calls DO with a way to install, a file, its folder, and any new name.
 define each_installed
@@ -23,13 +24,19 @@ $(call $1,data,$(BUILD)/lib/$(SONAME),$(LIBDIR))
 $(call $1,link,$(SONAME),$(LIBDIR),$(notdir $(RUNTIME_SHARED)))
 $(call $1,form,runtime/asyncrt.pc.in,$(LIBDIR)/pkgconfig,asyncrt.pc)
 $(foreach file,$(wildcard asyncgen/integration/*.cmake),$(call $1,form,$(file),$(LIBDIR)/cmake/asyncgen))
+$(foreach STORE,sqlite postgres,$(if $(filter $(STORE),$(STORES))$(filter uninstall_one,$1), \
+	$(call $1,data,$(BUILD)/lib/libasyncrt-$(STORE).a,$(LIBDIR)) \
+	$(call $1,data,$(BUILD)/lib/libasyncrt-$(STORE).so.0,$(LIBDIR)) \
+	$(call $1,link,libasyncrt-$(STORE).so.0,$(LIBDIR),libasyncrt-$(STORE).so) \
+	$(call $1,form,runtime/store/asyncrt-store.pc.in,$(LIBDIR)/pkgconfig,asyncrt-$(STORE).pc) \
+	$(call $1,program,$(BUILD)/bin/asyncctl,$(BINDIR))))
 $(call $1,form,asyncgen/integration/asyncgen.mk,$(DATADIR)/asyncgen)
 $(call $1,form,asyncgen/integration/asyncgen.1,$(DATADIR)/man/man1)
 $(call $1,data,asyncgen/integration/asyncgen.bash,$(DATADIR)/bash-completion/completions,asyncgen)
 $(foreach file,$(wildcard docs/*),$(call $1,data,$(file),$(DOCDIR)))
 endef
 
-FORM_FIELDS := PREFIX BINDIR INCLUDEDIR LIBDIR DATADIR DOCDIR VERSION SONAME LINK_FLAGS
+FORM_FIELDS := PREFIX BINDIR INCLUDEDIR LIBDIR DATADIR DOCDIR VERSION SONAME LINK_FLAGS STORE STORE_MODULE
 
 installed_path = '$(DESTDIR)$3/$(or $4,$(notdir $2))'
 install_program = $(INSTALL) -m 755 $2 $(installed_path)

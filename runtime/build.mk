@@ -5,13 +5,14 @@ RUNTIME_OBJECTS := $(RUNTIME_SOURCES:%.c=$(BUILD)/obj/%.o)
 RUNTIME_SONAME := libasyncrt.so.0
 RUNTIME_STATIC := $(BUILD)/lib/libasyncrt.a
 RUNTIME_SHARED := $(BUILD)/lib/libasyncrt.so
+RUNTIME_FLAGS := -Iruntime -fPIC -fvisibility=hidden -fno-lto
 OBJCOPY ?= objcopy
 
 all: $(RUNTIME_STATIC) $(RUNTIME_SHARED)
 
 $(BUILD)/obj/runtime/%.o: runtime/%.c
 	@mkdir -p $(@D)
-	$(COMPILE) -Iruntime -fPIC -fvisibility=hidden -fno-lto -c $< -o $@
+	$(COMPILE) $(RUNTIME_FLAGS) $(RUNTIME_CFLAGS) -c $< -o $@
 
 # One object with its internal symbols made local, so that none can clash with a program's.
 $(RUNTIME_STATIC): $(RUNTIME_OBJECTS)

@@ -4,6 +4,8 @@
 # The pkg-config modules that a sample needs. Where they are missing, it is left out.
 web_MODULES := libmicrohttpd
 shutdown_MODULES := hiredis
+compensation_MODULES := sqlite3
+compensation_STORE := $(BUILD)/lib/libasyncrt-sqlite.a
 
 can_build_sample = $(if $($1_MODULES),$(call optional,the sample $1,$($1_MODULES)),yes)
 sample_flags = $(if $($1_MODULES),$(shell $(PKG_CONFIG) $2 $($1_MODULES)))
@@ -43,7 +45,7 @@ $1_OBJECTS := $$($1_ANNOTATED:%.c=$$(BUILD)/obj/%.async.o) $$($1_PLAIN:%.c=$$(BU
 $$($1_GENERATED): $$(wildcard samples/$1/*.h)
 $$($1_OBJECTS): | $$($1_GENERATED)
 
-$$(BUILD)/samples/$1: $$($1_OBJECTS) $$(RUNTIME_STATIC)
+$$(BUILD)/samples/$1: $$($1_OBJECTS) $$($1_STORE) $$(RUNTIME_STATIC)
 	mkdir -p $$(@D)
 	$$(CC) -pthread $$(CFLAGS) $$(LDFLAGS) $$^ $$(call sample_flags,$1,--libs) -o $$@
 

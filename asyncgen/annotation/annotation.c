@@ -85,8 +85,8 @@ static void bind_to_function(binder *bind, const annotation *found)
     const c_function *subject = find_subject(bind, found);
     if (!subject)
         return;
-    static void (*const readers[ANNOTATION_RESERVED])(source_unit *, const annotation *,
-                                                      const c_function *) = {
+    static void (*const readers[ANNOTATION_KINDS])(source_unit *, const annotation *,
+                                                   const c_function *) = {
         [ANNOTATION_ASYNC] = read_async,
         [ANNOTATION_CONFIGURE] = read_configure,
         [ANNOTATION_SCHEDULED] = read_scheduled,
@@ -121,10 +121,6 @@ static void bind_annotation(binder *bind, const annotation *found)
     case ANNOTATION_DIRECT:
         read_direct(bind, found);
         break;
-    case ANNOTATION_RESERVED:
-        report_error(unit->log, found->where, "this version of asyncgen does not support %s",
-                     found->name);
-        break;
     default:
         bind_to_function(bind, found);
     }
@@ -158,6 +154,12 @@ void read_annotations(source_unit *unit)
     }
     if (bind.for_whole_file)
         read_async_file(unit, bind.for_whole_file);
-    FOR_EACH (const waiting_tag, waiting, bind.waiting_tags)
-        bind_tag(unit, waiting->tag, waiting->declaration);
+    FOR_EACH (const waiting_tag, waiting, bind.waiting_tags) {
+        if (waiting->tag->kind == ANNOTATION_DURABLE) /* first, since it implies @async */
+            read_durable(unit, waiting->tag, waiting->declaration);
+    }
+    FOR_EACH (const waiting_tag, waiting, bind.waiting_tags) {
+        if (waiting->tag->kind != ANNOTATION_DURABLE)
+            bind_tag(unit, waiting->tag, waiting->declaration);
+    }
 }

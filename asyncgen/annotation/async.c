@@ -1,4 +1,4 @@
-/* @async and @async_file. */
+/* @async, @async_file and @durable. */
 #include "annotation/meanings.h"
 
 #include "base/words.h"
@@ -100,4 +100,17 @@ void read_async_file(source_unit *unit, const annotation *found)
     if (unit->functions->len == before)
         report_warning(unit->log, found->where,
                        "@async_file does nothing: no public function here lacks an @async");
+}
+
+void read_durable(source_unit *unit, const annotation *found, const c_function *subject)
+{
+    if (found->arguments->len > 0)
+        report_error(unit->log, found->where, "@durable takes no arguments");
+    annotated_function *function = g_hash_table_lookup(unit->functions_by_name, subject->name);
+    if (!function) {
+        const c_function *definition = find_definition(unit, found, subject);
+        function = new_function(unit, definition ? definition : subject, found->where);
+        add_function(unit, function);
+    }
+    function->is_durable = true;
 }

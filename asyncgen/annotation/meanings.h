@@ -32,7 +32,8 @@ const c_function *find_own_definition(source_unit *unit, const annotation *found
 
 void read_async(source_unit *unit, const annotation *async, const c_function *subject);
 
-/** Call it after every @async has been read. */
+/* Call these after every @async has been read. */
+void read_durable(source_unit *unit, const annotation *found, const c_function *subject);
 void read_async_file(source_unit *unit, const annotation *found);
 
 /* ---- executors.c ---- */

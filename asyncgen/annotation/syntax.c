@@ -16,7 +16,7 @@ static const struct {
     {"@direct", ANNOTATION_DIRECT},         {"@async_file", ANNOTATION_ASYNC_FILE},
     {"@configure", ANNOTATION_CONFIGURE},   {"@scheduled", ANNOTATION_SCHEDULED},
     {"@event", ANNOTATION_EVENT},           {"@listener", ANNOTATION_LISTENER},
-    {"@retry", ANNOTATION_RETRY},           {"@durable", ANNOTATION_RESERVED},
+    {"@retry", ANNOTATION_RETRY},           {"@durable", ANNOTATION_DURABLE},
     {"@share_type", ANNOTATION_SHARE_TYPE}, {"@move", ANNOTATION_MOVE},
     {"@retain", ANNOTATION_RETAIN},         {"@drop", ANNOTATION_DROP},
 };

@@ -25,7 +25,8 @@ typedef enum {
     ANNOTATION_SHARE_TYPE,
     ANNOTATION_EXECUTOR,
     ANNOTATION_DIRECT,
-    ANNOTATION_RESERVED /* refused, so that nobody relies on one that does nothing */
+    ANNOTATION_DURABLE,
+    ANNOTATION_KINDS
 } annotation_kind;
 
 typedef struct {

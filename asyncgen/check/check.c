@@ -96,6 +96,7 @@ void check_unit(source_unit *unit)
                          function->code->name, obstacle);
         else
             check_arguments(unit, function);
+        check_storage(unit, function);
         if (function->retry)
             refuse_moves(unit, function, "with @retry, the body may run more than once");
         if (function->drop && function->code->result->kind == TYPE_VOID)

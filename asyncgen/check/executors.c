@@ -3,8 +3,7 @@
 
 #include "runtime/base/settings.h"
 
-/* Returns whether the executor is primary. */
-static bool check_settings(source_unit *unit, const declared_executor *executor)
+static void check_settings(source_unit *unit, declared_executor *executor)
 {
     async_executor_config config = async_executor_defaults();
     problem why;
@@ -15,8 +14,10 @@ static bool check_settings(source_unit *unit, const declared_executor *executor)
             is_valid = false;
         }
     }
+    executor->is_primary = config.primary;
+    executor->persists = config.reject == ASYNC_PERSIST;
     if (!is_valid)
-        return config.primary;
+        return;
 
     /* The build machine's CPUs say nothing of the program's, and any number gives one verdict. */
     bool is_out_of_reach = settings_max_is_out_of_reach(&config);
@@ -28,7 +29,6 @@ static bool check_settings(source_unit *unit, const declared_executor *executor)
                        executor->name);
         report_note(unit->log, executor->where, "raise 'core', or set a short 'queue'");
     }
-    return config.primary;
 }
 
 void check_rivals(diagnostics *log, const GPtrArray *executors)
@@ -68,7 +68,7 @@ static void check_configurer(source_unit *unit, const configurer *function)
 void check_executors(source_unit *unit)
 {
     FOR_EACH (declared_executor, executor, unit->executors)
-        executor->is_primary = check_settings(unit, executor);
+        check_settings(unit, executor);
     check_rivals(unit->log, unit->executors);
     FOR_EACH (const configurer, function, unit->configurers)
         check_configurer(unit, function);

@@ -120,6 +120,10 @@ void check_program(const program *whole)
         FOR_EACH (const annotated_function, function, unit->functions) {
             if (!function->is_defined && g_hash_table_add(seen, (void *)function->code->name))
                 check_announcement(whole, function);
+            if (function->is_defined && !function->is_durable &&
+                !unit_find_executor(unit, function->executor))
+                require_storage(whole->log, function,
+                                program_find_executor(whole, function->executor));
         }
     }
 }

@@ -12,6 +12,14 @@ void check_events(source_unit *unit);
 void check_listener_fits(diagnostics *log, const event_listener *listener,
                          const declared_event *event);
 
+/** Sets whether the function's calls can be stored, once its crossings are decided. */
+void check_storage(source_unit *unit, annotated_function *function);
+
+/** Reports a function that cannot be stored, if it is durable or `executor`, which may be NULL,
+ * persists. */
+void require_storage(diagnostics *log, const annotated_function *function,
+                     const declared_executor *executor);
+
 /** Reports @move on a function whose arguments are used more than once, and says `why`. */
 void refuse_moves(source_unit *unit, const annotated_function *function, const char *why);
 

@@ -35,27 +35,6 @@ static const char *within(arena *memory, const level *at, const char *expression
     return expression;
 }
 
-static const char *format_of(const crossing *way)
-{
-    if (way->kind == CROSS_STRING)
-        return "STRING";
-    switch (way->parameter->type->kind) {
-    case TYPE_BOOL:
-        return "BOOL";
-    case TYPE_CHAR:
-    case TYPE_SIGNED:
-        return "SIGNED";
-    case TYPE_UNSIGNED:
-        return "UNSIGNED";
-    case TYPE_REAL:
-        return "REAL";
-    case TYPE_POINTER:
-        return "POINTER";
-    default:
-        return "OPAQUE";
-    }
-}
-
 static void describe_owned(packer *pack, const crossing *way)
 {
     scope *values =
@@ -136,7 +115,6 @@ void describe_crossings(arena *memory, scope *values, const annotated_function *
     FOR_EACH (const crossing, way, function->crossings) {
         scope *item = scope_append(memory, arguments);
         bool is_plain = !crossing_is_copy(way) && way->kind != CROSS_END;
-        scope_set_text(item, "format", format_of(way));
         scope_set_flag(item, "is_variable_length", way->type->is_variable_length);
         scope_set_flag(item, "by_assignment", is_plain && !type_is_unassignable(way->type));
         scope_set_flag(item, "by_memcpy", type_is_unassignable(way->type));

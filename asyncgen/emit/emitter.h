@@ -28,9 +28,14 @@ void describe_function(const emitter *emit, scope *values, const annotated_funct
 /** Returns `name`, with underscores added until it is no parameter's. */
 const char *unused_name(arena *memory, const c_function *code, const char *name);
 
+/* ---- fields.c ---- */
+
+void describe_fields(arena *memory, scope *values, const annotated_function *function,
+                     bool is_deep);
+
 /* ---- crossings.c ---- */
 
-/** Sets how the function's arguments are packed, shown and let go of. */
+/** Sets how the function's arguments are packed and let go of. */
 void describe_crossings(arena *memory, scope *values, const annotated_function *function);
 
 #endif

@@ -1,6 +1,7 @@
 /* Values for a function's signature and its entry points. */
 #include "emit/emitter.h"
 
+#include "base/paths.h"
 #include "base/words.h"
 
 const char *unused_name(arena *memory, const c_function *code, const char *name)
@@ -114,4 +115,14 @@ void describe_function(const emitter *emit, scope *values, const annotated_funct
     describe_result(memory, values, function);
     describe_parameters(memory, values, code);
     describe_crossings(memory, values, function);
+
+    bool may_be_stored = function_may_be_stored(emit->unit, function);
+    scope_set_flag(values, "may_be_stored", may_be_stored);
+    scope_set_flag(values, "is_durable", function->is_durable);
+    scope_set_text(
+        values, "stored_name",
+        code->traits & TRAIT_STATIC
+            ? arena_printf(memory, "%s:%s", path_name(memory, emit->unit->path), code->name)
+            : code->name);
+    describe_fields(memory, values, function, may_be_stored);
 }

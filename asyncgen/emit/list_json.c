@@ -36,7 +36,7 @@ static json_t *function_details(const program *whole, const annotated_function *
                               json_pack("{s:o, s:s, s:o*, s:s*, s:s*}", "name", text(way->path),
                                         "crosses", crossing_word(way), "count", text(way->count),
                                         "acquire", way->acquire, "dispose", way->dispose));
-    return json_pack("{s:o, s:o, s:b, s:s*, s:o}", "executor",
+    return json_pack("{s:b, s:o, s:o, s:b, s:s*, s:o}", "durable", function->is_durable, "executor",
                      text(listed_executor(whole, function->executor)), "async_name",
                      text(function->async_name), "proxied", function_is_proxied(function), "drop",
                      function->drop, "arguments", arguments);

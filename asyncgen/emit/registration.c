@@ -32,6 +32,7 @@ static void describe_executors(const emitter *emit)
     FOR_EACH (const declared_executor, executor, emit->unit->executors) {
         scope *values = scope_append_once(declared, "executor", executor->name);
         describe_executor_symbol(emit, values, executor->name);
+        scope_set_flag(values, "persists", executor->persists);
         describe_settings(emit, values, executor->settings);
     }
     const GPtrArray *uses = unit_executor_uses(emit->unit);
@@ -50,8 +51,10 @@ static scope *append_callee(const emitter *emit, GPtrArray *list, const c_functi
     scope *values = scope_append(emit->memory, list);
     scope_set_text(values, "name", code->name);
     scope_set_number(values, "number", list->len);
-    scope_set_flag(values, "is_async",
-                   g_hash_table_contains(emit->unit->functions_by_name, code->name));
+    const annotated_function *function =
+        g_hash_table_lookup(emit->unit->functions_by_name, code->name);
+    scope_set_flag(values, "is_async", function != NULL);
+    scope_set_flag(values, "is_durable", function && function->is_durable);
     return values;
 }
 
@@ -106,11 +109,31 @@ static void describe_events(const emitter *emit)
     }
 }
 
+/* What the linker must find: a store, and that no foreign executor would store what cannot be. */
+static void describe_storage(const emitter *emit)
+{
+    bool needs_store = false;
+    FOR_EACH (const declared_executor, executor, emit->unit->executors)
+        needs_store |= executor->persists;
+    unique_list volatile_executors = scope_set_unique_list(emit->file, "must_not_persist");
+    FOR_EACH (const annotated_function, function, emit->unit->functions) {
+        needs_store |= function->is_defined && function->is_durable;
+        scope *values = function->unstorable && function->executor &&
+                                !unit_find_executor(emit->unit, function->executor)
+                            ? scope_append_once(volatile_executors, "executor", function->executor)
+                            : NULL;
+        if (values)
+            describe_executor_symbol(emit, values, function->executor);
+    }
+    scope_set_flag(emit->file, "needs_store", needs_store);
+}
+
 void describe_registration(const emitter *emit)
 {
     describe_executors(emit);
     describe_configurers(emit);
     describe_jobs(emit);
     describe_events(emit);
+    describe_storage(emit);
     scope_set_flag(emit->file, "registers", unit_registers(emit->unit));
 }

@@ -1,5 +1,6 @@
 # find_package(asyncgen) gives asyncgen_enable(<target>), and the imported targets
-# asyncgen::asyncgen, asyncgen::asyncrt and asyncgen::asyncrt_static.
+# asyncgen::asyncgen, asyncgen::asyncrt, asyncgen::asyncrt_static, and for the stores that are
+# installed, asyncgen::sqlite and asyncgen::postgres.
 
 if(CMAKE_VERSION VERSION_LESS 3.20)
   set(asyncgen_FOUND FALSE)
@@ -24,6 +25,17 @@ if(NOT TARGET asyncgen::asyncgen)
     INTERFACE_INCLUDE_DIRECTORIES "@INCLUDEDIR@"
     INTERFACE_LINK_LIBRARIES -pthread
     INTERFACE_LINK_OPTIONS "LINKER:-z,nodelete")
+
+  # A program refers to some store, not to a certain one, so the linker must be told to keep each.
+  foreach(store sqlite postgres)
+    if(EXISTS "@LIBDIR@/libasyncrt-${store}.so.0")
+      add_library(asyncgen::${store} SHARED IMPORTED)
+      set_target_properties(asyncgen::${store} PROPERTIES
+        IMPORTED_LOCATION "@LIBDIR@/libasyncrt-${store}.so.0"
+        INTERFACE_LINK_LIBRARIES asyncgen::asyncrt
+        INTERFACE_LINK_OPTIONS "LINKER:--no-as-needed")
+    endif()
+  endforeach()
 endif()
 
 # asyncgen_enable(<target> [STATIC] [FLAGS <option for asyncgen>...])

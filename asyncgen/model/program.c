@@ -38,6 +38,15 @@ const declared_executor *program_default_executor(const program *whole)
     return chosen;
 }
 
+const declared_executor *program_find_executor(const program *whole, const char *name)
+{
+    FOR_EACH (const declared_executor, executor, whole->executors) {
+        if (g_strcmp0(executor->name, name) == 0)
+            return executor;
+    }
+    return name ? NULL : program_default_executor(whole);
+}
+
 const annotated_function *program_find_function(const program *whole, const source_unit *unit,
                                                 const char *name)
 {

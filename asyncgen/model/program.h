@@ -22,6 +22,9 @@ void program_add(program *whole, source_unit *unit);
  * for the built-in pool. */
 const declared_executor *program_default_executor(const program *whole);
 
+/** Returns the executor of that name, or for NULL the default one; or NULL. */
+const declared_executor *program_find_executor(const program *whole, const char *name);
+
 /** Returns the annotated function that a name in the unit stands for, or NULL. */
 const annotated_function *program_find_function(const program *whole, const source_unit *unit,
                                                 const char *name);

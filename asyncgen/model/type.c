@@ -40,6 +40,14 @@ bool type_holds_pointer(const c_type *type)
     return type->kind == TYPE_RECORD ? type->record->holds_pointer : type_is_data_pointer(type);
 }
 
+bool type_holds_function(const c_type *type)
+{
+    if (type->kind == TYPE_ARRAY)
+        return type_holds_function(type->target);
+    return type->kind == TYPE_RECORD ? type->record->holds_function
+                                     : type->kind == TYPE_POINTER && !type_is_data_pointer(type);
+}
+
 bool type_holds_const(const c_type *type)
 {
     return type->is_const || (type->kind == TYPE_ARRAY && type_holds_const(type->target)) ||

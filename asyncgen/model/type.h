@@ -25,8 +25,10 @@ typedef struct {
     const char *tag;    /* "" if it has none */
     GPtrArray *members; /* c_member */
     bool is_union;
-    bool holds_pointer; /* to data, at any depth */
-    bool holds_const;   /* so that it cannot be assigned */
+    bool is_opaque;      /* some member has no address or name of its own */
+    bool holds_function; /* a pointer to one, at any depth */
+    bool holds_pointer;  /* to data, at any depth */
+    bool holds_const;    /* so that it cannot be assigned */
     bool has_flexible_array;
 } c_record;
 
@@ -46,6 +48,7 @@ typedef struct c_type {
 typedef struct {
     const char *name; /* "" for an anonymous struct or union */
     const c_type *type;
+    const char *layout; /* its type without typedefs, and a bit-field's width */
 } c_member;
 
 /** The user's spelling of a type, without outer qualifiers: `before` NAME `after`. */
@@ -79,6 +82,9 @@ bool type_is_future(const c_type *type);
 
 /** Returns whether it is a pointer to data, or has one inside at any depth. */
 bool type_holds_pointer(const c_type *type);
+
+/** Returns whether it is a pointer to a function, or has one inside at any depth. */
+bool type_holds_function(const c_type *type);
 
 /** Returns whether it is const, or has something const inside at any depth. */
 bool type_holds_const(const c_type *type);

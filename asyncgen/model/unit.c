@@ -55,6 +55,22 @@ GPtrArray *unit_executor_uses(const source_unit *unit)
     return uses;
 }
 
+const declared_executor *unit_find_executor(const source_unit *unit, const char *name)
+{
+    FOR_EACH (const declared_executor, executor, unit->executors) {
+        if (name ? g_str_equal(executor->name, name) : executor->is_primary)
+            return executor;
+    }
+    return NULL;
+}
+
+bool function_may_be_stored(const source_unit *unit, const annotated_function *function)
+{
+    const declared_executor *executor = unit_find_executor(unit, function->executor);
+    return function->is_defined && !function->unstorable &&
+           (function->is_durable || !executor || executor->persists);
+}
+
 bool function_returns_value(const annotated_function *function)
 {
     const c_type *result = function->code->result;
@@ -91,6 +107,10 @@ bool unit_uses_runtime(const source_unit *unit)
 
 bool unit_registers(const source_unit *unit)
 {
+    FOR_EACH (const annotated_function, function, unit->functions) {
+        if (function_may_be_stored(unit, function))
+            return true;
+    }
     return unit->executors->len + unit->configurers->len + unit->jobs->len + unit->listeners->len >
            0;
 }

@@ -23,6 +23,7 @@ typedef struct {
     const char *name;
     span where;
     GPtrArray *settings; /* key_value */
+    bool persists;       /* set by check */
     bool is_primary;     /* set by check */
 } declared_executor;
 
@@ -118,9 +119,11 @@ typedef struct {
     const retry_policy *retry; /* or NULL */
     const char *drop;          /* frees a result that nobody takes, or NULL */
     span drop_where;
-    bool has_bad_tag;     /* reported already: a missing tag is no news */
-    GPtrArray *tags;      /* ownership_tag */
-    GPtrArray *crossings; /* crossing, one for each parameter */
+    bool is_durable;
+    const char *unstorable; /* set by check: why its calls cannot be stored, or NULL */
+    bool has_bad_tag;       /* reported already: a missing tag is no news */
+    GPtrArray *tags;        /* ownership_tag */
+    GPtrArray *crossings;   /* crossing, one for each parameter */
 } annotated_function;
 
 /** A @direct. */
@@ -193,6 +196,13 @@ typedef struct {
 
 /** Returns a list of the unit's own. */
 GPtrArray *unit_executor_uses(const source_unit *unit);
+
+/** Returns the executor of that name if the unit declares it; for NULL, if it is primary. */
+const declared_executor *unit_find_executor(const source_unit *unit, const char *name);
+
+/** Returns whether its calls can be stored, and nothing in the unit says that they never will be.
+ */
+bool function_may_be_stored(const source_unit *unit, const annotated_function *function);
 
 /** Returns whether it gives a plain value, so that it has f_await and no proxy. */
 bool function_returns_value(const annotated_function *function);

@@ -50,6 +50,13 @@ static enum CXVisitorResult read_member(CXCursor field, void *data)
     g_ptr_array_add(record->members, member);
 
     record->holds_pointer |= type_holds_pointer(member->type);
+    const char *spelled = take_string(reader->scan->memory, clang_getTypeSpelling(type));
+    member->layout = arena_printf(reader->scan->memory, "%s:%d",
+                                  strchr(spelled, '(') ? "" : spelled, /* else it holds a path */
+                                  clang_getFieldDeclBitWidth(field));
+    record->is_opaque |=
+        record->is_union || clang_Cursor_isBitField(field) || *member->name == '\0';
+    record->holds_function |= type_holds_function(member->type);
     record->holds_const |= type_holds_const(member->type);
     record->has_flexible_array |=
         type.kind == CXType_IncompleteArray || clang_getArraySize(type) == 0 ||

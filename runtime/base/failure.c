@@ -24,6 +24,8 @@ failure *failure_plain(async_status status)
         PLAIN(ASYNC_INTERRUPTED, "interrupted"),
         PLAIN(ASYNC_WRONG_TYPE, "wrong type"),
         PLAIN(ASYNC_INVALID, "invalid"),
+        PLAIN(ASYNC_STORED, "stored"),
+        PLAIN(ASYNC_STORE_FAILED, "store failed"),
     };
     for (size_t i = 0; i < LENGTH_OF(others); i++) {
         if (others[i].error.status == status)

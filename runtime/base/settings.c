@@ -74,8 +74,8 @@ bool settings_parse_duration(const char *text, long *ms)
 
 /* In the order of their enums. */
 static const char *const kinds[] = {"pool", "thread_per_task", "loop", "inline", NULL};
-static const char *const policies[] = {"block",   "abort",          "caller_runs",
-                                       "discard", "discard_oldest", NULL};
+static const char *const policies[] = {"block",          "abort",   "caller_runs", "discard",
+                                       "discard_oldest", "persist", NULL};
 
 static bool parse_kind(const char *text, void *field)
 {
@@ -162,7 +162,8 @@ static const struct {
     {KEY(core_timeout), parse_flag, "'true' or 'false'"},
     {KEY(prestart), parse_flag, "'true' or 'false'"},
     {KEY(prefix), parse_text, "text"},
-    {KEY(reject), parse_policy, "'block', 'abort', 'caller_runs', 'discard' or 'discard_oldest'"},
+    {KEY(reject), parse_policy,
+     "'block', 'abort', 'caller_runs', 'discard', 'discard_oldest' or 'persist'"},
     {KEY(wait), parse_flag, "'true' or 'false'"},
     {KEY(await), parse_time, "a duration with its unit, such as 250ms or 30s, or 'unbounded'"},
     {KEY(stack), parse_size, "a size such as 256KiB or 8MiB"},
@@ -240,7 +241,7 @@ bool settings_resolve(async_executor_config *config, int cpus, problem *why)
     enum { SMALLEST_STACK = 64 << 10 };
     if ((unsigned)config->kind > ASYNC_INLINE)
         return problem_set(why, "'kind' is no async_executor_kind");
-    if ((unsigned)config->reject > ASYNC_DISCARD_OLDEST)
+    if ((unsigned)config->reject > ASYNC_PERSIST)
         return problem_set(why, "'reject' is no async_reject_policy");
     const char *unused = find_unused_setting(config);
     if (unused)

@@ -28,7 +28,7 @@ static char *reserve_in_new_block(async_abi_draft *draft, size_t size, size_t al
     return start;
 }
 
-/* `size` is at most PTRDIFF_MAX, so nothing here overflows. */
+/* `size` is at most a little over PTRDIFF_MAX, so nothing here overflows. */
 static inline char *reserve(async_abi_draft *draft, size_t size, size_t align)
 {
     size_t padding = padding_to(draft->room, align);
@@ -47,7 +47,29 @@ static inline char *reserve_array(async_abi_draft *draft, const void *source, lo
     if (unlikely(count < 0 ||
                  __builtin_mul_overflow((unsigned long long)count + extra, size, &bytes)))
         return mark(draft, ASYNC_INVALID);
-    return source ? reserve(draft, (size_t)bytes, align) : NULL;
+    if (!source)
+        return NULL;
+    if (likely(!draft->function->stored))
+        return reserve(draft, (size_t)bytes, align);
+    size_t before = align > sizeof count ? align : sizeof count;
+    char *start = reserve(draft, before + (size_t)bytes, align);
+    if (!start)
+        return NULL;
+    memcpy(start + before - sizeof count, &count, sizeof count);
+    return start + before;
+}
+
+size_t copy_count(const void *copy)
+{
+    long long count;
+    memcpy(&count, (const char *)copy - sizeof count, sizeof count);
+    return (size_t)count;
+}
+
+void *copy_blank(async_abi_draft *draft, size_t count, size_t size, size_t align)
+{
+    char *blank = reserve_array(draft, draft, (long long)count, 1, size, align);
+    return blank ? memset(blank, 0, (count + 1) * size) : NULL;
 }
 
 void *async_abi_copy(async_abi_draft *draft, const void *source, long long count, size_t size,

@@ -13,6 +13,7 @@ enum { ROOMY_PAYLOAD = 112 };
 
 THREAD_LOCAL unsigned roomy_calls_left;
 THREAD_LOCAL async_status last_status;
+THREAD_LOCAL job_firing current_firing;
 
 async_status async_last_status(void)
 {
@@ -79,7 +80,10 @@ async_status draft_dispatch(async_future *call, failure *why)
 
 static inline async_status dispatch(async_future *call, failure *why)
 {
-    if (unlikely(call->function->retry) && !why)
+    const async_abi_function *function = call->function;
+    if (unlikely(function->stored && function->stored->is_durable) && !why)
+        return call_store(call);
+    if (unlikely(function->retry) && !why)
         return retry_begin(call);
     return draft_dispatch(call, why);
 }

@@ -15,6 +15,21 @@ extern THREAD_LOCAL unsigned roomy_calls_left;
 /** What async_last_status() returns. */
 extern THREAD_LOCAL async_status last_status;
 
+/** Returns the number of elements of a copy other than a string, in a call that can be stored. */
+size_t copy_count(const void *copy);
+
+/** Returns room for such a copy, and one element more, all zeros; or NULL, and marks the draft. */
+void *copy_blank(async_abi_draft *draft, size_t count, size_t size, size_t align);
+
+/** The firing of a durable cron job that this thread is about to store, so that of all the
+ * processes which share a store only one does. `job` is NULL at other times. */
+typedef struct {
+    const char *job;
+    int64_t time;
+} job_firing;
+
+extern THREAD_LOCAL job_firing current_firing;
+
 /** Binds a drafted call to `executor`, or to its function's for NULL. Returns the call, with the
  * runner's reference, or NULL if there was no memory for one. A call that cannot be made comes
  * back with `*why` set. */

@@ -16,9 +16,9 @@ typedef struct {
 } retry;
 
 /* Calls that failed together must not come back together. They differ in address and time. */
-static uint64_t scatter(const retry *self)
+static uint64_t scatter(const async_future *call)
 {
-    uint64_t bits = (uintptr_t)self ^ (uint64_t)clock_now() ^ (uint64_t)self->attempts << 48;
+    uint64_t bits = (uintptr_t)call ^ (uint64_t)clock_now() ^ (uint64_t)call->retries << 48;
     for (int round = 0; round < 2; round++)
         bits = (bits ^ bits >> 32) * UINT64_C(0xD6E8FEB86659FD93);
     return bits >> 16;
@@ -26,21 +26,30 @@ static uint64_t scatter(const retry *self)
 
 /* From the back-off, doubled for each earlier failure, to half as much again. At the maximum, that
  * range is moved down to end there. */
-static long backoff_ms(const retry *self, const async_abi_retry *policy)
+static long backoff_ms(const async_future *call)
 {
-    const long longest = ASYNC_FOREVER / 4;
-    long ms = policy->backoff >= 0 ? policy->backoff : DEFAULT_BACKOFF_MS;
-    long most = policy->max_backoff >= 0      ? policy->max_backoff
-                : ms > DEFAULT_MAX_BACKOFF_MS ? ms
-                                              : DEFAULT_MAX_BACKOFF_MS;
-    most = most < longest ? most : longest;
-    ms = ms < most ? ms : most;
-    long least = ms;
-    for (int failures = 1; failures < self->attempts && ms > 0 && ms < most; failures++)
+    const async_abi_retry *policy = call->function->retry;
+    int64_t least = policy->backoff >= 0 ? policy->backoff : DEFAULT_BACKOFF_MS;
+    int64_t most = policy->max_backoff >= 0         ? policy->max_backoff
+                   : least > DEFAULT_MAX_BACKOFF_MS ? least
+                                                    : DEFAULT_MAX_BACKOFF_MS;
+    least = least < most ? least : most;
+    int64_t ms = least;
+    for (int failures = 0; failures < call->retries && ms > 0 && ms < most; failures++)
         ms *= 2;
-    long upper = ms + ms / 2 < most ? ms + ms / 2 : most;
-    long lower = upper - upper / 3 > least ? upper - upper / 3 : least;
-    return lower + (long)(scatter(self) % (uint64_t)(upper - lower + 1));
+    int64_t upper = ms + ms / 2 < most ? ms + ms / 2 : most;
+    int64_t lower = upper - upper / 3 > least ? upper - upper / 3 : least;
+    return (long)(lower + (int64_t)(scatter(call) % (uint64_t)(upper - lower + 1)));
+}
+
+long retry_pause_after(const async_future *attempt)
+{
+    const async_abi_retry *policy = attempt->function->retry;
+    const failure *outcome = attempt->failure;
+    if (!policy || !outcome || outcome->error.status != ASYNC_FAILED || outcome->is_permanent ||
+        attempt->retries + 1 >= (policy->attempts > 0 ? policy->attempts : DEFAULT_ATTEMPTS))
+        return -1;
+    return backoff_ms(attempt);
 }
 
 static void finish(retry *self, agenda *later)
@@ -91,14 +100,11 @@ static void attempt_ended(sequence *steps, async_future *call, agenda *later)
         failure_release(self->last_failure);
         self->last_failure = outcome ? failure_retain(outcome) : NULL;
     }
-    const async_abi_retry *policy = call->function->retry;
-    if (!outcome || outcome->error.status != ASYNC_FAILED || outcome->is_permanent ||
-        self->attempts >= (policy->attempts > 0 ? policy->attempts : DEFAULT_ATTEMPTS)) {
+    long ms = retry_pause_after(call);
+    if (ms < 0)
         finish(self, later);
-        return;
-    }
-    instant due = clock_after(backoff_ms(self, policy));
-    sequence_pause(steps, due, &expiry_pool, pause_ended, later);
+    else
+        sequence_pause(steps, clock_after(ms), &expiry_pool, pause_ended, later);
 }
 
 async_status retry_begin(async_future *call)

@@ -8,4 +8,7 @@
  * arguments as they were, and each attempt gets a copy. */
 async_status retry_begin(async_future *call);
 
+/** Returns the ms to wait before running an ended attempt again, or -1 if it is the last. */
+long retry_pause_after(const async_future *attempt);
+
 #endif

@@ -171,6 +171,7 @@ static verdict apply_policy(admission *entry)
         return replace_oldest(entry);
     case ASYNC_ABORT:
     case ASYNC_DISCARD:
+    case ASYNC_PERSIST:
         break;
     }
     return FULL;
@@ -180,10 +181,15 @@ static verdict apply_policy(admission *entry)
 
 static async_status refuse(const admission *entry, verdict reason)
 {
+    if ((reason == FULL || reason == SHUT_DOWN) && entry->policy == ASYNC_PERSIST &&
+        call_may_persist(entry->call))
+        return call_store(entry->call);
     async_status status = ASYNC_REJECTED;
     const char *message = reason == FULL ? full_message : "it has been shut down";
     char text[128];
-    if (reason == FAULTY) {
+    if (reason == FULL && entry->policy == ASYNC_PERSIST) {
+        message = "it is full, and this call cannot be stored";
+    } else if (reason == FAULTY) {
         status = entry->executor->fault->error.status;
         message = entry->executor->fault->error.message;
     } else if (reason == NO_MEMORY) {

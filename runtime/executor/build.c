@@ -10,7 +10,7 @@
 #include <string.h>
 #include <unistd.h>
 
-static failure *complete_settings(async_executor *executor)
+static failure *complete_settings(async_executor *executor, bool may_persist)
 {
     async_executor_config *config = &executor->config;
     failure *fault = NULL;
@@ -20,6 +20,8 @@ static failure *complete_settings(async_executor *executor)
     problem why;
     if (!settings_resolve(config, config->core == ASYNC_AUTO ? cpus_usable() : 1, &why))
         return failure_new(ASYNC_INVALID, "%s", why.text);
+    if (config->reject == ASYNC_PERSIST && !may_persist)
+        return failure_new(ASYNC_INVALID, "only an @executor annotation can set reject = persist");
     if (config->primary && executor->origin == ORIGIN_CREATED)
         return failure_new(ASYNC_INVALID, "only a declared executor can be 'primary'");
     int error = config->kind == ASYNC_LOOP ? loop_open(executor) : 0;
@@ -29,7 +31,7 @@ static failure *complete_settings(async_executor *executor)
 }
 
 async_executor *executor_build(const char *name, async_executor_config config,
-                               executor_origin origin, failure *fault)
+                               executor_origin origin, bool may_persist, failure *fault)
 {
     async_executor *executor = aligned_alloc(_Alignof(async_executor), sizeof *executor);
     if (!executor) {
@@ -43,7 +45,7 @@ async_executor *executor_build(const char *name, async_executor_config config,
                                  .loop_fd = -1,
                                  .references = 1};
     if (executor->name && !fault)
-        executor->fault = complete_settings(executor);
+        executor->fault = complete_settings(executor, may_persist);
 
     const char *prefix = executor->config.prefix;
     if (!executor->name ||

@@ -91,7 +91,8 @@ void declared_check_environment(void)
 /* ---- Building ---- */
 
 /* The annotation's keys first, then the program's code. Returns a failure, or NULL. */
-static failure *read_settings(async_abi_executor *declaration, async_executor_config *config)
+static failure *read_settings(async_abi_executor *declaration, async_executor_config *config,
+                              bool *may_persist)
 {
     for (size_t i = 0; i < declaration->setting_count; i++) {
         const async_abi_setting *setting = &declaration->settings[i];
@@ -99,6 +100,7 @@ static failure *read_settings(async_abi_executor *declaration, async_executor_co
         if (!settings_apply(config, setting->key, setting->value, &why))
             return failure_new(ASYNC_INVALID, "%s", why.text);
     }
+    *may_persist = config->reject == ASYNC_PERSIST;
     scope own = {0};
     scope_enter(&own);
     for (async_abi_configurer *each = NULL; (each = next_configurer(declaration, each));)
@@ -137,9 +139,11 @@ static async_executor *build_named(async_abi_executor *declaration, failure **wh
         return built;
     }
     async_executor_config config = async_executor_defaults();
-    failure *fault = read_settings(declaration, &config);
+    bool may_persist = false;
+    failure *fault = read_settings(declaration, &config, &may_persist);
     executor_origin origin = declaration->state.is_internal ? ORIGIN_INTERNAL : ORIGIN_DECLARED;
-    async_executor *executor = executor_build(declaration->name, config, origin, fault);
+    async_executor *executor =
+        executor_build(declaration->name, config, origin, may_persist, fault);
     if (executor)
         registry_add(executor);
     else

@@ -81,7 +81,7 @@ static void cancel_calls(async_executor *executor)
     scope_wake_interrupted();
     for (async_future *call; (call = queue_pop(&executor->state.queue, &(queue_view){0}));) {
         room_give_back(executor);
-        call_refuse(call, call_failure(call, ASYNC_CANCELLED, "shut down before it ran", false));
+        call_shut_out(call);
     }
 }
 

@@ -62,6 +62,7 @@ typedef struct {
     bool used;
     bool has_unjoined;
     pthread_t unjoined; /* the last worker to end; the next one, or shutdown, joins it */
+    int stored_calls;   /* claimed from the store, or about to be */
     bool loop_signalled;
     instant deadline; /* when `await` runs out */
     bool overdue;     /* and that has been reported */

@@ -31,7 +31,7 @@ async_status async_executor_create(const char *name, const async_executor_config
     if (config)
         memcpy(&settings, config, config->size);
 
-    async_executor *built = executor_build(name, settings, ORIGIN_CREATED, NULL);
+    async_executor *built = executor_build(name, settings, ORIGIN_CREATED, false, NULL);
     if (!built)
         return report_and_release(name, &failure_no_memory);
     failure *why = built->fault ? failure_retain(built->fault) : NULL;

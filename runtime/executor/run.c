@@ -101,6 +101,16 @@ void call_refuse(async_future *call, failure *outcome)
     call_end(call, outcome);
 }
 
+async_status (*call_store)(async_future *call);
+
+void call_shut_out(async_future *call)
+{
+    if (!(future_state(call) & (FUTURE_CANCELLED | FUTURE_SETTLED)) && call_may_persist(call))
+        call_store(call);
+    else
+        call_refuse(call, call_failure(call, ASYNC_CANCELLED, "shut down before it ran", false));
+}
+
 /* ---- Running ---- */
 
 /* Returns the failure of a body that has failed or was interrupted. */
@@ -177,7 +187,7 @@ void call_run(async_future *call, run_accounting accounting)
     if (unlikely(is_called_off(call, executor))) {
         if (accounting == RUN_HOLDS_ROOM)
             room_give_back(executor);
-        call_refuse(call, call_failure(call, ASYNC_CANCELLED, "shut down before it ran", false));
+        call_shut_out(call);
         return;
     }
 

@@ -126,7 +126,7 @@ static void idle(worker *self, bool is_spare)
             executor_unlock(executor);
             pace_stand_aside(&state->queue);
             executor_lock(executor);
-            is_spare = false;
+            is_spare = may_poll = false;
         } else if (has_work && !(is_spare && may_stay(executor))) {
             break;
         } else if (may_poll && !is_spare && !state->has_poller) {

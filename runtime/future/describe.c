@@ -1,5 +1,7 @@
 #include "future/describe.h"
 
+#include "base/scalar.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -40,56 +42,26 @@ static void append_string(cursor *out, const char *text)
     append(out, "\"%s", text[i] ? "..." : "");
 }
 
-typedef union {
-    uint8_t u8;
-    uint16_t u16;
-    uint32_t u32;
-    uint64_t u64;
-    float single;
-    double twice;
-    long double extended;
-    const char *pointer;
-} scalar;
-
-static void append_integer(cursor *out, const scalar *value, size_t size, bool is_signed)
+static void append_value(cursor *out, const async_abi_field *parameter, const char *frame)
 {
-    uint64_t bits = size == 1   ? value->u8
-                    : size == 2 ? value->u16
-                    : size == 4 ? value->u32
-                                : value->u64;
-    uint64_t sign = UINT64_C(1) << (8 * size - 1);
-    if (is_signed && (bits & sign))
-        append(out, "-%" PRIu64, sign - (bits ^ sign));
-    else
-        append(out, "%" PRIu64, bits);
-}
-
-static void append_value(cursor *out, const async_abi_parameter *parameter, const char *frame)
-{
+    const char *bytes = frame + parameter->offset;
     size_t size = parameter->size;
-    async_abi_format format = parameter->format;
-    bool integer = format == ASYNC_ABI_SIGNED || format == ASYNC_ABI_UNSIGNED;
-    if (format == ASYNC_ABI_OPAQUE || size > (integer ? sizeof(uint64_t) : sizeof(scalar))) {
+    if (parameter->format == ASYNC_ABI_BOOL)
+        append(out, "%s", scalar_unsigned(bytes, size) ? "true" : "false");
+    else if (parameter->format == ASYNC_ABI_SIGNED)
+        append(out, "%" PRId64, scalar_signed(bytes, size));
+    else if (parameter->format == ASYNC_ABI_UNSIGNED)
+        append(out, "%" PRIu64, scalar_unsigned(bytes, size));
+    else if (parameter->format == ASYNC_ABI_REAL)
+        append(out, "%Lg", scalar_real(bytes, size));
+    else if (parameter->format < ASYNC_ABI_POINTER)
         append(out, "{...}");
-        return;
-    }
-    scalar value = {.extended = 0};
-    memcpy(&value, frame + parameter->offset, size);
-    if (integer)
-        append_integer(out, &value, size, format == ASYNC_ABI_SIGNED);
-    else if (format == ASYNC_ABI_BOOL)
-        append(out, "%s", value.u8 ? "true" : "false");
-    else if (format == ASYNC_ABI_REAL)
-        append(out, "%Lg",
-               size == sizeof(float)    ? value.single
-               : size == sizeof(double) ? value.twice
-                                        : value.extended);
-    else if (!value.pointer)
+    else if (!scalar_load(bytes, size).pointer)
         append(out, "NULL");
-    else if (format == ASYNC_ABI_STRING)
-        append_string(out, value.pointer);
+    else if (parameter->format == ASYNC_ABI_STRING)
+        append_string(out, scalar_load(bytes, size).pointer);
     else
-        append(out, "%p", (const void *)value.pointer);
+        append(out, "%p", (const void *)scalar_load(bytes, size).pointer);
 }
 
 const char *describe_arguments(async_future *call, argument_text *buffer)

@@ -34,7 +34,9 @@ typedef enum async_status {
     ASYNC_INTERRUPTED, /* the running task was asked to stop */
     ASYNC_WRONG_TYPE,  /* the result is not of the type asked for */
     ASYNC_INVALID,     /* a bad argument or setting */
-    ASYNC_NO_MEMORY    /* memory, threads or descriptors ran out */
+    ASYNC_NO_MEMORY,   /* memory, threads or descriptors ran out */
+    ASYNC_STORED,      /* the call is in the store, and will run without this future */
+    ASYNC_STORE_FAILED /* the store could not be read or written */
 } async_status;
 
 /** Why a call did not succeed. No string is NULL; one that does not apply is empty. */
@@ -71,6 +73,10 @@ ASYNC_API void async_fail_permanently(int code, const char *format, ...) ASYNC_P
 
 /** Returns which attempt at its call the running task is, from 1. */
 ASYNC_API int async_attempt(void);
+
+/** Returns the running call's id in the store, which is the same each time that it runs, or 0 if it
+ * did not come from there. */
+ASYNC_API long long async_call_id(void);
 
 /** Takes back the running task's failure, such as one from a self-call, or returns NULL.
  * The error is valid until the task's next async_catch(), or its end. */
@@ -158,11 +164,12 @@ typedef enum async_executor_kind {
 
 /** What a full executor does with a call. */
 typedef enum async_reject_policy {
-    ASYNC_BLOCK,         /* the caller waits for room */
-    ASYNC_ABORT,         /* the call is rejected */
-    ASYNC_CALLER_RUNS,   /* the caller runs it */
-    ASYNC_DISCARD,       /* it is rejected, and the error handler is not told */
-    ASYNC_DISCARD_OLDEST /* the oldest queued call is discarded to make room */
+    ASYNC_BLOCK,          /* the caller waits for room */
+    ASYNC_ABORT,          /* the call is rejected */
+    ASYNC_CALLER_RUNS,    /* the caller runs it */
+    ASYNC_DISCARD,        /* it is rejected, and the error handler is not told */
+    ASYNC_DISCARD_OLDEST, /* the oldest queued call is discarded to make room */
+    ASYNC_PERSIST /* it is stored, and runs when there is room; only an annotation can set this */
 } async_reject_policy;
 
 /** For `core` and `max`: derive it from the other and from the usable CPUs. */
@@ -385,8 +392,8 @@ ASYNC_API async_status async_cron_next(const char *expression, const char *zone,
 /* ---- Lifecycle ---- */
 
 /** Checks every declared executor's settings, starts the threads of those with `prestart`, and
- * starts the jobs. Plain calls need no start. Returns the first error; the error handler gets each.
- * Call it again after opening a library that has jobs. */
+ * starts the jobs and the stored calls. Plain calls need no start. Returns the first error; the
+ * error handler gets each. Call it again after opening a library that has jobs. */
 ASYNC_API async_status async_start(void);
 
 /** Stops jobs and retries, refuses calls from outside any task, waits for the accepted ones, then

@@ -60,28 +60,41 @@ ASYNC_API void async_abi_add_configurer(async_abi_configurer *configurer);
 
 /* ---- Functions ---- */
 
-/** How an argument is shown in async_error.arguments. */
+/** What a value is, for showing it in an error and for storing it. */
 typedef enum async_abi_format {
-    ASYNC_ABI_OPAQUE, /* as {...} */
+    ASYNC_ABI_OPAQUE, /* only bytes, such as a union */
     ASYNC_ABI_BOOL,
     ASYNC_ABI_SIGNED,
     ASYNC_ABI_UNSIGNED,
     ASYNC_ABI_REAL,
-    ASYNC_ABI_STRING, /* only for a string that the call has copied */
-    ASYNC_ABI_POINTER
+    ASYNC_ABI_RECORD, /* `inner` are its members */
+    ASYNC_ABI_ARRAY,  /* `inner` is its element */
+    ASYNC_ABI_BYTE_ARRAY,
+    ASYNC_ABI_POINTER, /* this and those below are pointers; those below, to copies */
+    ASYNC_ABI_STRING,
+    ASYNC_ABI_BYTES,
+    ASYNC_ABI_OBJECT, /* `inner` is what it points to */
+    ASYNC_ABI_OBJECTS /* likewise; an array of strings is one of these */
 } async_abi_format;
 
-typedef struct async_abi_parameter {
+/** A parameter, a member or an element. Only a function that can be stored has more than `size`. */
+typedef struct async_abi_field {
     const char *name;
     async_abi_format format;
-    size_t offset; /* in the frame */
+    size_t offset; /* in the frame or the struct */
     size_t size;
-} async_abi_parameter;
+    size_t align;
+    const char *layout; /* of what is opaque: it changes when the type does */
+    const struct async_abi_field *inner;
+    size_t inner_count;
+} async_abi_field;
 
-/* clang-format off */
-#define ASYNC_ABI_PARAMETER(frame, member, format) \
-    {#member, format, offsetof(frame, member), sizeof(__typeof__(((frame *)0)->member))}
-/* clang-format on */
+/* Each begins the initialiser of a field. */
+#define ASYNC_ABI_MEMBER(owner, member, kind)                                                      \
+    .name = #member, .format = (kind), .offset = offsetof(owner, member),                          \
+    .size = sizeof(__typeof__(((owner *)0)->member))
+#define ASYNC_ABI_ELEMENT(type, kind)                                                              \
+    .format = (kind), .size = sizeof(type), .align = __alignof__(type)
 
 struct async_abi_draft;
 
@@ -118,11 +131,29 @@ typedef struct async_abi_function {
         void (*drop)(void *value); /* frees the value at this address if nobody took it, or NULL */
     } result;
 
-    const async_abi_retry *retry; /* or NULL */
+    const async_abi_retry *retry;    /* or NULL */
+    struct async_abi_stored *stored; /* NULL if its calls cannot be stored */
 
-    const async_abi_parameter *parameters;
+    const async_abi_field *parameters;
     size_t parameter_count;
 } async_abi_function;
+
+/** A function whose calls can be stored. It has static storage. */
+typedef struct async_abi_stored {
+    const char *name; /* in the store */
+    const async_abi_function *function;
+    bool is_durable; /* else they are stored only if its executor says so */
+    struct {         /* the runtime's; starts as zeros */
+        struct async_abi_stored *next;
+        bool is_listed, has_namesake;
+    } state;
+} async_abi_stored;
+
+/** Keeps `stored` for ever. */
+ASYNC_API void async_abi_add_stored(async_abi_stored *stored);
+
+/** Each store's library defines this, and what needs a store refers to it. */
+extern ASYNC_API const char async_store_needs_libasyncrt_sqlite_or_libasyncrt_postgres;
 
 /* ---- Making a call ---- */
 
@@ -174,6 +205,7 @@ typedef struct async_abi_job {
     async_abi_executor *executor;      /* NULL for a thread of the scheduler's */
     const async_abi_setting *settings; /* when it runs */
     size_t setting_count;
+    bool is_durable;            /* `run` stores a call */
     struct async_abi_job *next; /* the runtime's */
 } async_abi_job;
 

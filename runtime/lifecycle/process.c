@@ -8,16 +8,23 @@
 #include "executor/dependency.h"
 #include "executor/environment.h"
 #include "executor/registry.h"
+#include "executor/run.h"
 #include "future/report.h"
 #include "future/watch.h"
 #include "lifecycle/shutdown.h"
 #include "schedule/scheduler.h"
+#include "store/catalog.h"
+#include "store/dispatcher.h"
+#include "store/flight.h"
+#include "store/journal.h"
+#include "store/keep.h"
 
 /* In lock order: a module's lock may be held while a later one's is taken. */
 static void (*const modules[])(fork_stage) = {
-    shutdown_fork,    wall_clock_fork, scheduler_fork,  sequences_fork, events_fork, declared_fork,
-    environment_fork, registry_fork,   dependency_fork, report_fork,    scope_fork,  watch_fork,
-    records_fork,     timer_fork,      thread_fork,     futex_fork,
+    dispatcher_fork,  flights_fork,   journal_fork,    catalog_fork, shutdown_fork,
+    wall_clock_fork,  scheduler_fork, sequences_fork,  events_fork,  declared_fork,
+    environment_fork, registry_fork,  dependency_fork, report_fork,  scope_fork,
+    watch_fork,       records_fork,   timer_fork,      thread_fork,  futex_fork,
 };
 
 static void tell_modules(fork_stage stage)
@@ -41,10 +48,17 @@ static void in_child(void)
     tell_modules(FORK_CHILD);
 }
 
+static async_status store_call(async_future *call)
+{
+    shutdown_at_exit(); /* a process that only stores calls may never use an executor */
+    return keep_call(call);
+}
+
 ASYNC_ABI_CONSTRUCTOR static void join_process(void)
 {
     pthread_atfork(before_fork, in_parent, in_child);
     registry_on_first_use(shutdown_at_exit);
+    call_store = store_call;
 }
 
 /* Not an exit handler: that is registered at first use, which such a program may never reach. */

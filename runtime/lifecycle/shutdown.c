@@ -9,6 +9,7 @@
 #include "executor/shift.h"
 #include "executor/worker.h"
 #include "future/report.h"
+#include "store/dispatcher.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -98,7 +99,9 @@ static async_status shut_down_in_turn(void)
     depth++;
     wall_clock_unwatch();
     sequences_stop();
+    dispatcher_stop_claiming();
     async_status status = drain_and_close(NULL);
+    dispatcher_stop();
     if (status == ASYNC_OK)
         run_hooks();
     declared_check_environment();

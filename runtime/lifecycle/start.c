@@ -3,6 +3,7 @@
 #include "executor/worker.h"
 #include "lifecycle/shutdown.h"
 #include "schedule/scheduler.h"
+#include "store/dispatcher.h"
 
 static async_status start_executor(const async_abi_executor *declaration)
 {
@@ -21,6 +22,7 @@ async_status async_start(void)
     if (first == ASYNC_OK)
         first = start_executor(&declared_default);
     shutdown_at_exit();
+    async_status stored = dispatcher_start();
     async_status jobs = scheduler_start();
-    return first == ASYNC_OK ? jobs : first;
+    return first != ASYNC_OK ? first : stored != ASYNC_OK ? stored : jobs;
 }

@@ -18,6 +18,7 @@ typedef struct {
     sequence steps;
     plan plan;
     bool has_run_left;
+    bool is_durable;
     async_executor *executor; /* a reference */
     void (*task)(void *context);
     void *context;
@@ -33,6 +34,7 @@ typedef struct {
     async_abi_function function;
     void (*task)(void *context);
     void *context;
+    job_firing firing;
 } run_frame;
 
 /* Threads beyond the first leave as soon as they are idle, so that nothing wakes between runs. */
@@ -84,7 +86,9 @@ static void pause_until_due(job *self, unsigned changes_seen, agenda *later)
 static void run_task(void *frame)
 {
     const run_frame *self = frame;
+    current_firing = self->firing;
     self->task(self->context);
+    current_firing = (job_firing){0};
 }
 
 static void start_run(job *self, agenda *later)
@@ -102,9 +106,11 @@ static void start_run(job *self, agenda *later)
         end(self, &failure_no_memory, later);
         return;
     }
-    *frame = (run_frame){function, self->task, self->context};
+    *frame = (run_frame){function, self->task, self->context, {0}};
     const char *name = async_abi_copy_string(&draft, self->name);
     frame->function.name = name ? name : function.name;
+    if (self->is_durable && self->plan.kind == PLAN_CRON)
+        frame->firing = (job_firing){name, self->plan.firing};
     draft.call->function = &frame->function;
     draft.call->never_waits = true; /* a job has one run at a time, so this is bounded */
     failure *why = NULL;
@@ -216,6 +222,7 @@ async_future *job_create(job_spec spec)
         return future_out_of_memory(spec.name);
     job *self = future_payload(future);
     *self = (job){.plan = made,
+                  .is_durable = spec.is_durable,
                   .executor = executor_retain(spec.executor),
                   .task = spec.task,
                   .context = spec.context};

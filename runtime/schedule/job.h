@@ -14,6 +14,7 @@ typedef struct {
     async_executor *executor; /* NULL for the scheduler's threads */
     void (*task)(void *context);
     void *context;
+    bool is_durable; /* the task stores a call */
 } job_spec;
 
 /** Returns the future of a new job, which has failed already if the spec is bad. The job waits for

@@ -58,7 +58,7 @@ static void run_declared(void *declaration)
 
 static async_status create_declared(async_abi_job *job)
 {
-    job_spec spec = {job->name, timing_unset(), NULL, run_declared, job};
+    job_spec spec = {job->name, timing_unset(), NULL, run_declared, job, job->is_durable};
     for (size_t i = 0; i < job->setting_count; i++) {
         problem why;
         if (!timing_apply(&spec.when, job->settings[i].key, job->settings[i].value, &why))
@@ -114,7 +114,8 @@ async_future *async_schedule_sized(const char *name, const async_timing *when, s
                                   asked.cron, asked.zone},
                                  asked.executor,
                                  task,
-                                 context});
+                                 context,
+                                 false});
 }
 
 /* ---- The process ---- */

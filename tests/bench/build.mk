@@ -7,18 +7,24 @@ BENCH_JARS := $(patsubst %,/usr/share/java/%.jar,spring3-aop spring3-beans sprin
 	spring3-core spring3-expression aopalliance commons-logging)
 BENCH_CLASSPATH = $(subst $() ,:,$(BENCH_JARS))
 
+BENCH_STORES := $(if $(word 2,$(STORES)),$(BENCH)/stores)
+
 has_module = $(shell $(PKG_CONFIG) --exists $1 && echo yes)
 has_java = $(if $(filter-out $(wildcard $(BENCH_JARS)),$(BENCH_JARS)),,$(shell command -v javac))
 
 # $(call bench_peer,PROGRAMS,IS_POSSIBLE,PACKAGES)
 bench_peer = $(if $2,$(addprefix $(BENCH)/,$1),$(info Left out $1, which needs $3.))
 
-.PHONY: bench bench-programs bench-c-programs bench-generator
+.PHONY: bench bench-programs bench-c-programs bench-generator bench-stores
 bench: bench-programs
 	bash tests/bench/run.sh $(BENCH)
 	$(BENCH)/footprint
+	$(if $(BENCH_STORES),bash tests/bench/stores.sh $(BENCH_STORES))
 
-bench-c-programs: $(addprefix $(BENCH)/,asyncgen by_hand glib footprint) \
+bench-stores: $(BENCH)/stores
+	bash tests/bench/stores.sh $<
+
+bench-c-programs: $(addprefix $(BENCH)/,asyncgen by_hand glib footprint) $(BENCH_STORES) \
 	$(if $(filter bench%,$(MAKECMDGOALS)),$(call bench_peer,libuv,$(call has_module,libuv),libuv1-dev))
 
 bench-programs: bench-c-programs $(if $(filter bench bench-programs,$(MAKECMDGOALS)), \
@@ -38,6 +44,7 @@ $(BENCH_OBJECTS)/%.async.o: $(BUILD)/gen/bench/%.async.c
 	$(COMPILE) -Itests -I$(<D) -c $< -o $@
 
 .PRECIOUS: $(BUILD)/gen/bench/%.async.c
+$(BENCH_OBJECTS)/stores.o: TEST_CFLAGS = $(call system_cflags,libpq sqlite3)
 $(BENCH_OBJECTS)/peers/glib.o: TEST_CFLAGS = $(PLUMBING_CFLAGS)
 
 $(BENCH)/asyncgen: $(BENCH_OBJECTS)/peers/asyncgen.async.o $(RUNTIME_SHARED)
@@ -45,11 +52,15 @@ $(BENCH)/by_hand $(BENCH)/glib $(BENCH)/libuv: $(BENCH)/%: $(BENCH_OBJECTS)/peer
 $(addprefix $(BENCH)/,asyncgen by_hand glib libuv tbb): $(BENCH_OBJECTS)/workloads.o
 $(BENCH)/footprint: $(BENCH_OBJECTS)/footprint.o $(BENCH_OBJECTS)/footprint_calls.async.o $(RUNTIME_SHARED)
 
+$(BENCH)/stores: $(BENCH_OBJECTS)/stores.o $(BENCH_OBJECTS)/stored_calls.async.o \
+	$(STORES:%=$(BUILD)/obj/asyncrt-%.o) $(RUNTIME_STATIC)
+
+$(BENCH)/stores: BENCH_LIBS = $(RUNTIME_STATIC) $(call store_libs,$(STORES))
 $(BENCH)/asyncgen $(BENCH)/footprint: BENCH_LIBS = $(BENCH_RUNTIME)
 $(BENCH)/glib: BENCH_LIBS = $(shell $(PKG_CONFIG) --libs glib-2.0)
 $(BENCH)/libuv: BENCH_LIBS = $(shell $(PKG_CONFIG) --libs libuv)
 
-$(addprefix $(BENCH)/,asyncgen by_hand glib libuv footprint):
+$(addprefix $(BENCH)/,asyncgen by_hand glib libuv footprint stores):
 	mkdir -p $(@D)
 	$(CC) -pthread $(CFLAGS) $(LDFLAGS) $(filter %.o,$^) $(BENCH_LIBS) -o $@
 

@@ -55,7 +55,9 @@ static run_result build_example(const char *folder)
                "    asyncgen -o gen $source -- -I. -Igen\n"
                "done\n"
                "$CC $RUNTIME_CFLAGS -Wall -Werror -I. -Igen -c gen/*.c\n"
-               "if nm *.o | grep -q ' T main$'; then $CC *.o $RUNTIME_LIBS; fi",
+               "if nm *.o | grep -q ' T main$'; then\n"
+               "    $CC *.o \"$BUILD_DIR\"/lib/libasyncrt-sqlite.a $RUNTIME_LIBS -lsqlite3\n"
+               "fi",
                folder);
 }
 

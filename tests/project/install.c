@@ -40,7 +40,8 @@ TEST(destdir_stages_the_files_and_uninstall_removes_them)
     const char *where = "PREFIX=/usr DESTDIR=\"$PWD/the stage\"";
     write_file("the stage/usr/lib/other", "");
     run_ok("umask 077 && " MAKE_THIS_BUILD " install %s", where);
-    ck_assert_str_eq(run_ok("find 'the stage' ! -type d ! -name other ! -path '*/doc/*' -printf "
+    ck_assert_str_eq(run_ok("find 'the stage' ! -type d ! -name other ! -path '*/doc/*' ! -name "
+                            "'*asyncrt-*' ! -name asyncctl -printf "
                             "'%%P %%m\\n' | sort")
                          .out,
                      "usr/bin/asyncgen 755\n"

@@ -1,21 +1,8 @@
 /* The samples that show executors at work. Servers listen on loopback, and end with their test. */
+#include "support/servers.h"
 #include "support/test.h"
 
-#include <arpa/inet.h>
-#include <stdlib.h>
-#include <unistd.h>
-
 #define SAMPLES "\"$BUILD_DIR\"/samples"
-
-/* Defines a shell function that waits, for at most 30 seconds, until a command succeeds. */
-#define AWAIT                                                                                      \
-    "await() { for try in $(seq 600); do \"$@\" >/dev/null 2>&1 && return; sleep 0.05; done; "     \
-    "return 1; }\n"
-
-static long number_from(const char *command)
-{
-    return strtol(run("%s", command).out, NULL, 10);
-}
 
 TEST(pools_shows_the_default_executor_and_each_policy)
 {
@@ -49,17 +36,6 @@ HEAVY_TEST(web_runs_each_accepted_job_once_on_at_most_max_threads)
     ck_assert_int_eq(number_from("awk '/^built/ { print $2 }' log | sort -u | wc -l"), accepted);
     ck_assert_int_eq(number_from("awk '/^requests/ { print $6 }' log"), 8);
     ck_assert_int_eq(number_from("grep -c ^reports- threads"), 8);
-}
-
-static int free_port(void)
-{
-    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
-    socklen_t size = sizeof address;
-    int listener = socket(AF_INET, SOCK_STREAM, 0);
-    ck_assert_int_eq(bind(listener, (struct sockaddr *)&address, size), 0);
-    ck_assert_int_eq(getsockname(listener, (struct sockaddr *)&address, &size), 0);
-    close(listener);
-    return ntohs(address.sin_port);
 }
 
 static const char *run_shutdown(const char *environment, int ms)
@@ -108,4 +84,20 @@ TEST(scheduler_fans_out_both_jobs_and_stops_cleanly_on_sigterm)
     assert_contains(read_file("log"), "polled sensor 2 on sensors-");
     assert_contains(read_file("log"), "archived sensor 2 on sensors-");
     ck_assert_int_eq(number_from("grep -c sensor log") % 3, 0);
+}
+
+TEST(compensation_replays_the_rejected_event_and_the_dead_one_when_told)
+{
+    run_ok(AWAIT "export XDG_STATE_HOME=$PWD\n"
+                 "FULL_MAILBOX=c " SAMPLES "/compensation a b c >log 2>errors &\n"
+                 "await grep 'mailbox is full' errors; kill $!; wait\n"
+                 "asyncctl -p compensation retry --state dead >>log\n" SAMPLES
+                 "/compensation >>log & await grep 'order 3 to' log; kill $!; wait");
+    ck_assert_str_eq(run_ok("grep -v logged log").out, "published order 1: ok\n"
+                                                       "published order 2: ok\n"
+                                                       "published order 3: ok\n"
+                                                       "confirmed order 1 to a\n"
+                                                       "confirmed order 2 to b, from the store\n"
+                                                       "retried 1\n"
+                                                       "confirmed order 3 to c, from the store\n");
 }

@@ -45,9 +45,12 @@ static void drop_text(void *value)
     dropped++;
 }
 
-#define PARAMETER(member, format) ASYNC_ABI_PARAMETER(echo_frame, member, format)
+#define PARAMETER(member, format)                                                                  \
+    {                                                                                              \
+        ASYNC_ABI_MEMBER(echo_frame, member, format)                                               \
+    }
 
-static const async_abi_parameter parameters[] = {
+static const async_abi_field parameters[] = {
     PARAMETER(text, ASYNC_ABI_STRING), PARAMETER(number, ASYNC_ABI_SIGNED),
     PARAMETER(ratio, ASYNC_ABI_REAL), PARAMETER(flag, ASYNC_ABI_BOOL)};
 

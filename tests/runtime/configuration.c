@@ -17,7 +17,7 @@ static const struct {
     {"max", "99999999999", "'max' must be"},
     {"keep_alive", "60", "with its unit"},
     {"await", "99999999999999999d", "'await' must be"},
-    {"reject", "never", "'discard_oldest', not 'never'"},
+    {"reject", "never", "or 'persist', not 'never'"},
     {"kind", "fiber", "'kind' must be"},
     {"wait", "maybe", "'true' or 'false'"},
     {"stack", "1 GB", "'stack' must be a size"},

@@ -33,6 +33,7 @@ struct async_future;
 #pragma GCC diagnostic ignored "-Wcast-qual"
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 #pragma GCC diagnostic ignored "-Wmissing-attributes"
+#pragma GCC diagnostic ignored "-Wredundant-decls"
 #pragma GCC diagnostic ignored "-Wshadow"
 #pragma GCC diagnostic ignored "-Wunused-result"
 #pragma GCC diagnostic ignored "-Wvla-parameter"
@@ -54,9 +55,14 @@ async_abi_executor async_executor_mail_must_be_declared_once = {
     .setting_count = 3,
 };
 
+extern __attribute__((__visibility__("default")))
+const char async_executor_mail_must_not_persist_what_cannot_be_stored;
+const char async_executor_mail_must_not_persist_what_cannot_be_stored = 0;
+
 /* ---- Executors of other files ---- */
 
 extern async_abi_executor async_executor_disk_must_be_declared_once;
+extern const char async_executor_disk_must_not_persist_what_cannot_be_stored;
 
 /* A misspelt name must fail to link, even if the linker discards the code that uses it. */
 #if __has_attribute(__retain__)
@@ -64,8 +70,9 @@ extern async_abi_executor async_executor_disk_must_be_declared_once;
 __attribute__((__retain__))
 #endif
 __attribute__((__used__))
-static async_abi_executor *const async_needed_executors[] = {
+static const void *const async_needed_executors[] = {
     &async_executor_disk_must_be_declared_once,
+    &async_executor_disk_must_not_persist_what_cannot_be_stored,
 };
 
 /* ---- send_mail ---- */
@@ -88,9 +95,9 @@ static const async_abi_function async_function_send_mail = {
     .frame_align = __alignof__(struct async_frame_send_mail),
     .copies = true,
     .run = async_run_send_mail,
-    .parameters = (const async_abi_parameter[]){
-        ASYNC_ABI_PARAMETER(struct async_frame_send_mail, to, ASYNC_ABI_STRING),
-        ASYNC_ABI_PARAMETER(struct async_frame_send_mail, id, ASYNC_ABI_SIGNED),
+    .parameters = (const async_abi_field[]){
+        {ASYNC_ABI_MEMBER(struct async_frame_send_mail, to, ASYNC_ABI_STRING)},
+        {ASYNC_ABI_MEMBER(struct async_frame_send_mail, id, ASYNC_ABI_SIGNED)},
     },
     .parameter_count = 2,
 };
@@ -149,10 +156,10 @@ static const async_abi_function async_function_attach = {
     .frame_align = __alignof__(struct async_frame_attach),
     .copies = true,
     .run = async_run_attach,
-    .parameters = (const async_abi_parameter[]){
-        ASYNC_ABI_PARAMETER(struct async_frame_attach, bytes, ASYNC_ABI_POINTER),
-        ASYNC_ABI_PARAMETER(struct async_frame_attach, size, ASYNC_ABI_UNSIGNED),
-        ASYNC_ABI_PARAMETER(struct async_frame_attach, progress, ASYNC_ABI_POINTER),
+    .parameters = (const async_abi_field[]){
+        {ASYNC_ABI_MEMBER(struct async_frame_attach, bytes, ASYNC_ABI_BYTES)},
+        {ASYNC_ABI_MEMBER(struct async_frame_attach, size, ASYNC_ABI_UNSIGNED)},
+        {ASYNC_ABI_MEMBER(struct async_frame_attach, progress, ASYNC_ABI_POINTER)},
     },
     .parameter_count = 3,
 };
@@ -213,8 +220,8 @@ static const async_abi_function async_function_postage = {
     .result.offset = offsetof(struct async_frame_postage, async_result),
     .result.size = sizeof(double),
     .result.kind = ASYNC_KIND_OF(((struct async_frame_postage *)0)->async_result),
-    .parameters = (const async_abi_parameter[]){
-        ASYNC_ABI_PARAMETER(struct async_frame_postage, item, ASYNC_ABI_OPAQUE),
+    .parameters = (const async_abi_field[]){
+        {ASYNC_ABI_MEMBER(struct async_frame_postage, item, ASYNC_ABI_RECORD)},
     },
     .parameter_count = 1,
 };

@@ -1,0 +1,135 @@
+/* Values for the tables that tell the runtime what a call's arguments are. For a function that can
+ * be stored they go all the way down; for any other, only the parameters are named. */
+#include "emit/emitter.h"
+
+typedef struct {
+    arena *memory;
+    bool is_deep;
+    GPtrArray *types;      /* typedefs for what the tables describe, outermost first */
+    GPtrArray *tables;     /* innermost first */
+    GHashTable *crossings; /* by path */
+} describer;
+
+static void index_crossings(GHashTable *by_path, const GPtrArray *crossings)
+{
+    FOR_EACH (crossing, way, crossings) {
+        if (way->kind != CROSS_EACH)
+            g_hash_table_insert(by_path, (void *)way->path, way);
+        index_crossings(by_path, way->members);
+    }
+}
+
+static const char *format_of_pointer(const crossing *way)
+{
+    switch (way ? way->kind : CROSS_STRING) { /* only in an array of strings has one none */
+    case CROSS_STRING:
+        return "STRING";
+    case CROSS_CHARS:
+        return "BYTES";
+    case CROSS_OBJECTS:
+        return way->count ? "OBJECTS" : "OBJECT";
+    case CROSS_STRINGS:
+        return "OBJECTS";
+    default:
+        return "POINTER";
+    }
+}
+
+static const char *format_of(const c_type *type, const crossing *way)
+{
+    switch (type->kind) {
+    case TYPE_BOOL:
+        return "BOOL";
+    case TYPE_CHAR:
+    case TYPE_SIGNED:
+        return "SIGNED";
+    case TYPE_UNSIGNED:
+        return "UNSIGNED";
+    case TYPE_REAL:
+        return "REAL";
+    case TYPE_POINTER:
+        return format_of_pointer(way);
+    case TYPE_ARRAY:
+        return type->target->is_byte ? "BYTE_ARRAY" : "ARRAY";
+    case TYPE_RECORD:
+        return type->record->is_opaque || type->record->members->len == 0 ? "OPAQUE" : "RECORD";
+    default:
+        return "OPAQUE";
+    }
+}
+
+static void digest_layout(GChecksum *digest, const c_type *type)
+{
+    while (type->kind == TYPE_ARRAY)
+        type = type->target;
+    if (type->kind != TYPE_RECORD)
+        return;
+    FOR_EACH (const c_member, member, type->record->members) {
+        g_autofree char *line = g_strdup_printf("%s %s;", member->layout, member->name);
+        g_checksum_update(digest, (const guchar *)line, -1);
+        digest_layout(digest, member->type);
+    }
+}
+
+/* Adds a typedef for a member of type number `owner`, which is 0 for the frame; or with NULL, for
+ * that type's element. Returns its number. */
+static guint add_type(describer *all, guint owner, const char *member)
+{
+    scope *values = scope_append(all->memory, all->types);
+    scope_set_number(values, "type", all->types->len);
+    scope_set_text(values, "owner", owner ? arena_printf(all->memory, "%u", owner) : NULL);
+    scope_set_text(values, "member", member);
+    return all->types->len;
+}
+
+/* Describes a member of type number `owner`; or with NULL, its element. A tag would call it `path`,
+ * and its own members `path`, `access`, and their names. */
+static void describe_field(describer *all, GPtrArray *fields, guint owner, const char *member,
+                           const c_type *type, const char *path, const char *access)
+{
+    arena *memory = all->memory;
+    const char *format = format_of(type, member ? g_hash_table_lookup(all->crossings, path) : NULL);
+    bool is_record = g_str_equal(format, "RECORD");
+    bool has_inner = all->is_deep && (is_record || g_str_equal(format, "ARRAY") ||
+                                      g_str_has_prefix(format, "OBJECT"));
+    guint own = has_inner || !member ? add_type(all, owner, member) : 0;
+    scope *values = scope_append(memory, fields);
+    scope_set_text(values, "member", member);
+    scope_set_text(values, "format", format);
+    scope_set_text(values, "owner", owner ? arena_printf(memory, "%u", owner) : NULL);
+    scope_set_number(values, "type", own);
+    scope_set_flag(values, "has_inner", has_inner);
+    scope_set_text(values, "layout", NULL);
+    if (all->is_deep && g_str_equal(format, "OPAQUE")) {
+        g_autoptr(GChecksum) digest = g_checksum_new(G_CHECKSUM_SHA256);
+        digest_layout(digest, type);
+        scope_set_text(values, "layout",
+                       arena_printf(memory, "%.16s", g_checksum_get_string(digest)));
+    }
+    if (!has_inner)
+        return;
+
+    scope *table = scope_new(memory);
+    GPtrArray *inner = scope_set_list(table, "fields");
+    if (is_record) {
+        FOR_EACH (const c_member, each, type->record->members)
+            describe_field(all, inner, own, each->name, each->type,
+                           arena_printf(memory, "%s%s%s", path, access, each->name), ".");
+    } else {
+        describe_field(all, inner, own, NULL, type->target, path, "->");
+    }
+    scope_set_number(table, "type", own);
+    scope_set_number(values, "inner_count", inner->len);
+    g_ptr_array_add(all->tables, table);
+}
+
+void describe_fields(arena *memory, scope *values, const annotated_function *function, bool is_deep)
+{
+    g_autoptr(GHashTable) crossings = g_hash_table_new(g_str_hash, g_str_equal);
+    index_crossings(crossings, function->crossings);
+    describer all = {memory, is_deep, scope_set_list(values, "field_types"),
+                     scope_set_list(values, "field_tables"), crossings};
+    GPtrArray *fields = scope_set_list(values, "fields");
+    FOR_EACH (const crossing, way, function->crossings)
+        describe_field(&all, fields, 0, way->path, way->type, way->path, ".");
+}

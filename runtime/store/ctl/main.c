@@ -1,0 +1,150 @@
+/* asyncctl: lists, shows, retries and deletes stored calls, also beside a running program. */
+#include "store/ctl/print.h"
+#include "store/location.h"
+
+#include <glib.h>
+#include <inttypes.h>
+#include <stdio.h>
+
+enum { EXIT_DONE, EXIT_FAILED, EXIT_USAGE };
+
+static const char help[] =
+    "Usage: asyncctl [STORE] list   [CHOICE] [--json]\n"
+    "       asyncctl [STORE] show   ID       [--json]\n"
+    "       asyncctl [STORE] retry  CHOICE\n"
+    "       asyncctl [STORE] delete CHOICE\n"
+    "\n"
+    "Looks at the calls that programs have stored, and changes them. 'retry' makes a\n"
+    "call due now, with all its attempts. Calls that are running are left alone.\n"
+    "\n"
+    "STORE, unless ASYNC_STORE is set:\n"
+    "  -s, --store LOCATION  sqlite:PATH or postgresql://...\n"
+    "  -p, --program NAME    the default SQLite file of that program\n"
+    "CHOICE:\n"
+    "  ID                    one call\n"
+    "      --state STATE     pending, running or dead\n"
+    "      --function NAME\n"
+    "      --all\n"
+    "\n"
+    "Example:\n"
+    "  asyncctl -p shop list --state dead\n"
+    "  asyncctl -p shop retry 17\n"
+    "\n"
+    "Exit status: 0 on success; 1 if the store fails, or ID names no call to act on;\n"
+    "2 for a wrong command line.\n";
+
+static const store_driver *const drivers[] = {
+#ifdef WITH_sqlite
+    &async_store_sqlite,
+#endif
+#ifdef WITH_postgres
+    &async_store_postgres,
+#endif
+    NULL};
+
+typedef struct {
+    char *location, *program, *state, *function;
+    gboolean all, json, help, version;
+    const char *command;
+    gint64 id;
+} options;
+
+static bool is(const char *word, const char *expected)
+{
+    return g_strcmp0(word, expected) == 0;
+}
+
+/* Returns what is wrong with the words that are no options, or NULL. */
+static const char *read_command(options *chosen, int count, char **words)
+{
+    chosen->command = count > 1 ? words[1] : NULL;
+    bool changes = is(chosen->command, "retry") || is(chosen->command, "delete");
+    if (!changes && !is(chosen->command, "list") && !is(chosen->command, "show"))
+        return "the commands are list, show, retry and delete";
+    if (count > 3 ||
+        (count == 3 && !g_ascii_string_to_signed(words[2], 10, 1, G_MAXINT64, &chosen->id, NULL)))
+        return "after the command comes at most one id, a number from 1";
+    if (is(chosen->command, "show") && chosen->id == 0)
+        return "'show' needs an id";
+    if (changes && !chosen->id && !chosen->state && !chosen->function && !chosen->all)
+        return "choose the calls: an id, --state, --function or --all";
+    if (chosen->state && !is(chosen->state, "pending") && !is(chosen->state, "running") &&
+        !is(chosen->state, "dead"))
+        return "a state is pending, running or dead";
+    const char *variable = g_getenv("ASYNC_STORE");
+    if (!chosen->location && !chosen->program && variable && *variable)
+        chosen->location = g_strdup(variable);
+    return chosen->location || chosen->program ? NULL
+                                               : "name a store: --store, --program or ASYNC_STORE";
+}
+
+static bool parse(options *chosen, int argc, char **argv)
+{
+    const GOptionEntry entries[] = {
+        {"store", 's', .arg = G_OPTION_ARG_FILENAME, .arg_data = &chosen->location},
+        {"program", 'p', .arg = G_OPTION_ARG_FILENAME, .arg_data = &chosen->program},
+        {"state", .arg = G_OPTION_ARG_FILENAME, .arg_data = &chosen->state},
+        {"function", .arg = G_OPTION_ARG_FILENAME, .arg_data = &chosen->function},
+        {"all", .arg_data = &chosen->all},
+        {"json", .arg_data = &chosen->json},
+        {"help", 'h', .arg_data = &chosen->help},
+        {"version", .arg_data = &chosen->version},
+        {0},
+    };
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GOptionContext) context = g_option_context_new(NULL);
+    g_option_context_set_help_enabled(context, FALSE);
+    g_option_context_add_main_entries(context, entries, NULL);
+    const char *mistake = !g_option_context_parse(context, &argc, &argv, &error) ? error->message
+                          : chosen->help || chosen->version                      ? NULL
+                                                            : read_command(chosen, argc, argv);
+    if (mistake)
+        fprintf(stderr, "asyncctl: %s\n'asyncctl --help' shows the usage\n", mistake);
+    return !mistake;
+}
+
+static bool act(const options *chosen, const store_driver *driver, store_connection *store,
+                store_error *why)
+{
+    const store_filter filter = {chosen->id, chosen->state, chosen->function};
+    bool retries = is(chosen->command, "retry");
+    printer out = {.is_json = chosen->json, .is_list = is(chosen->command, "list")};
+    if (retries || is(chosen->command, "delete")) {
+        if (!driver->change(store, &filter, retries ? CHANGE_RETRY : CHANGE_DELETE, &out.rows, why))
+            return false;
+        printf(chosen->json ? "{\"%s\": %" PRId64 "}\n" : "%s %" PRId64 "\n",
+               retries ? "retried" : "deleted", out.rows);
+    } else {
+        if (!driver->list(store, &filter, print_row, &out, why))
+            return false;
+        print_end(&out);
+    }
+    snprintf(why->text, sizeof why->text, "there is no call %" PRId64 "%s", filter.id,
+             is(chosen->command, "show") ? "" : ", or it is running");
+    return out.is_list || filter.id == 0 || out.rows > 0;
+}
+
+static int run(const options *chosen)
+{
+    if (chosen->help || chosen->version) {
+        fputs(chosen->help ? help : "asyncctl " ASYNC_VERSION "\n", stdout);
+        return EXIT_DONE;
+    }
+    store_error why;
+    const store_driver *driver;
+    store_connection *store =
+        location_open(drivers, chosen->location, chosen->program ? chosen->program : "asyncctl",
+                      false, &driver, &why);
+    bool is_done = store && act(chosen, driver, store, &why);
+    if (store)
+        driver->close(store);
+    if (!is_done)
+        fprintf(stderr, "asyncctl: %s\n", why.text);
+    return is_done && fflush(stdout) == 0 ? EXIT_DONE : EXIT_FAILED;
+}
+
+int main(int argc, char **argv)
+{
+    static options chosen;
+    return parse(&chosen, argc, argv) ? run(&chosen) : EXIT_USAGE;
+}

@@ -1,0 +1,26 @@
+/* The thread that keeps stored calls moving: it claims rows, renews leases, and commits verdicts
+ * that no caller's commit has taken along. A process that never starts it only produces. */
+#ifndef ASYNCRT_STORE_DISPATCHER_H
+#define ASYNCRT_STORE_DISPATCHER_H
+
+#include "base/fork.h"
+
+#include <asyncrt.h>
+
+/** Starts it, if a store is linked. If the store cannot be read, it reports that and keeps trying.
+ */
+async_status dispatcher_start(void);
+
+/** Returns whether it is running, and knows of no row that waits. */
+bool dispatcher_is_caught_up(void);
+
+/** Tells it that this process has stored a row and not claimed it. */
+void dispatcher_note_backlog(void);
+
+/** For shutdown: before the drain, and after it. */
+void dispatcher_stop_claiming(void);
+void dispatcher_stop(void);
+
+void dispatcher_fork(fork_stage stage);
+
+#endif

@@ -1,0 +1,12 @@
+/* What makes a driver a library that only needs to be linked. Compiled once for each DRIVER. */
+#include "store/driver.h"
+
+#include <asyncrt_abi.h>
+
+/* Weak, so that a program can have both stores. */
+__attribute__((weak)) const char async_store_needs_libasyncrt_sqlite_or_libasyncrt_postgres = 0;
+
+ASYNC_ABI_CONSTRUCTOR static void add_driver(void)
+{
+    async_abi_add_store(&DRIVER);
+}

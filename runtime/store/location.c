@@ -1,0 +1,33 @@
+#include "store/location.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static bool starts_with(const char *text, const char *start)
+{
+    return strncmp(text, start, strlen(start)) == 0;
+}
+
+store_connection *location_open(const store_driver *const *drivers, const char *location,
+                                const char *program, bool may_create, const store_driver **driver,
+                                store_error *why)
+{
+    const char *wanted = location ? location : "sqlite:";
+    for (; *drivers; drivers++) {
+        for (const char *const *scheme = (*drivers)->schemes; *scheme; scheme++) {
+            if (starts_with(wanted, *scheme)) {
+                *driver = *drivers;
+                return (*driver)->open(location, program, may_create, why);
+            }
+        }
+    }
+    /* The location itself is left out, since it may hold a password. */
+    snprintf(why->text, sizeof why->text, "%s",
+             !location ? "ASYNC_STORE is not set, and libasyncrt-sqlite is not linked"
+             : starts_with(location, "sqlite:")
+                 ? "this store needs libasyncrt-sqlite, which is not linked"
+             : starts_with(location, "postgres") && strstr(location, "://")
+                 ? "this store needs libasyncrt-postgres, which is not linked"
+                 : "a store is named sqlite:PATH or postgresql://...");
+    return NULL;
+}

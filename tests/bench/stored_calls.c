@@ -1,0 +1,12 @@
+#include "bench/stored_calls.h"
+
+/* @executor("orders", core = 2) */
+
+sem_t orders_handled;
+
+/* @durable */
+void handle_order(int id, const char *customer)
+{
+    (void)id, (void)customer;
+    sem_post(&orders_handled);
+}

@@ -1,0 +1,10 @@
+#ifndef TESTS_BENCH_STORED_CALLS_H
+#define TESTS_BENCH_STORED_CALLS_H
+
+#include <semaphore.h>
+
+extern sem_t orders_handled;
+
+void handle_order(int id, const char *customer);
+
+#endif

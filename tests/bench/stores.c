@@ -1,0 +1,115 @@
+/* Measures the store that ASYNC_STORE names, and prints one number:
+ *   plain N      rows per second from a loop that inserts and commits
+ *   callers N    durable calls per second from N threads, each stored, run and deleted
+ *   drain N      the peak memory, in KiB, for running N calls that are in the store
+ *   store N      nothing: it only stores N calls */
+#include "bench/measure.h"
+#include "bench/stored_calls.h"
+
+#include <asyncrt.h>
+#include <libpq-fe.h>
+#include <pthread.h>
+#include <sqlite3.h>
+#include <string.h>
+#include <sys/resource.h>
+
+enum { CALLS_PER_THREAD = 1000, MOST_THREADS = 64 };
+
+#define CREATE "CREATE TABLE IF NOT EXISTS plain (function text, arguments text)"
+#define INSERT                                                                                     \
+    "INSERT INTO plain VALUES ('handle_order', '{\"id\": 1, \"customer\": \"a@example.org\"}')"
+
+static double insert_into_sqlite(const char *path, int rows)
+{
+    sqlite3 *database;
+    sqlite3_stmt *insert = NULL;
+    sqlite3_open(path, &database);
+    sqlite3_exec(database, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;" CREATE, NULL,
+                 NULL, NULL);
+    sqlite3_prepare_v2(database, INSERT, -1, &insert, NULL);
+    double start = now();
+    for (int i = 0; i < rows; i++)
+        expect(sqlite3_step(insert) == SQLITE_DONE, "a row is inserted");
+    double taken = now() - start;
+    sqlite3_finalize(insert);
+    sqlite3_close(database);
+    return taken;
+}
+
+static double insert_into_postgres(const char *url, int rows)
+{
+    PGconn *server = PQconnectdb(url);
+    PQclear(PQexec(server, "SET client_min_messages = error;" CREATE));
+    PQclear(PQprepare(server, "", INSERT, 0, NULL));
+    double start = now();
+    for (int i = 0; i < rows; i++) {
+        PGresult *result = PQexecPrepared(server, "", 0, NULL, NULL, NULL, 0);
+        expect(PQresultStatus(result) == PGRES_COMMAND_OK, "a row is inserted");
+        PQclear(result);
+    }
+    double taken = now() - start;
+    PQfinish(server);
+    return taken;
+}
+
+static void place_orders(int count)
+{
+    for (int id = 0; id < count; id++) {
+        handle_order(id, "a@example.org");
+        expect(async_last_status() == ASYNC_OK, "a call is stored");
+    }
+}
+
+static void *be_a_caller(void *unused)
+{
+    place_orders(CALLS_PER_THREAD);
+    return unused;
+}
+
+static void await_orders(int count)
+{
+    while (count > 0)
+        count -= sem_wait(&orders_handled) == 0;
+}
+
+static double call_from_threads(int count)
+{
+    pthread_t threads[MOST_THREADS];
+    expect(count <= MOST_THREADS && async_start() == ASYNC_OK, "the store opens");
+    double start = now();
+    for (int i = 0; i < count; i++)
+        pthread_create(&threads[i], NULL, be_a_caller, NULL);
+    for (int i = 0; i < count; i++)
+        pthread_join(threads[i], NULL);
+    await_orders(count * CALLS_PER_THREAD);
+    return now() - start;
+}
+
+static long drain(int count)
+{
+    struct rusage usage;
+    expect(async_start() == ASYNC_OK, "the store opens");
+    await_orders(count);
+    getrusage(RUSAGE_SELF, &usage);
+    return usage.ru_maxrss;
+}
+
+int main(int argc, char **argv)
+{
+    const char *store = getenv("ASYNC_STORE");
+    expect(argc == 3 && store, "a store, a measure and a count are named");
+    int count = (int)strtol(argv[2], NULL, 10);
+    sem_init(&orders_handled, 0, 0);
+    if (strcmp(argv[1], "plain") == 0)
+        printf("%.0f\n",
+               count * 1e9 /
+                   (strncmp(store, "sqlite:", 7) == 0 ? insert_into_sqlite(store + 7, count)
+                                                      : insert_into_postgres(store, count)));
+    else if (strcmp(argv[1], "callers") == 0)
+        printf("%.0f\n", count * 1e9 * CALLS_PER_THREAD / call_from_threads(count));
+    else if (strcmp(argv[1], "drain") == 0)
+        printf("%ld\n", drain(count));
+    else
+        place_orders(count);
+    return 0;
+}

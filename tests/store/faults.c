@@ -1,0 +1,89 @@
+/* No accepted call is lost, whatever happens to the process or to its store. */
+#include "store/stores.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+/* Runs what is stored, and checks that every accepted call has run. */
+static void assert_none_lost(const char *label)
+{
+    run_ok(SHELL "shop start pause & await is_drained; status=$?; kill $!; wait; exit $status");
+    ck_assert_str_eq(run_ok("sort -u ran >once; sort accepted | comm -23 - once").out, "");
+    if (label)
+        printf("%s, %.6s: %ld accepted, %ld duplicates\n", label, getenv("ASYNC_STORE"),
+               number_from("wc -l <accepted"),
+               number_from("wc -l <ran") - number_from("wc -l <once"));
+}
+
+HEAVY_STORE_TEST(no_call_is_lost_to_200_kills)
+{
+    unsigned short seed[3] = {7, 7, 7};
+    for (int kill = 0; kill < 200; kill++)
+        run_ok("shop start note:%d:%d pause & sleep 0.%03ld; kill -9 $!; wait", kill * 100000,
+               (kill + 1) * 100000, nrand48(seed) % 70);
+    ck_assert_int_gt(number_from("wc -l <accepted"), 0);
+    assert_none_lost("200 kills");
+}
+
+HEAVY_STORE_TEST(a_running_call_is_left_alone_until_its_process_is_dead)
+{
+    run_ok(SHELL "shop start stick pause & await test -e stuck\n"
+                 "asyncctl delete --all >log; kill -9 $!; wait; shop start await:1");
+    ck_assert_str_eq(read_file("log"), "deleted 0\n");
+}
+
+HEAVY_TEST(three_workers_lose_nothing_to_a_kill_and_a_restart)
+{
+    use_postgres();
+    run_ok("shop note:0:10000 && for i in 1 2 3; do shop start pause 2>>log & echo $! >worker$i; "
+           "done\n"
+           "until [ -s ran ] && [ $(wc -l <ran) -gt 1000 ]; do :; done; kill -9 $(cat worker1)");
+    stop_postgres();
+    long before_restart = number_from("wc -l <ran");
+    start_postgres();
+    run_ok(SHELL "await is_drained; status=$?; kill $(cat worker2 worker3); exit $status");
+    ck_assert_int_eq(number_from("sort -u ran | wc -l"), 10000);
+    assert_lacks(read_file("log"), PASSWORD);
+    assert_none_lost(format_text("A restart after %ld calls", before_restart));
+}
+
+TEST(a_full_disk_refuses_calls_and_loses_none)
+{
+    use_sqlite();
+    const char *errors =
+        run_ok("(trap '' XFSZ; ulimit -f 400; shop note:0:100 2>&1) | sort -u").out;
+    assert_contains(errors, "calls.db': disk I/O error");
+    long accepted = number_from("wc -l <accepted");
+    ck_assert(accepted > 0 && accepted < 100);
+    assert_none_lost(NULL);
+}
+
+static void assert_refused(const char *prefix, const char *cause)
+{
+    const char *errors = run_ok("rm -f accepted; %s shop start note:0:1", prefix).err;
+    assert_contains(errors, "store failed: note: ");
+    assert_contains(errors, cause);
+    assert_lacks(errors, "sesame");
+    ck_assert(!file_exists("accepted"));
+}
+
+TEST(a_bad_file_is_refused_with_its_cause)
+{
+    use_sqlite();
+    run_ok("shop note:0:1 && chmod 444 calls.db && chmod 777 . && cp \"$BUILD_DIR\"/tests/shop .");
+    assert_refused(UNPRIVILEGED "env PATH=.", "read-only");
+    run_ok("rm -f calls.db* && seq 10000 >calls.db");
+    assert_refused("", "not a database");
+    run_ok("seq 10000 | cmp - calls.db");
+    assert_refused("ASYNC_STORE=sqlite:missing/calls.db", "No such file or directory");
+    assert_refused("ASYNC_STORE=mysql://shop:" PASSWORD "@127.0.0.1", "a store is named");
+}
+
+HEAVY_TEST(a_bad_server_is_refused_without_showing_the_password)
+{
+    use_postgres();
+    assert_refused("ASYNC_STORE=$(echo $ASYNC_STORE | sed s/4711/0/)", "authentication failed");
+    assert_refused("ASYNC_STORE=$(echo $ASYNC_STORE | sed s/4711/%zz/)", "its URL cannot be read");
+    stop_postgres();
+    assert_refused("", "Connection refused");
+}

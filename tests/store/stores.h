@@ -1,0 +1,46 @@
+/* One suite for every store. */
+#ifndef TESTS_STORE_STORES_H
+#define TESTS_STORE_STORES_H
+
+#include "support/servers.h"
+#include "support/test.h"
+
+/** Declares a test for each store. ASYNC_STORE names an empty one, and `shop` is in the PATH. */
+#define STORE_TEST(name) DECLARE_STORE_TEST(name, TEST)
+#define HEAVY_STORE_TEST(name) DECLARE_STORE_TEST(name, HEAVY_TEST)
+
+#define DECLARE_STORE_TEST(name, SQLITE_TEST)                                                      \
+    static void name(void);                                                                        \
+    SQLITE_TEST(name##_in_sqlite)                                                                  \
+    {                                                                                              \
+        use_sqlite();                                                                              \
+        name();                                                                                    \
+    }                                                                                              \
+    HEAVY_TEST(name##_in_postgres)                                                                 \
+    {                                                                                              \
+        use_postgres();                                                                            \
+        name();                                                                                    \
+    }                                                                                              \
+    static void name(void)
+
+/** Defines shell functions. `is_drained` succeeds if no call is stored. */
+#define SHELL AWAIT "is_drained() { [ \"$(asyncctl list --json)\" = '[]' ]; }\n"
+
+/** A prefix for a command that must not run as root. */
+#define UNPRIVILEGED                                                                               \
+    "$([ $(id -u) = 0 ] && echo setpriv --reuid=nobody --regid=nogroup --clear-groups) "
+
+/** The file is calls.db. */
+void use_sqlite(void);
+
+/** Starts a server on loopback, with the password PASSWORD. It ends with the test. */
+void use_postgres(void);
+#define PASSWORD "sesame-4711"
+
+void stop_postgres(void);
+void start_postgres(void);
+
+/** Runs statements in the store, and returns the rows. */
+const char *run_sql(const char *statements);
+
+#endif
