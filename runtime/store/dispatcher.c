@@ -1,6 +1,7 @@
 #include "store/dispatcher.h"
 
 #include "base/settings.h"
+#include "base/spin.h"
 #include "base/thread.h"
 #include "future/report.h"
 #include "store/flight.h"
@@ -22,6 +23,9 @@ enum {
     RENEWALS_PER_LEASE = 4,
 };
 
+#define COURTESY_PERIOD (100 * MILLISECOND)
+#define LONGEST_COURTESY (10 * MILLISECOND)
+
 typedef enum { NOT_STARTED, CLAIMING, WINDING_DOWN, STOPPED } dispatcher_phase;
 
 static struct {
@@ -32,6 +36,8 @@ static struct {
     int doorbell;
     atomic_bool is_rung;
     atomic_bool has_news, has_backlog, wants_survey;
+    atomic_bool is_swamped; /* its last claim left rows behind */
+    _Atomic instant courtesy_end;
     atomic_bool wants_landings; /* else it will look at the verdicts soon anyway */
     _Atomic instant retry_due;  /* the earliest that this process has set */
     const store_driver *driver;
@@ -53,9 +59,26 @@ static void ring(void)
         eventfd_write(dispatcher.doorbell, 1);
 }
 
+static bool is_caught_up(void)
+{
+    /* In this order, since the thread sets the second before it clears the first. */
+    return !dispatcher.has_news && !dispatcher.has_backlog;
+}
+
+/* Callers that never pause would leave new rows during every claim, and so keep the dispatcher
+ * behind for ever. Now and then, they wait for it. */
 bool dispatcher_is_caught_up(void)
 {
-    return dispatcher.phase == CLAIMING && !dispatcher.has_backlog && !dispatcher.has_news;
+    if (dispatcher.phase != CLAIMING)
+        return false;
+    if (is_caught_up())
+        return true;
+    instant now = spin_clock();
+    if (now >= dispatcher.courtesy_end + COURTESY_PERIOD)
+        dispatcher.courtesy_end = now + LONGEST_COURTESY;
+    while (!is_caught_up() && !dispatcher.is_swamped && spin_clock() < dispatcher.courtesy_end)
+        spin_nap(100 * MICROSECOND);
+    return is_caught_up();
 }
 
 void dispatcher_note_backlog(void)
@@ -133,7 +156,7 @@ static bool work(routine *self, instant *next, store_error *why)
     dispatcher.wants_landings = true;
     intake_result claimed = dispatcher.phase == CLAIMING ? intake_claim(why) : INTAKE_NO_ROOM;
     bool has_backlog = dispatcher.phase == CLAIMING && intake_has_backlog();
-    dispatcher.has_backlog = has_backlog;
+    dispatcher.has_backlog = dispatcher.is_swamped = has_backlog;
     /* A retry's pause starts when its verdict is committed, so that one does not wait. */
     instant flush_at = clock_add(journal_verdicts_since(),
                                  dispatcher.retry_due == NEVER ? VERDICT_PATIENCE_MS : 0);

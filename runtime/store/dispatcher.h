@@ -11,7 +11,7 @@
  */
 async_status dispatcher_start(void);
 
-/** Returns whether it is running, and knows of no row that waits. */
+/** Returns whether it is running, and knows of no row that waits. May sleep for a moment. */
 bool dispatcher_is_caught_up(void);
 
 /** Tells it that this process has stored a row and not claimed it. */

@@ -14,7 +14,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { FEWEST_PLACES = 16, PLACES_PER_THREAD = 4, MOST_PLACES = 256, SETBACK_MS = 1000 };
+enum { FEWEST_PLACES = 32, PLACES_PER_THREAD = 4, MOST_PLACES = 256, SETBACK_MS = 1000 };
 
 /* It becomes its own verdict, so that ending needs no memory. */
 typedef struct {

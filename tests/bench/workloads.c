@@ -3,11 +3,13 @@
 #include "bench/measure.h"
 #include "bench/peer.h"
 
+#include <glob.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdatomic.h>
 #include <stdint.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { BURST = 200000, PRODUCERS = 4, FAN = 1000, TRIPS = 500, CHORES = 5000, SPARSE_CALLS = 300 };
 
@@ -182,18 +184,29 @@ static void measure_sparse_calls(void)
     printf("wake %.1f\n", median(delays, SPARSE_CALLS) / 1e3);
 }
 
-static double others_cpu(void)
+/* Linux brings the process's clock up to date only for the thread that reads it, which would count
+ * the end of the burst as idling. So this adds up each other thread's own clock. */
+static double others_cpu(const glob_t *threads)
 {
-    return nanoseconds(CLOCK_PROCESS_CPUTIME_ID) - nanoseconds(CLOCK_THREAD_CPUTIME_ID);
+    double sum = 0;
+    for (size_t i = 0; i < threads->gl_pathc; i++) {
+        long id = strtol(strrchr(threads->gl_pathv[i], '/') + 1, NULL, 10);
+        if (id != gettid())
+            sum += nanoseconds((clockid_t)(~id * 8 + 6)); /* as pthread_getcpuclockid() makes it */
+    }
+    return sum;
 }
 
 static void measure_idle_second(void)
 {
+    glob_t threads;
     fan_out();
-    double start = others_cpu();
+    expect(glob("/proc/self/task/*", 0, NULL, &threads) == 0, "/proc is there");
+    fan_out();
+    double start = others_cpu(&threads);
     rest(1000);
-    double used = others_cpu() - start;
-    printf("idle %.1f\n", used > 0 ? used / 1e3 : 0);
+    printf("idle %.1f\n", (others_cpu(&threads) - start) / 1e3);
+    globfree(&threads);
 }
 
 int main(int argc, char **argv)
