@@ -13,7 +13,7 @@ enum { ROOMY_PAYLOAD = 112 };
 
 THREAD_LOCAL unsigned roomy_calls_left;
 THREAD_LOCAL async_status last_status;
-THREAD_LOCAL job_firing current_firing;
+THREAD_LOCAL int64_t current_firing;
 
 async_status async_last_status(void)
 {

@@ -21,14 +21,8 @@ size_t copy_count(const void *copy);
 /** Returns room for such a copy, and one element more, all zeros; or NULL, and marks the draft. */
 void *copy_blank(async_abi_draft *draft, size_t count, size_t size, size_t align);
 
-/** The firing of a durable cron job that this thread is about to store, so that of all the
- * processes which share a store only one does. `job` is NULL at other times. */
-typedef struct {
-    const char *job;
-    int64_t time;
-} job_firing;
-
-extern THREAD_LOCAL job_firing current_firing;
+/** While a durable cron job makes its call, the time for which it has fired; otherwise 0. */
+extern THREAD_LOCAL int64_t current_firing;
 
 /** Binds a drafted call to `executor`, or to its function's for NULL. Returns the call, with the
  * runner's reference, or NULL if there was no memory for one. A call that cannot be made comes

@@ -59,6 +59,24 @@ static void finish(retry *self, agenda *later)
     free(self);
 }
 
+/* For a call that has attempts left. If its executor persists, it starts afresh from the store. */
+static void finish_early(retry *self, agenda *later)
+{
+    async_future *original = self->steps.future;
+    async_abi_draft draft = {0};
+    if (call_may_persist(original) && !future_is_inherited(original) &&
+        !(future_state(original) & (FUTURE_CANCELLED | FUTURE_SETTLED)))
+        original->function->retry->repack(&draft, call_frame(original));
+    if (draft.call && (!call_bind_like(draft.call, original) || draft.status != ASYNC_OK)) {
+        call_refuse(draft.call, NULL);
+    } else if (draft.call && call_store(draft.call) == ASYNC_OK) {
+        failure_release(self->last_failure);
+        self->last_failure =
+            call_failure(original, ASYNC_STORED, "it will run from the store", true);
+    }
+    finish(self, later);
+}
+
 static sequence_next attempt_ended;
 
 static async_status attempt(retry *self, agenda *later)
@@ -86,7 +104,7 @@ static void pause_ended(sequence *steps, async_future *pause, agenda *later)
 {
     retry *self = CONTAINER_OF(steps, retry, steps);
     if (pause->failure || sequence_is_called_off(steps))
-        finish(self, later);
+        finish_early(self, later);
     else
         attempt(self, later);
 }
@@ -96,10 +114,12 @@ static void attempt_ended(sequence *steps, async_future *call, agenda *later)
     retry *self = CONTAINER_OF(steps, retry, steps);
     failure *outcome = call->failure;
     /* If shutdown kept a later attempt from running, the last failure says more than that. */
-    if (!outcome || call->has_result || !self->last_failure) {
-        failure_release(self->last_failure);
-        self->last_failure = outcome ? failure_retain(outcome) : NULL;
+    if (outcome && !call->has_result && self->last_failure) {
+        finish_early(self, later);
+        return;
     }
+    failure_release(self->last_failure);
+    self->last_failure = outcome ? failure_retain(outcome) : NULL;
     long ms = retry_pause_after(call);
     if (ms < 0)
         finish(self, later);

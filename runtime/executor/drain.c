@@ -132,6 +132,8 @@ static void look_at(async_executor *executor, goal wanted, bool speak, survey *f
     }
     executor_unlock(executor);
 
+    if (is_news && executor->config.reject == ASYNC_PERSIST)
+        cancel_calls(executor); /* which stores them */
     found->overdue |= overdue;
     if (busy && !overdue) {
         found->waiting = true;

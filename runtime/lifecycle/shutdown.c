@@ -80,6 +80,7 @@ static void run_hooks(void)
 /* Makes this thread the owner. Returns false if another is and `may_wait` is not set. */
 static bool take_turn(bool may_wait)
 {
+    dispatcher_excuse_this_thread();
     for (;;) {
         unsigned ticket = progress_ticket();
         lock_acquire(&shutdown.lock);
@@ -101,7 +102,7 @@ static async_status shut_down_in_turn(void)
     sequences_stop();
     dispatcher_stop_claiming();
     async_status status = drain_and_close(NULL);
-    dispatcher_stop();
+    dispatcher_stop(status != ASYNC_OK);
     if (status == ASYNC_OK)
         run_hooks();
     declared_check_environment();

@@ -34,7 +34,7 @@ typedef struct {
     async_abi_function function;
     void (*task)(void *context);
     void *context;
-    job_firing firing;
+    int64_t firing;
 } run_frame;
 
 /* Threads beyond the first leave as soon as they are idle, so that nothing wakes between runs. */
@@ -88,7 +88,7 @@ static void run_task(void *frame)
     const run_frame *self = frame;
     current_firing = self->firing;
     self->task(self->context);
-    current_firing = (job_firing){0};
+    current_firing = 0;
 }
 
 static void start_run(job *self, agenda *later)
@@ -106,11 +106,11 @@ static void start_run(job *self, agenda *later)
         end(self, &failure_no_memory, later);
         return;
     }
-    *frame = (run_frame){function, self->task, self->context, {0}};
+    *frame = (run_frame){function, self->task, self->context, 0};
     const char *name = async_abi_copy_string(&draft, self->name);
     frame->function.name = name ? name : function.name;
     if (self->is_durable && self->plan.kind == PLAN_CRON)
-        frame->firing = (job_firing){name, self->plan.firing};
+        frame->firing = self->plan.firing;
     draft.call->function = &frame->function;
     draft.call->never_waits = true; /* a job has one run at a time, so this is bounded */
     failure *why = NULL;

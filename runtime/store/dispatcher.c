@@ -1,5 +1,6 @@
 #include "store/dispatcher.h"
 
+#include "base/latch.h"
 #include "base/settings.h"
 #include "base/spin.h"
 #include "base/thread.h"
@@ -34,7 +35,9 @@ static struct {
     bool has_thread;
     pthread_t thread;
     int doorbell;
-    atomic_bool is_rung;
+    atomic_bool is_rung, is_surveying;
+    latch out_of_the_way; /* the thread has ended, or is excused */
+    atomic_bool is_excused;
     atomic_bool has_news, has_backlog, wants_survey;
     atomic_bool is_swamped; /* its last claim left rows behind */
     _Atomic instant courtesy_end;
@@ -42,6 +45,8 @@ static struct {
     _Atomic instant retry_due;  /* the earliest that this process has set */
     const store_driver *driver;
 } dispatcher = {.retry_due = NEVER};
+
+static THREAD_LOCAL bool is_dispatcher;
 
 /* What only the thread uses. */
 typedef struct {
@@ -175,6 +180,7 @@ static bool work(routine *self, instant *next, store_error *why)
 static void *dispatch(void *has_failed)
 {
     thread_set_name("async-store");
+    is_dispatcher = true;
     routine self = {.news = -1, .is_failing = has_failed != NULL};
     while (dispatcher.phase == CLAIMING || dispatcher.phase == WINDING_DOWN) {
         store_error why;
@@ -183,14 +189,17 @@ static void *dispatch(void *has_failed)
         if (!is_working && !self.is_failing) /* once for each outage */
             report_problem(ASYNC_STORE_FAILED, NULL, "%s", why.text);
         self.is_failing = !is_working;
-        if (!is_working)
+        if (!is_working) {
             next = clock_after(AFTER_FAILURE_MS);
+            self.next_renewal = 0;
+        }
         do
             sleep_until(&self, next);
         while (!is_working && clock_now() < next && dispatcher.phase != STOPPED);
     }
     if (self.listener)
         dispatcher.driver->close(self.listener);
+    latch_open(&dispatcher.out_of_the_way);
     return NULL;
 }
 
@@ -217,13 +226,12 @@ static int start_thread(bool has_failed)
 
 async_status dispatcher_start(void)
 {
-    static atomic_flag is_surveying = ATOMIC_FLAG_INIT;
     const char *consumes = getenv("ASYNC_STORE_CONSUME");
     if (!journal_has_driver() || (consumes && settings_same_word(consumes, "false")))
         return ASYNC_OK;
     if (consumes && !settings_same_word(consumes, "true"))
         return report_problem(ASYNC_INVALID, NULL, "ASYNC_STORE_CONSUME must be 'true' or 'false'");
-    if (atomic_flag_test_and_set(&is_surveying))
+    if (atomic_exchange(&dispatcher.is_surveying, true))
         return ASYNC_OK;
 
     /* The first survey is made here, so that its outcome can be returned. */
@@ -232,7 +240,7 @@ async_status dispatcher_start(void)
     bool has_failed = is_first && !intake_survey(&dispatcher.driver, &why);
     dispatcher.wants_survey = has_failed || !is_first;
     int error = start_thread(has_failed);
-    atomic_flag_clear(&is_surveying);
+    dispatcher.is_surveying = false;
     dispatcher_note_backlog();
     if (has_failed)
         return report_problem(ASYNC_STORE_FAILED, NULL, "%s", why.text);
@@ -246,7 +254,15 @@ void dispatcher_stop_claiming(void)
     atomic_compare_exchange_strong(&dispatcher.phase, &(dispatcher_phase){CLAIMING}, WINDING_DOWN);
 }
 
-void dispatcher_stop(void)
+void dispatcher_excuse_this_thread(void)
+{
+    if (is_dispatcher) {
+        dispatcher.is_excused = true;
+        latch_open(&dispatcher.out_of_the_way);
+    }
+}
+
+static void stop_thread(void)
 {
     lock_acquire(&dispatcher.lock);
     bool has_thread = dispatcher.has_thread;
@@ -254,10 +270,20 @@ void dispatcher_stop(void)
     if (has_thread)
         dispatcher.phase = STOPPED;
     lock_release(&dispatcher.lock);
-    if (has_thread && !pthread_equal(dispatcher.thread, pthread_self())) {
-        eventfd_write(dispatcher.doorbell, 1);
+    if (!has_thread)
+        return;
+    eventfd_write(dispatcher.doorbell, 1);
+    latch_wait(&dispatcher.out_of_the_way, NEVER);
+    if (dispatcher.is_excused)
+        pthread_detach(dispatcher.thread);
+    else
         pthread_join(dispatcher.thread, NULL);
-    }
+}
+
+void dispatcher_stop(bool calls_remain)
+{
+    if (!calls_remain)
+        stop_thread();
     store_error why;
     if (journal_verdicts_since() != NEVER && !journal_commit(NULL, NULL, &why))
         report_problem(ASYNC_STORE_FAILED, NULL, "calls that have run will run again: %s",
@@ -268,11 +294,13 @@ void dispatcher_stop(void)
 void dispatcher_fork(fork_stage stage)
 {
     lock_fork(&dispatcher.lock, stage);
+    intake_fork(stage);
     if (stage != FORK_CHILD)
         return;
     if (dispatcher.phase != NOT_STARTED)
         close(dispatcher.doorbell);
     dispatcher.phase = NOT_STARTED;
     dispatcher.has_thread = false;
-    dispatcher.is_rung = false;
+    dispatcher.is_rung = dispatcher.is_surveying = dispatcher.is_excused = false;
+    dispatcher.out_of_the_way.state = LATCH_CLOSED;
 }

@@ -17,9 +17,12 @@ bool dispatcher_is_caught_up(void);
 /** Tells it that this process has stored a row and not claimed it. */
 void dispatcher_note_backlog(void);
 
-/** For shutdown: before the drain, and after it. */
+/** For shutdown: before the drain, and after it. While calls remain, it goes on renewing. */
 void dispatcher_stop_claiming(void);
-void dispatcher_stop(void);
+void dispatcher_stop(bool calls_remain);
+
+/** For an error handler that shuts down or exits: if this is that thread, nothing waits for it. */
+void dispatcher_excuse_this_thread(void);
 
 void dispatcher_fork(fork_stage stage);
 

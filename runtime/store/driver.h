@@ -37,8 +37,7 @@ typedef void store_visitor(const store_row *row, void *context);
 typedef struct store_insert {
     struct store_insert *next;
     const char *function, *signature, *arguments;
-    const char *job; /* if set, nothing is inserted if this firing has been before */
-    int64_t firing;
+    int64_t firing;  /* if not 0, the function is inserted only once for this time */
     bool is_claimed; /* by this process, at once */
     int64_t id;      /* set by the driver; 0 if nothing was inserted */
 } store_insert;
@@ -60,6 +59,8 @@ typedef struct store_verdict {
     const char *error; /* valid UTF-8, or NULL to keep the last */
 } store_verdict;
 
+/** A process whose renewals were held up is still running its rows, so it claims its own again only
+ * 30 seconds after their lease has ended: those it has lost track of. */
 typedef struct store_claim {
     struct store_claim *next;
     const char *function, *signature;
@@ -96,6 +97,9 @@ typedef struct store_driver {
     store_connection *(*open)(const char *location, const char *program, bool may_create,
                               store_error *why);
     void (*close)(store_connection *connection);
+
+    /** Writes a location that names this store whatever the working directory. May be NULL. */
+    void (*locate)(const store_connection *connection, char *location, size_t size);
 
     /** Does all of it, durably, or none. */
     bool (*commit)(store_connection *connection, const store_batch *batch, store_error *why);

@@ -170,3 +170,13 @@ intake_result intake_claim(store_error *why)
         launch_rows(CONTAINER_OF(claims, source, claim), is_committed);
     return is_committed ? INTAKE_COMMITTED : INTAKE_FAILED;
 }
+
+/* The parent's thread may have been holding rows, or changing the list. */
+void intake_fork(fork_stage stage)
+{
+    static const void *volatile inherited[2]; /* keeps them reachable, for leak checkers */
+    if (stage == FORK_CHILD && sources.first) {
+        inherited[inherited[0] != NULL] = sources.first;
+        sources = (list){0};
+    }
+}

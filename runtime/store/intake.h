@@ -2,6 +2,7 @@
 #ifndef ASYNCRT_STORE_INTAKE_H
 #define ASYNCRT_STORE_INTAKE_H
 
+#include "base/fork.h"
 #include "store/driver.h"
 
 /** Decides which functions to claim rows for, and reports rows that fit none. Stores the driver. */
@@ -17,5 +18,7 @@ typedef enum { INTAKE_NO_ROOM, INTAKE_COMMITTED, INTAKE_FAILED } intake_result;
 
 /** Claims and launches as many rows as the executors have room for. */
 intake_result intake_claim(store_error *why);
+
+void intake_fork(fork_stage stage);
 
 #endif

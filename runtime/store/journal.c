@@ -7,6 +7,7 @@
 #include "store/location.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -36,6 +37,7 @@ static struct {
     const store_driver *driver;
     store_connection *connection;
     int64_t owner;
+    char location[PATH_MAX + 16]; /* once known, since the program may change directory */
 } store;
 
 /* ---- The connection ---- */
@@ -77,8 +79,12 @@ static bool connect_store(store_error *why)
     if (store.owner == 0) /* unlike any other process's, on this machine or another */
         store.owner =
             (int64_t)(((uint64_t)wall_clock_now() ^ (uint64_t)getpid() << 40) & INT64_MAX) | 1;
-    if (!store.connection)
-        store.connection = journal_open_another(&store.driver, why);
+    if (store.connection)
+        return true;
+    store.connection = store.location[0] ? store.driver->open(store.location, NULL, true, why)
+                                         : journal_open_another(&store.driver, why);
+    if (store.connection && store.driver->locate)
+        store.driver->locate(store.connection, store.location, sizeof store.location);
     return store.connection != NULL;
 }
 

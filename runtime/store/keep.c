@@ -20,8 +20,8 @@ async_status keep_call(async_future *call)
 {
     const async_abi_stored *stored = call->function->stored;
     async_executor *executor = call->executor;
-    job_firing firing = current_firing;
-    current_firing = (job_firing){0};
+    int64_t firing = current_firing;
+    current_firing = 0;
     if (!catalog_is_unique(stored))
         return refuse(call, ASYNC_INVALID,
                       "it cannot be stored: another function has the same name and file name");
@@ -38,8 +38,7 @@ async_status keep_call(async_future *call)
     store_insert insert = {.function = stored->name,
                            .signature = shape.text,
                            .arguments = json,
-                           .job = firing.job,
-                           .firing = firing.time,
+                           .firing = firing,
                            .is_claimed =
                                dispatcher_is_caught_up() && flights_reserve(executor, 1) == 1};
     store_error why;

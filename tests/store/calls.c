@@ -36,9 +36,9 @@ STORE_TEST(several_processes_share_the_work)
     assert_ran_once(300);
 }
 
-STORE_TEST(a_forked_child_has_its_own_connection)
+STORE_TEST(the_store_stays_the_same_across_chdir_and_fork)
 {
-    run_ok("shop note:0:1 fork note:1:2");
+    run_ok("mkdir elsewhere && shop note:0:1 leave fork note:1:2");
     ck_assert_str_eq(run_sql("SELECT arguments FROM async_calls ORDER BY id"),
                      "{\"number\": 0}\n{\"number\": 1}\n{\"number\": 1}\n");
 }
@@ -77,6 +77,22 @@ STORE_TEST(calls_after_shutdown_are_kept_for_the_next_run)
     ck_assert(!file_exists("ran"));
     ck_assert_str_eq(run_ok("shop open start await:2").out, "mail 1 from the store\n");
     assert_ran_once(1);
+}
+
+STORE_TEST(queued_calls_are_kept_if_shutdown_does_not_wait_for_them)
+{
+    run_ok("ASYNC_MAIL_QUEUE=5 ASYNC_MAIL_AWAIT=1ms shop mail:1 mail:2 shutdown");
+    ck_assert_str_eq(run_ok("shop open start await:1").out, "mail 2 from the store\n");
+    run_ok("ASYNC_MAIL_QUEUE=5 ASYNC_MAIL_WAIT=false shop mail:3 mail:4 shutdown");
+    assert_contains(run_sql("SELECT arguments FROM async_calls"), "{\"number\": 4}");
+}
+
+STORE_TEST(a_call_between_attempts_is_kept_at_shutdown)
+{
+    ck_assert_str_eq(run_ok("shop start remind await:1").err, "");
+    ck_assert_str_eq(run_sql("SELECT function FROM async_calls"), "remind\n");
+    run_ok("shop start await:1");
+    assert_drained();
 }
 
 STORE_TEST(a_failure_is_retried)

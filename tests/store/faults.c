@@ -84,6 +84,17 @@ HEAVY_TEST(a_bad_server_is_refused_without_showing_the_password)
     use_postgres();
     assert_refused("ASYNC_STORE=$(echo $ASYNC_STORE | sed s/4711/0/)", "authentication failed");
     assert_refused("ASYNC_STORE=$(echo $ASYNC_STORE | sed s/4711/%zz/)", "its URL cannot be read");
+    run_sql("CREATE DATABASE postgres1 ENCODING 'LATIN1' TEMPLATE template0");
+    assert_refused("ASYNC_STORE=${ASYNC_STORE}1", "its encoding cannot hold all text");
     stop_postgres();
     assert_refused("", "Connection refused");
+}
+
+TEST(a_handler_may_exit_when_the_store_breaks)
+{
+    use_sqlite();
+    assert_status(run(SHELL
+                      "EXIT_ON_ERROR=1 shop start note:0:1 pause & await test -e ran\n"
+                      "sqlite3 -cmd '.timeout 10000' calls.db 'DROP TABLE async_calls'; wait $!"),
+                  3);
 }

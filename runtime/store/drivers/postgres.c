@@ -164,7 +164,9 @@ static void check_schema(store_connection *self, bool may_create)
     int64_t version = execute(self, "SELECT count(to_regclass('async_schema'))");
     if (version > 0)
         version = execute(self, "SELECT max(version) FROM async_schema");
-    if (version > STORE_SCHEMA_VERSION)
+    if (!execute(self, "SELECT (getdatabaseencoding() IN ('UTF8', 'SQL_ASCII'))::int"))
+        fail(self, "its encoding cannot hold all text; create the database with ENCODING 'UTF8'");
+    else if (version > STORE_SCHEMA_VERSION)
         fail(self, "its schema is from a newer asyncrt, so it is left untouched");
     else if (version == 0 && !may_create)
         fail(self, "it holds no stored calls");
@@ -213,9 +215,9 @@ static bool send_batch(store_connection *self, const store_batch *batch)
 {
     bool has_news = false;
     for (const store_insert *each = batch->inserts; each; each = each->next) {
-        send(self, each->job ? SQL_INSERT_FIRING : SQL_INSERT, each->job ? "ttttiti" : "tttti",
-             each->function, each->signature, each->arguments,
-             each->is_claimed ? "running" : "pending", batch->owner, each->job, each->firing);
+        send(self, each->firing ? SQL_INSERT_FIRING : SQL_INSERT,
+             each->firing ? "ttttiti" : "tttti", each->function, each->signature, each->arguments,
+             each->is_claimed ? "running" : "pending", batch->owner, each->function, each->firing);
         has_news |= !each->is_claimed;
     }
     for (const store_verdict *each = batch->verdicts; each; each = each->next) {

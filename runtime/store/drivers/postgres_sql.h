@@ -62,7 +62,9 @@ static const char *const statements[SQL_COUNT] = {
     [SQL_CLAIM] =
         ("WITH found AS MATERIALIZED (SELECT id, due FROM async_calls WHERE function = $1 AND "
          "signature = $2"
-         "  AND state <> 'dead' AND due <= now() ORDER BY due, id LIMIT $3 FOR UPDATE SKIP LOCKED),"
+         "  AND state <> 'dead' AND due <= now()"
+         "  AND NOT (state = 'running' AND owner = $4 AND due > now() - interval '30 seconds')"
+         "  ORDER BY due, id LIMIT $3 FOR UPDATE SKIP LOCKED),"
          " taken AS (UPDATE async_calls SET state = 'running', due = " LEASE_END ", owner = $4"
          "  WHERE id = ANY (ARRAY(SELECT id FROM found)) RETURNING id, attempts, arguments)"
          " SELECT id, attempts, arguments FROM taken JOIN found USING (id) ORDER BY due, id"),

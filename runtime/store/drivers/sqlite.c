@@ -208,14 +208,19 @@ static store_connection *open_store(const char *location, const char *program, b
     return NULL;
 }
 
+static void locate(const store_connection *self, char *location, size_t size)
+{
+    snprintf(location, size, "sqlite:%s", self->path);
+}
+
 /* ---- A transaction ---- */
 
 static bool insert(store_connection *self, store_insert *call, int64_t owner, int64_t now)
 {
     call->id = 0;
-    if (call->job) {
-        if (!run(bind(self, SQL_FORGET_FIRINGS, "ti", call->job, call->firing)) ||
-            !run(bind(self, SQL_ADD_FIRING, "ti", call->job, call->firing)))
+    if (call->firing != 0) {
+        if (!run(bind(self, SQL_FORGET_FIRINGS, "ti", call->function, call->firing)) ||
+            !run(bind(self, SQL_ADD_FIRING, "ti", call->function, call->firing)))
             return false;
         if (sqlite3_changes(self->database) == 0)
             return true;
@@ -243,7 +248,7 @@ static bool claim(store_connection *self, const store_claim *wanted, int64_t own
 {
     for (int found = 0; found < wanted->limit; found++) {
         sqlite3_stmt *due =
-            bind(self, SQL_FIND_DUE, "tti", wanted->function, wanted->signature, now);
+            bind(self, SQL_FIND_DUE, "ttii", wanted->function, wanted->signature, now, owner);
         if (!due || sqlite3_step(due) != SQLITE_ROW)
             return due && sqlite3_reset(due) == SQLITE_OK;
         store_row row = read_row(due);
@@ -308,6 +313,7 @@ const store_driver async_store_sqlite = {
     .poll_ms = 200,
     .open = open_store,
     .close = close_store,
+    .locate = locate,
     .commit = commit,
     .census = census,
     .list = list,

@@ -55,7 +55,9 @@ static const char *const statements[SQL_COUNT] = {
          " due = ? WHERE id = ? AND owner = ? AND state = 'running'"),
     [SQL_FIND_DUE] =
         ("SELECT id, attempts, arguments FROM async_calls WHERE function = ? AND signature = ?"
-         " AND state <> 'dead' AND due <= ? ORDER BY due, id LIMIT 1"),
+         " AND state <> 'dead' AND due <= ?3"
+         " AND NOT (state = 'running' AND owner = ?4 AND due > ?3 - 30000) ORDER BY due, id LIMIT "
+         "1"),
     [SQL_CLAIM] = "UPDATE async_calls SET state = 'running', due = ?, owner = ? WHERE id = ?",
     [SQL_CENSUS] =
         "SELECT function, signature, count(*) FROM async_calls WHERE state <> 'dead' GROUP BY 1, 2",

@@ -62,6 +62,14 @@ void mail(int number)
     sem_post(&bodies_run);
 }
 
+/* @async("mail") @retry(backoff = 1h) */
+void remind(void)
+{
+    if (async_call_id() == 0)
+        async_fail(1, "not yet");
+    sem_post(&bodies_run);
+}
+
 /* @event */
 void order_placed(int number);
 

@@ -41,6 +41,9 @@ void stick(void);
 /** Waits for `mail_gate`, and prints its number. */
 void mail(int number);
 
+/** Fails, with an hour until the next attempt, unless it comes from the store. */
+void remind(void);
+
 /** Passes values that are hard to store to a function which prints whether it got them. */
 void send_hard_values(void);
 

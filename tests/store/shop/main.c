@@ -14,6 +14,8 @@ static void report(const async_error *error, void *context)
     (void)context;
     fprintf(stderr, "%s: %s: %s\n", async_status_name(error->status), error->function,
             error->message);
+    if (getenv("EXIT_ON_ERROR"))
+        exit(3);
 }
 
 /* Lists in the file `accepted` those that were. */
@@ -60,6 +62,10 @@ static void carry_out(char *step)
         send_notes(first, second);
     else if (strcmp(word, "charge") == 0)
         charge(first);
+    else if (strcmp(word, "leave") == 0 && chdir("elsewhere") != 0)
+        abort();
+    else if (strcmp(word, "remind") == 0)
+        remind();
     else if (strcmp(word, "stick") == 0)
         stick();
     else if (strcmp(word, "mail") == 0)
