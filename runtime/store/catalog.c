@@ -33,7 +33,7 @@ async_abi_stored *catalog_next(const async_abi_stored *previous)
 bool catalog_is_unique(const async_abi_stored *stored)
 {
     lock_acquire(&catalog.lock);
-    for (async_abi_stored *added = catalog.first; catalog.compared < catalog.count;
+    for (async_abi_stored *added = catalog.first; added && catalog.compared < catalog.count;
          added = added->state.next) {
         for (async_abi_stored *other = added->state.next; other; other = other->state.next) {
             if (strcmp(added->name, other->name) == 0)

@@ -47,10 +47,12 @@ static void await_round(void)
 static double time_per_call(void (*round)(void), long calls)
 {
     double each = 0;
-    for (double limit = 4e7; limit < 3e8; limit *= 5) { /* NOLINT(cert-flp30-c) */
+    for (int ms = 40; ms <= 200; ms *= 5) {
         double start = now(), rounds = 0;
-        for (; now() - start < limit; rounds++)
+        while (now() - start < ms * 1e6) {
             round();
+            rounds++;
+        }
         each = (now() - start) / rounds / (double)calls;
     }
     return each;
