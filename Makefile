@@ -44,6 +44,6 @@ clean:
 	rm -rf $(BUILD)
 
 -include runtime/build.mk runtime/store/build.mk asyncgen/build.mk samples/build.mk tests/build.mk
-include .make/install.mk .make/lint.mk
+include .make/install.mk .make/lint.mk .make/assurance.mk
 
 endif

@@ -53,6 +53,7 @@ for_test() {
     need tzdata test -e /usr/share/zoneinfo/Europe/Berlin
     need bsdutils has_program script
     need sqlite3 has_program sqlite3
+    need jq has_program jq
 }
 
 for_samples() {
@@ -67,6 +68,9 @@ for_test_all() {
     need redis-server has_program redis-server
     need redis-tools has_program redis-cli
     need wrk has_program wrk
+    need curl has_program curl
+    need prometheus has_program promtool
+    need gdb has_program gdb
     need gcc has_program gcc
     need clang has_program clang
     need lld has_program ld.lld
@@ -81,6 +85,12 @@ for_test_all() {
     need postgresql has_postgres_server
     need zlib1g-dev has_module zlib
     need libuv1-dev has_module libuv
+}
+
+for_port() {
+    for_test
+    need cmake has_program cmake
+    need xz-utils has_program xz
 }
 
 for_lint() {
@@ -119,6 +129,14 @@ for goal; do
     bench-generator) for_build && need clang has_program clang && need time test -x /usr/bin/time ;;
     samples) for_samples ;;
     test-all) for_test_all ;;
+    test-musl) for_port && need musl-tools has_program musl-gcc ;;
+    test-aarch64)
+        for_port
+        need "gcc-aarch64-linux-gnu libc6-dev-arm64-cross" can_link aarch64-linux-gnu-gcc
+        need qemu-user has_program qemu-aarch64
+        ;;
+    coverage) for_test && need gcovr has_program gcovr ;;
+    fuzz) for_test && need "clang libclang-rt-dev" can_link clang -fsanitize=address ;;
     test | test-*) for_test ;;
     *) for_build ;;
     esac

@@ -21,7 +21,7 @@ $$(BUILD)/tests/$1: $$($1_TEST_OBJECTS) $$(SUPPORT_OBJECTS) $2
 
 .PHONY: test-$1
 test-$1: $$(BUILD)/tests/$1 $5
-	$$< $$(TEST_OPTIONS) $$(ONLY)
+	$$(EMULATOR) $$< $$(TEST_OPTIONS) $$(ONLY)
 
 -include $$($1_TEST_OBJECTS:.o=.d)
 endef

@@ -7,7 +7,12 @@ source_file *source_file_new(arena *memory, const char *path, const char *text, 
     static const char byte_order_mark[] = "\xEF\xBB\xBF";
     source_file *file = ARENA_NEW(memory, source_file);
     file->path = arena_text(memory, path, strlen(path));
-    file->text = arena_text(memory, text, length);
+    char *copy = arena_text(memory, text, length);
+    for (char *at = copy; (at = memchr(at, '\r', length - (size_t)(at - copy))); at++) {
+        if (at[1] != '\n') /* to a compiler, it ends a line by itself too */
+            *at = '\n';
+    }
+    file->text = copy;
     file->length = length;
     file->line_starts = arena_adopt(memory, g_array_new(FALSE, FALSE, sizeof(size_t)),
                                     (GDestroyNotify)g_array_unref);

@@ -4,6 +4,7 @@
 #include "base/settings.h"
 #include "executor/environment.h"
 #include "executor/loop.h"
+#include "executor/timings.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -55,8 +56,10 @@ async_executor *executor_build(const char *name, async_executor_config config,
         return NULL;
     }
     executor->config.prefix = executor->prefix;
-    executor->has_decorator = config.decorator.capture || config.decorator.install ||
-                              config.decorator.restore || config.decorator.release;
+    executor->is_timed = origin != ORIGIN_INTERNAL && timings_are_wanted();
+    executor->has_decorator = executor->is_timed || config.decorator.capture ||
+                              config.decorator.install || config.decorator.restore ||
+                              config.decorator.release;
     return executor;
 }
 

@@ -16,6 +16,7 @@ bool call_withdraw(async_future *call, failure *outcome)
     shift_begin_guest(&guest, executor);
     bool withdrawn = queue_withdraw(&executor->state.queue, call);
     if (withdrawn) {
+        executor->state.cancelled++;
         room_give_back(executor);
         call_refuse(call, outcome);
     }

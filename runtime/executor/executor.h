@@ -37,6 +37,8 @@ typedef struct {
 
     /* Written by workers as calls end. */
     _Alignas(CACHE_LINE) atomic_size_t ended;
+    atomic_ullong completed; /* but for those that `shifts` have counted */
+    atomic_ullong failed, cancelled;
     atomic_bool room_wanted; /* `blocked` is not empty */
     atomic_bool oversized;   /* there are more threads than `max` */
     atomic_bool stopping;    /* shut down without `wait`: tasks are interrupted */
@@ -77,7 +79,8 @@ struct async_executor {
     char *prefix;
     failure *fault; /* a bad setting, with which it refuses every call; or NULL */
     executor_origin origin;
-    bool has_decorator;
+    bool has_decorator; /* or is timed */
+    bool is_timed;
     int loop_fd;
 
     _Atomic(const void *) loop_thread; /* see loop.c */

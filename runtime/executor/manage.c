@@ -129,22 +129,3 @@ async_status async_executor_destroy(async_executor *executor)
         registry_destroy(executor);
     return status;
 }
-
-void async_executor_snapshot_sized(async_executor *executor, async_executor_stats *stats,
-                                   size_t size)
-{
-    memset(stats, 0, size);
-    if (!(executor = declared_or_default(executor)))
-        return;
-    executor_state *state = &executor->state;
-    executor_lock(executor);
-    const async_executor_stats now = {.threads = (size_t)state->threads,
-                                      .peak_threads = (size_t)state->peak_threads,
-                                      .active = (size_t)executor_active(executor),
-                                      .queued = queue_length(&state->queue),
-                                      .submitted = state->submitted,
-                                      .rejected = state->rejected,
-                                      .over_limit = state->over_limit};
-    executor_unlock(executor);
-    memcpy(stats, &now, size < sizeof now ? size : sizeof now);
-}

@@ -60,6 +60,21 @@ static inline async_future *first_call(call_queue *queue)
     return NULL;
 }
 
+static async_future *find_call(call_queue *queue, queue_test *is_found, void *context)
+{
+    size_t left = refresh_span(queue);
+    const queue_chunk *chunk = left > 0 ? queue->head.chunk : NULL;
+    for (unsigned index = queue->head.index; left > 0; left--, index++) {
+        if (index == QUEUE_CHUNK_SLOTS) {
+            chunk = chunk->next;
+            index = 0;
+        }
+        if (chunk->slots[index] && is_found(chunk->slots[index], context))
+            return chunk->slots[index];
+    }
+    return NULL;
+}
+
 static void mark_unqueued(async_future *call)
 {
     call->failure = NULL; /* it shares its place with `slot` */
@@ -111,24 +126,27 @@ async_future *queue_pop(call_queue *queue, queue_view *view)
     return call;
 }
 
+static bool is_expendable(async_future *call, void *context)
+{
+    (void)context;
+    return !call->essential;
+}
+
 async_future *queue_evict(call_queue *queue)
 {
-    async_future *found = NULL;
     lock_acquire(&queue->head.lock);
-    size_t left = refresh_span(queue);
-    const queue_chunk *chunk = left > 0 ? queue->head.chunk : NULL;
-    for (unsigned index = queue->head.index; left > 0 && !found; left--, index++) {
-        if (index == QUEUE_CHUNK_SLOTS) {
-            chunk = chunk->next;
-            index = 0;
-        }
-        if (chunk->slots[index] && !chunk->slots[index]->essential)
-            found = chunk->slots[index];
-    }
+    async_future *found = find_call(queue, is_expendable, NULL);
     if (found)
         leave_hole(queue, found);
     lock_release(&queue->head.lock);
     return found;
+}
+
+void queue_search(call_queue *queue, queue_test *is_found, void *context)
+{
+    lock_acquire(&queue->head.lock);
+    find_call(queue, is_found, context);
+    lock_release(&queue->head.lock);
 }
 
 bool queue_withdraw(call_queue *queue, async_future *call)

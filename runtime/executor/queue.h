@@ -71,6 +71,11 @@ async_future *queue_pop(call_queue *queue, queue_view *view);
 /** Removes and returns the first call that is not essential, or NULL. */
 async_future *queue_evict(call_queue *queue);
 
+typedef bool queue_test(async_future *call, void *context);
+
+/** Tests the calls in order, until one passes. None can leave meanwhile. */
+void queue_search(call_queue *queue, queue_test *is_found, void *context);
+
 /** Removes `call` and returns true, if it is still queued. Its push must be complete: the caller
  * has held the tail's lock since it saw `queued`. */
 bool queue_withdraw(call_queue *queue, async_future *call);

@@ -87,6 +87,14 @@ void registry_destroy(async_executor *executor)
     executor_release(executor);
 }
 
+bool registry_is_named(const async_executor *executor)
+{
+    lock_acquire(&registry.lock);
+    bool is_named = !executor->destroyed;
+    lock_release(&registry.lock);
+    return is_named;
+}
+
 async_executor *registry_next(async_executor *previous)
 {
     lock_acquire(&registry.lock);

@@ -25,6 +25,9 @@ async_executor *registry_find_created(const char *name);
 /** Returns an executor that is not destroyed and passes `test`, or NULL. Only compare it. */
 const async_executor *registry_find(bool (*test)(const async_executor *executor));
 
+/** Returns false once it has been destroyed, after which another may have its name. */
+bool registry_is_named(const async_executor *executor);
+
 /** Steps through all executors, from and to NULL. Each is retained until the next step. */
 async_executor *registry_next(async_executor *previous);
 

@@ -2,6 +2,7 @@
 
 #include "executor/cancel.h"
 #include "executor/room.h"
+#include "executor/timings.h"
 #include "future/describe.h"
 #include "future/follow.h"
 #include "future/report.h"
@@ -15,6 +16,8 @@ typedef struct {
     void *previous;
     void (*release)(void *captured, void *context); /* the executor may be gone by then */
     void *context;
+    call_times times;    /* if the executor is timed */
+    instant outer_start; /* of the call that this one runs inside */
 } decoration;
 
 static decoration *decoration_of(async_future *call)
@@ -28,6 +31,17 @@ static bool decorate(async_future *call)
     return call->decorated;
 }
 
+static call_times note_call(const async_future *call)
+{
+    return call->executor->is_timed ? timings_note_call(call->function->name)
+                                    : (call_times){.made = NEVER};
+}
+
+instant call_made_at(async_future *call)
+{
+    return call->decorated ? decoration_of(call)->times.made : NEVER;
+}
+
 bool call_capture(async_future *call)
 {
     const async_executor_config *config = &call->executor->config;
@@ -36,7 +50,8 @@ bool call_capture(async_future *call)
     *decoration_of(call) = (decoration){
         .captured = config->decorator.capture ? config->decorator.capture(config->context) : NULL,
         .release = config->decorator.release,
-        .context = config->context};
+        .context = config->context,
+        .times = note_call(call)};
     return true;
 }
 
@@ -49,6 +64,7 @@ bool call_bind_like(async_future *attempt, async_future *original)
         return false;
     *decoration_of(attempt) = *decoration_of(original);
     decoration_of(attempt)->release = NULL;
+    decoration_of(attempt)->times = note_call(attempt);
     return true;
 }
 
@@ -57,11 +73,19 @@ RARE static void install_decoration(async_future *call)
     decoration *own = decoration_of(call);
     if (call->executor->config.decorator.install)
         own->previous = call->executor->config.decorator.install(own->captured, own->context);
+    if (call->executor->is_timed) {
+        own->times.started = clock_now();
+        own->outer_start = atomic_exchange(&current_shift->running_since, own->times.started);
+    }
 }
 
 RARE static void restore_decoration(async_future *call)
 {
     const decoration *own = decoration_of(call);
+    if (call->executor->is_timed) {
+        timings_note_run(call->function->name, call->executor->name, &own->times);
+        current_shift->running_since = own->outer_start;
+    }
     if (call->executor->config.decorator.restore)
         call->executor->config.decorator.restore(own->previous, own->context);
 }
@@ -105,6 +129,8 @@ async_status (*call_store)(async_future *call);
 
 void call_shut_out(async_future *call)
 {
+    if (call->executor)
+        call->executor->state.cancelled++;
     if (!(future_state(call) & (FUTURE_CANCELLED | FUTURE_SETTLED)) && call_may_persist(call))
         call_store(call);
     else
@@ -181,6 +207,16 @@ RARE static bool can_grow(async_executor *executor)
     return is_below_max;
 }
 
+static inline void count_run(shift *own, async_executor *executor, const failure *outcome)
+{
+    if (likely(!outcome && own->executor == executor && !own->excused))
+        atomic_store_explicit(&own->completed,
+                              atomic_load_explicit(&own->completed, memory_order_relaxed) + 1,
+                              memory_order_relaxed);
+    else
+        atomic_fetch_add(outcome ? &executor->state.failed : &executor->state.completed, 1);
+}
+
 void call_run(async_future *call, run_accounting accounting)
 {
     async_executor *executor = call->executor;
@@ -198,8 +234,10 @@ void call_run(async_future *call, run_accounting accounting)
         atomic_store_explicit(&own->running, call->function, memory_order_relaxed);
     }
     failure *outcome = run_body(call, executor);
-    if (likely(own))
+    if (likely(own)) {
         atomic_store_explicit(&own->running, interrupted, memory_order_relaxed);
+        count_run(own, executor, outcome);
+    }
 
     /* After a fork in the body, the child's executor never accepted this call. */
     bool holds_room = accounting == RUN_HOLDS_ROOM && !future_is_inherited(call);

@@ -42,6 +42,9 @@ bool call_capture(async_future *call);
 /** Binds an attempt as its original is, lending it what that captured. False for lack of memory. */
 bool call_bind_like(async_future *attempt, async_future *original);
 
+/** Returns when a bound call was made, or NEVER if its executor is not timed. */
+instant call_made_at(async_future *call);
+
 /** Lets go of the arguments of a call that will never run. */
 void call_release_arguments(async_future *call);
 

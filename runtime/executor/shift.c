@@ -21,18 +21,31 @@ void shift_begin_guest(shift *guest, async_executor *executor)
     executor_unlock(executor);
 }
 
+void shift_unlist(shift *own)
+{
+    list_remove(&own->executor->state.shifts, &own->node);
+    own->executor->state.completed += own->completed;
+}
+
 void shift_end_guest(shift *guest)
 {
     async_executor *executor = guest->executor;
     current_shift = guest->outer;
     executor_lock(executor);
     if (!guest->excused) {
-        list_remove(&executor->state.shifts, &guest->node);
+        shift_unlist(guest);
         executor->state.guests--;
         progress_note(executor);
     }
     executor_unlock(executor);
     executor_release(executor);
+}
+
+void shift_forget_function(void)
+{
+    executor_lock(current_shift->executor);
+    current_shift->running = NULL;
+    executor_unlock(current_shift->executor);
 }
 
 bool shift_is_for(const async_executor *executor)

@@ -11,9 +11,14 @@ typedef struct shift {
     async_executor *executor;
     list_node node; /* in the executor's `shifts`, unless excused */
     bool is_worker;
-    bool retired; /* a worker that no longer counts among `threads` */
-    bool excused; /* the executor has forgotten this thread: see shift_excuse() */
+    bool retired;       /* a worker that no longer counts among `threads` */
+    bool excused;       /* the executor has forgotten this thread: see shift_excuse() */
+    const char *thread; /* a worker's name */
+
+    /* Only its own thread writes these, so that no call pays for a shared counter. */
     _Atomic(const async_abi_function *) running;
+    _Atomic instant running_since; /* if the executor is timed */
+    atomic_ullong completed;
 } shift;
 
 extern THREAD_LOCAL shift *current_shift;
@@ -22,6 +27,12 @@ extern THREAD_LOCAL shift *current_shift;
 void shift_begin_guest(shift *guest, async_executor *executor);
 void shift_begin_guest_locked(shift *guest, async_executor *executor);
 void shift_end_guest(shift *guest);
+
+/** Takes it off its executor's list. Needs that lock. */
+void shift_unlist(shift *own);
+
+/** Clears this thread's `running`, and waits for any thread that is reading it. */
+void shift_forget_function(void);
 
 /** Returns whether this thread is working for `executor`, at any depth. */
 bool shift_is_for(const async_executor *executor);

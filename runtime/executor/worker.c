@@ -189,7 +189,7 @@ static void sign_off(shift *own)
     executor_lock(own->executor);
     if (!own->retired)
         retire(own);
-    list_remove(&state->shifts, &own->node);
+    shift_unlist(own);
     bool has_previous = state->has_unjoined;
     pthread_t previous = state->unjoined;
     state->has_unjoined = true;
@@ -233,6 +233,7 @@ int worker_start(async_executor *executor, async_future *first)
         return ENOMEM;
     *started = (worker){.shift = {.executor = executor, .is_worker = true}, .first = first};
     snprintf(started->name, name_size, "%s%llu", executor->prefix, state->threads_named + 1);
+    started->shift.thread = started->name;
     list_append(&state->shifts, &started->shift.node);
 
     pthread_t thread;
@@ -283,7 +284,7 @@ static void excuse(shift *own)
     int error = 0;
     executor_lock(executor);
     own->excused = true;
-    list_remove(&state->shifts, &own->node);
+    shift_unlist(own);
     if (!own->is_worker)
         state->guests--;
     else if (!own->retired)

@@ -268,8 +268,11 @@ typedef struct async_executor_stats {
     size_t peak_threads;
     size_t active; /* threads that are working for it now, borrowed ones too */
     size_t queued;
-    unsigned long long submitted;
-    unsigned long long rejected;   /* discarded calls too */
+    unsigned long long submitted; /* at rest, the sum of the next four */
+    unsigned long long completed;
+    unsigned long long failed;     /* by async_fail(), or interrupted */
+    unsigned long long cancelled;  /* accepted, and called off before they ran */
+    unsigned long long rejected;   /* discarded calls too, and those that `persist` then stored */
     unsigned long long over_limit; /* queued although it was full, so that nothing deadlocks */
 } async_executor_stats;
 
@@ -379,6 +382,7 @@ typedef struct async_job_stats {
     unsigned long long runs;
     unsigned long long failures; /* rejected runs too */
     unsigned long long missed;   /* runs of a `fixed_rate` that were merged into a later one */
+    long lateness;               /* from when the last run was due until it went to its executor */
 } async_job_stats;
 
 /** Fills `*stats` for the first job of that name that has not ended. False if there is none. */
@@ -388,6 +392,15 @@ typedef struct async_job_stats {
  * A NULL zone is the local one. Returns ASYNC_OK, ASYNC_INVALID or ASYNC_NO_MEMORY. */
 ASYNC_API async_status async_cron_next(const char *expression, const char *zone, time_t from,
                                        time_t *next);
+
+/* ---- Watching ---- */
+
+/** Returns the numbers of all executors, jobs and timed functions as Prometheus text, for free();
+ * or NULL for lack of memory. */
+ASYNC_API char *async_metrics(void) ASYNC_MUST_USE;
+
+/** Writes what each executor is running and has queued. From gdb: call (void) async_dump(2) */
+ASYNC_API void async_dump(int descriptor);
 
 /* ---- Lifecycle ---- */
 

@@ -1,6 +1,7 @@
 /* The runtime's ties to the process: fork and exit. */
 #include "base/thread.h"
 #include "base/timer.h"
+#include "base/trace.h"
 #include "base/wall_clock.h"
 #include "call/sequence.h"
 #include "event/event.h"
@@ -9,6 +10,7 @@
 #include "executor/environment.h"
 #include "executor/registry.h"
 #include "executor/run.h"
+#include "executor/timings.h"
 #include "future/report.h"
 #include "future/watch.h"
 #include "lifecycle/shutdown.h"
@@ -19,12 +21,14 @@
 #include "store/journal.h"
 #include "store/keep.h"
 
+#include <string.h>
+
 /* In lock order: a module's lock may be held while a later one's is taken. */
 static void (*const modules[])(fork_stage) = {
-    dispatcher_fork,  flights_fork,   journal_fork,    catalog_fork, shutdown_fork,
-    wall_clock_fork,  scheduler_fork, sequences_fork,  events_fork,  declared_fork,
-    environment_fork, registry_fork,  dependency_fork, report_fork,  scope_fork,
-    watch_fork,       records_fork,   timer_fork,      thread_fork,  futex_fork,
+    dispatcher_fork, flights_fork,   journal_fork, catalog_fork,  shutdown_fork,    wall_clock_fork,
+    scheduler_fork,  sequences_fork, events_fork,  declared_fork, environment_fork, registry_fork,
+    dependency_fork, report_fork,    scope_fork,   timings_fork,  trace_fork,       watch_fork,
+    records_fork,    timer_fork,     thread_fork,  futex_fork,
 };
 
 static void tell_modules(fork_stage stage)
@@ -65,4 +69,10 @@ ASYNC_ABI_CONSTRUCTOR static void join_process(void)
 __attribute__((destructor)) static void leave_process(void)
 {
     scheduler_report_unstarted();
+    const char *complaint = timings_take_complaint();
+    if (complaint)
+        report_problem(ASYNC_INVALID, NULL, "%s", complaint);
+    int error = trace_close();
+    if (error)
+        report_problem(ASYNC_FAILED, NULL, "the trace is incomplete: %s", strerror(error));
 }

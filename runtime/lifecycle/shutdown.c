@@ -99,8 +99,8 @@ static async_status shut_down_in_turn(void)
 {
     depth++;
     wall_clock_unwatch();
+    dispatcher_stop_claiming(); /* first, or a retry that is stored next would run at once */
     sequences_stop();
-    dispatcher_stop_claiming();
     async_status status = drain_and_close(NULL);
     dispatcher_stop(status != ASYNC_OK);
     if (status == ASYNC_OK)

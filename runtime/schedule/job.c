@@ -6,6 +6,7 @@
 #include "executor/declared.h"
 #include "executor/environment.h"
 #include "executor/registry.h"
+#include "executor/shift.h"
 #include "future/describe.h"
 #include "future/report.h"
 #include "future/value.h"
@@ -89,15 +90,18 @@ static void run_task(void *frame)
     current_firing = self->firing;
     self->task(self->context);
     current_firing = 0;
+    shift_forget_function(); /* it is in the frame, which is about to go */
 }
 
 static void start_run(job *self, agenda *later)
 {
     static const async_abi_function function = {
         .name = "job", FRAME(run_frame), .copies = true, .run = run_task};
+    instant lateness = clock_now() - self->plan.due;
     unsigned long long missed = plan_take(&self->plan);
     lock_acquire(&jobs.lock);
     self->stats.missed += missed;
+    self->stats.lateness = lateness > 0 ? (long)(lateness / MILLISECOND) : 0;
     lock_release(&jobs.lock);
 
     async_abi_draft draft;
@@ -241,17 +245,36 @@ async_future *job_create(job_spec spec)
 
 /* ---- Looking at them ---- */
 
+/* Needs the lock of `jobs`. */
+static job *first_named(const char *name)
+{
+    list_node *node = jobs.all.first;
+    while (node && strcmp(job_at(node)->name, name) != 0)
+        node = node->next;
+    return node ? job_at(node) : NULL;
+}
+
 bool async_job_snapshot_sized(const char *name, async_job_stats *stats, size_t size)
 {
     memset(stats, 0, size);
     lock_acquire(&jobs.lock);
-    list_node *node = jobs.all.first;
-    while (node && strcmp(job_at(node)->name, name) != 0)
-        node = node->next;
-    if (node)
-        memcpy(stats, &job_at(node)->stats, size < sizeof *stats ? size : sizeof *stats);
+    const job *found = first_named(name);
+    if (found)
+        memcpy(stats, &found->stats, size < sizeof *stats ? size : sizeof *stats);
     lock_release(&jobs.lock);
-    return node != NULL;
+    return found != NULL;
+}
+
+void jobs_visit(void (*visit)(const char *name, const async_job_stats *stats, void *context),
+                void *context)
+{
+    lock_acquire(&jobs.lock);
+    for (list_node *node = jobs.all.first; node; node = node->next) {
+        const job *each = job_at(node);
+        if (first_named(each->name) == each)
+            visit(each->name, &each->stats, context);
+    }
+    lock_release(&jobs.lock);
 }
 
 void jobs_fork(fork_stage stage)

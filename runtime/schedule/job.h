@@ -23,6 +23,10 @@ async_future *job_create(job_spec spec);
 
 void jobs_start(void);
 
+/** Visits the first job of each name, under a lock. */
+void jobs_visit(void (*visit)(const char *name, const async_job_stats *stats, void *context),
+                void *context);
+
 void jobs_fork(fork_stage stage);
 
 #endif

@@ -1,5 +1,6 @@
 /* web [PORT]: a server on 127.0.0.1 that hands each request's slow job to a pool and answers at
- * once: 202 if the pool took it, 503 if not. SIGINT or SIGTERM ends it, after the jobs it took. */
+ * once: 202 if the pool took it, 503 if not. /metrics is for Prometheus. SIGINT or SIGTERM ends it,
+ * after the jobs it took. */
 #include "report.h"
 
 #include <arpa/inet.h>
@@ -14,6 +15,19 @@ typedef struct {
     unsigned long requests, accepted;
 } tally;
 
+/* Takes over the body. */
+static enum MHD_Result respond(struct MHD_Connection *connection, unsigned status, char *body)
+{
+    if (!body)
+        return MHD_NO;
+    struct MHD_Response *response =
+        MHD_create_response_from_buffer(strlen(body), body, MHD_RESPMEM_MUST_FREE);
+    MHD_add_response_header(response, "Content-Type", "text/plain; version=0.0.4");
+    enum MHD_Result result = MHD_queue_response(connection, status, response);
+    MHD_destroy_response(response);
+    return result;
+}
+
 static enum MHD_Result answer(void *context, struct MHD_Connection *connection, const char *path,
                               const char *method, const char *version, const char *upload,
                               size_t *upload_size, void **request)
@@ -24,6 +38,9 @@ static enum MHD_Result answer(void *context, struct MHD_Connection *connection, 
         *upload_size = 0;
         return MHD_YES;
     }
+    if (strcmp(path, "/metrics") == 0)
+        return respond(connection, MHD_HTTP_OK, async_metrics());
+
     tally *counts = context;
     build_report(++counts->requests, path); /* the call gets its own copy of the path */
     bool accepted = async_last_status() == ASYNC_OK;
@@ -32,12 +49,8 @@ static enum MHD_Result answer(void *context, struct MHD_Connection *connection, 
     char body[64];
     snprintf(body, sizeof body, "%s %lu\n", accepted ? "started" : "too busy for",
              counts->requests);
-    struct MHD_Response *response =
-        MHD_create_response_from_buffer(strlen(body), body, MHD_RESPMEM_MUST_COPY);
-    enum MHD_Result result = MHD_queue_response(
-        connection, accepted ? MHD_HTTP_ACCEPTED : MHD_HTTP_SERVICE_UNAVAILABLE, response);
-    MHD_destroy_response(response);
-    return result;
+    return respond(connection, accepted ? MHD_HTTP_ACCEPTED : MHD_HTTP_SERVICE_UNAVAILABLE,
+                   strdup(body));
 }
 
 int main(int argc, char **argv)

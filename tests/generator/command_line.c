@@ -1,6 +1,8 @@
 /* Options, exit statuses, and the files that are written. */
 #include "generator/toolchain.h"
 
+#include <string.h>
+
 #include <asyncrt.h>
 
 TEST(help_and_version)
@@ -77,4 +79,26 @@ TEST(code_that_clang_refuses_is_an_error_only_beside_annotations)
     assert_contains(
         assert_status(run("cp \"$(command -v sed)\" binary.c && asyncgen binary.c"), 1).err,
         "error:");
+}
+
+TEST(a_write_that_fails_at_any_point_leaves_the_old_output_or_the_new)
+{
+    write_file("a.c", "/* @async */ void before(void) {}\n");
+    run_ok("asyncgen -o old a.c");
+    write_file("a.c", "/* @async */ void after(const char *text) {}\n");
+    run_ok("asyncgen -o new a.c");
+    int blocks = 0;
+    for (bool is_written = false; !is_written; blocks++) {
+        const char *said = run_ok("rm -rf gen; cp -r old gen; (trap '' XFSZ; ulimit -f %d; "
+                                  "asyncgen -o gen a.c; echo status $?) 2>&1 | cat",
+                                  blocks)
+                               .out;
+        is_written = strcmp(said, "status 0\n") == 0;
+        if (!is_written)
+            assert_contains(said, "File too large");
+        ck_assert_str_eq(run_ok("ls -A gen").out, run_ok("ls -A new").out);
+        run_ok("cd gen; for f in *; do cmp $f ../new/$f || cmp $f ../%s/$f || exit; done",
+               is_written ? "new" : "old");
+    }
+    ck_assert_int_gt(blocks, 2);
 }

@@ -12,11 +12,13 @@ static const char *transcript_of(const char *source)
     return format_text("%s%sexit status %d\n", result.out, result.err, result.status);
 }
 
-TEST_LOOP(each_mistake_gets_its_diagnostic, 2)
+TEST_LOOP(each_mistake_gets_its_diagnostic, 3)
 {
     use_fixtures("diagnostics");
     if (_i == 1)
         run_ok("sed -i -e 's/$/\\r/' -e '1s/^/\\xEF\\xBB\\xBF/' *.[ch]");
+    if (_i == 2)
+        run_ok("sed -i -z 's/\\n/\\r/g' *.[ch]");
     glob_t sources;
     ck_assert_int_eq(glob("*.c", 0, NULL, &sources), 0);
     for (size_t i = 0; i < sources.gl_pathc; i++) {

@@ -12,11 +12,11 @@ static void write_program(const char *name, const char *script)
 /* PATH holds only bin/, so the real apt-get and sudo are out of reach. */
 static void set_up_machine(int user_id)
 {
-    run_ok(
-        "mkdir bin && for name in Makefile .make asyncgen runtime templates; do "
-        "ln -s \"$SOURCE_DIR/$name\" .; done && "
-        "for name in make sh echo printf env sed ls sort tail head mktemp rm touch as ld cc "
-        "script sqlite3 llvm-config $CC; do path=$(which $name) && ln -sf $path bin; done; true");
+    run_ok("mkdir bin && for name in Makefile .make asyncgen runtime templates; do "
+           "ln -s \"$SOURCE_DIR/$name\" .; done && "
+           "for name in make sh echo printf env sed ls sort tail head mktemp rm touch as ld cc "
+           "script sqlite3 jq llvm-config $CC; do path=$(which $name) && ln -sf $path bin; done; "
+           "true");
     const char *pkg_config = run_ok("printf %%s $(command -v pkg-config)").out;
     write_program(
         "pkg-config",

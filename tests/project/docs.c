@@ -1,4 +1,4 @@
-/* Builds the C examples of README.md and docs/. docs/building.md gives the convention. */
+/* Builds the C examples of README.md and docs/. docs/architecture.md gives the convention. */
 #include "support/test.h"
 
 #include <glob.h>
@@ -94,4 +94,13 @@ TEST(the_readme_lists_every_page)
 {
     run_ok("cd \"$SOURCE_DIR\" && for page in docs/*.md; do "
            "grep -qF \"($page)\" README.md || { echo $page; exit 1; }; done");
+}
+
+TEST(the_api_page_names_every_function)
+{
+    run_ok("cd \"$SOURCE_DIR\" && for name in $(sed '/What the macros above/q' "
+           "runtime/include/asyncrt.h | "
+           "grep -oE '^(ASYNC_API|#define) [^(]*async_[a-z_]+\\(' | grep -oE 'async_[a-z_]+\\($' | "
+           "tr -d '(' | grep -v _sized); do "
+           "grep -qw $name docs/api.md || { echo $name; exit 1; }; done");
 }

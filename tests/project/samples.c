@@ -101,3 +101,38 @@ TEST(compensation_replays_the_rejected_event_and_the_dead_one_when_told)
                                                        "retried 1\n"
                                                        "confirmed order 3 to c, from the store\n");
 }
+
+HEAVY_TEST(web_serves_metrics_that_promtool_accepts)
+{
+    run_ok(
+        AWAIT
+        "ASYNC_TIMINGS=true " SAMPLES "/web 0 >log & server=$!\n"
+        "has_run() { curl -s --noproxy '*' ${url}metrics | tee metrics | grep run_seconds_count; "
+        "}\n"
+        "await grep http log && url=$(head -1 log) && curl -s --noproxy '*' $url && await has_run\n"
+        "kill $server; wait $server && promtool check metrics <metrics");
+    assert_contains(read_file("metrics"), "async_submitted_total{executor=\"reports\"} 1\n");
+}
+
+TEST(an_unchanged_program_writes_a_trace)
+{
+    run_ok("ASYNC_TRACE=trace.json " SAMPLES "/hello");
+    ck_assert_str_eq(run_ok("jq -r '(map(select(.name == \"thread_name\") | {(.tid | tostring): "
+                            ".args.name}) | add) as $names"
+                            " | map(select(.bind_id)) | group_by(.bind_id)[] | sort_by(.flow_in)"
+                            " | \"\\($names[.[0].tid | tostring]) \\(.[1].name) \\($names[.[1].tid "
+                            "| tostring])\"' trace.json")
+                         .out,
+                     "hello send_mail mail-1\nhello send_mail mail-1\nhello postage mail-1\n");
+    assert_contains(run_ok("ASYNC_TRACE=no/file " SAMPLES "/pools").err, "cannot create the file");
+    assert_contains(run_ok("ASYNC_TRACE=/dev/full " SAMPLES "/pools").err, "No space left");
+}
+
+HEAVY_TEST(gdb_can_call_the_dump)
+{
+    assert_contains(run_ok("gdb -nx -batch -iex 'set debuginfod enabled off' -ex 'break "
+                           "async_promise_complete' -ex run "
+                           "-ex 'call (void) async_dump(2)' " SAMPLES "/events")
+                        .err,
+                    "executor 'mail': threads 1, queued 0");
+}

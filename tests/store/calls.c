@@ -81,6 +81,7 @@ STORE_TEST(calls_after_shutdown_are_kept_for_the_next_run)
 
 STORE_TEST(queued_calls_are_kept_if_shutdown_does_not_wait_for_them)
 {
+    setenv("TSAN_OPTIONS", "report_thread_leaks=0", true); /* nobody waits for an overdue worker */
     run_ok("ASYNC_MAIL_QUEUE=5 ASYNC_MAIL_AWAIT=1ms shop mail:1 mail:2 shutdown");
     ck_assert_str_eq(run_ok("shop open start await:1").out, "mail 2 from the store\n");
     run_ok("ASYNC_MAIL_QUEUE=5 ASYNC_MAIL_WAIT=false shop mail:3 mail:4 shutdown");
@@ -89,7 +90,7 @@ STORE_TEST(queued_calls_are_kept_if_shutdown_does_not_wait_for_them)
 
 STORE_TEST(a_call_between_attempts_is_kept_at_shutdown)
 {
-    ck_assert_str_eq(run_ok("shop start remind await:1").err, "");
+    ck_assert_str_eq(run_ok("shop remind await:1 shutdown start").err, "");
     ck_assert_str_eq(run_sql("SELECT function FROM async_calls"), "remind\n");
     run_ok("shop start await:1");
     assert_drained();

@@ -1,0 +1,89 @@
+#include "executor/timings.h"
+
+#include "base/lock.h"
+#include "base/settings.h"
+#include "base/trace.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static struct {
+    lock lock;
+    size_t count;
+    function_timings functions[MOST_TIMED_FUNCTIONS];
+    const char *_Atomic complaint;
+} timings;
+
+bool timings_are_wanted(void)
+{
+    const char *wanted = getenv("ASYNC_TIMINGS");
+    bool is_true = wanted && settings_same_word(wanted, "true");
+    if (wanted && !is_true && !settings_same_word(wanted, "false"))
+        timings.complaint = "ASYNC_TIMINGS must be 'true' or 'false'";
+    if (trace_open() != 0)
+        timings.complaint = "cannot create the file that ASYNC_TRACE names";
+    return is_true || trace_is_on();
+}
+
+const char *timings_take_complaint(void)
+{
+    return atomic_exchange(&timings.complaint, NULL);
+}
+
+call_times timings_note_call(const char *function)
+{
+    instant now = clock_now();
+    return (call_times){.made = now, .arrow = trace_is_on() ? trace_call(function, now) : 0};
+}
+
+static void count(histogram *times, instant length)
+{
+    int bucket = 0;
+    for (instant limit = MICROSECOND; length > limit && bucket < TIMING_BUCKETS - 1; limit *= 10)
+        bucket++;
+    times->counts[bucket]++;
+    times->sum += length;
+}
+
+/* Needs the lock. Returns NULL if there is no room for another. */
+static function_timings *find_or_add(const char *function)
+{
+    for (size_t i = 0; i < timings.count; i++) {
+        if (strcmp(timings.functions[i].function, function) == 0)
+            return &timings.functions[i];
+    }
+    char *name = timings.count < MOST_TIMED_FUNCTIONS ? strdup(function) : NULL;
+    if (!name)
+        return NULL;
+    timings.functions[timings.count].function = name;
+    return &timings.functions[timings.count++];
+}
+
+void timings_note_run(const char *function, const char *executor, const call_times *times)
+{
+    instant now = clock_now();
+    if (trace_is_on())
+        trace_run(function, executor, times->arrow, times->started, now);
+    lock_acquire(&timings.lock);
+    function_timings *own = find_or_add(function);
+    if (own) {
+        count(&own->wait, times->started - times->made);
+        count(&own->run, now - times->started);
+    }
+    lock_release(&timings.lock);
+}
+
+bool timings_read(size_t index, function_timings *copy)
+{
+    lock_acquire(&timings.lock);
+    bool exists = index < timings.count;
+    if (exists)
+        *copy = timings.functions[index];
+    lock_release(&timings.lock);
+    return exists;
+}
+
+void timings_fork(fork_stage stage)
+{
+    lock_fork(&timings.lock, stage);
+}

@@ -1,0 +1,163 @@
+/* Every executor's, job's and timed function's numbers, in Prometheus's text format. */
+#include "base/utf8.h"
+#include "executor/registry.h"
+#include "executor/timings.h"
+#include "schedule/job.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* The format wants each metric's samples together, so there is one pass for each. */
+typedef struct {
+    const char *name, *type, *help;
+    size_t offset; /* in the snapshot */
+} metric;
+
+#define OF_EXECUTOR(member) offsetof(async_executor_stats, member)
+#define OF_JOB(member) offsetof(async_job_stats, member)
+
+static const metric executor_gauges[] = {
+    {"threads", "gauge", "Worker threads.", OF_EXECUTOR(threads)},
+    {"active_threads", "gauge", "Threads that are working.", OF_EXECUTOR(active)},
+    {"queued_calls", "gauge", "Calls that wait to start.", OF_EXECUTOR(queued)}};
+
+static const metric executor_counters[] = {
+    {"submitted_total", "counter", "Calls made.", OF_EXECUTOR(submitted)},
+    {"completed_total", "counter", "Calls that ran and did not fail.", OF_EXECUTOR(completed)},
+    {"failed_total", "counter", "Calls that ran and failed.", OF_EXECUTOR(failed)},
+    {"cancelled_total", "counter", "Calls that were accepted and never ran.",
+     OF_EXECUTOR(cancelled)},
+    {"rejected_total", "counter", "Calls that were refused or discarded.", OF_EXECUTOR(rejected)},
+    {"over_limit_total", "counter", "Calls that were queued although it was full.",
+     OF_EXECUTOR(over_limit)}};
+
+static const metric job_metrics[] = {
+    {"job_runs_total", "counter", "Runs.", OF_JOB(runs)},
+    {"job_failures_total", "counter", "Runs that failed or were rejected.", OF_JOB(failures)},
+    {"job_missed_total", "counter", "Runs that were merged into a later one.", OF_JOB(missed)},
+    {"job_lateness_seconds", "gauge", "How late the last run was dispatched.", OF_JOB(lateness)}};
+
+static const metric histograms[] = {
+    {"wait_seconds", "histogram", "From a call to its start.", offsetof(function_timings, wait)},
+    {"run_seconds", "histogram", "From a call's start to its end.",
+     offsetof(function_timings, run)}};
+
+/* ---- Text ---- */
+
+static void write_heading(FILE *out, const metric *what)
+{
+    fprintf(out, "# HELP async_%s %s\n# TYPE async_%s %s\n", what->name, what->help, what->name,
+            what->type);
+}
+
+/* Leaves the braces open. */
+static void begin_sample(FILE *out, const metric *what, const char *suffix, const char *label,
+                         const char *text)
+{
+    fprintf(out, "async_%s%s{%s=\"", what->name, suffix, label);
+    for (size_t left = strlen(text), length; left > 0; text += length, left -= length) {
+        length = utf8_length(text, left);
+        if (length == 0)
+            fprintf(out, "%%%02X", (unsigned char)text[length++]);
+        else if (strchr("\\\"\n", *text))
+            fprintf(out, "\\%c", *text == '\n' ? 'n' : *text);
+        else
+            fwrite(text, 1, length, out);
+    }
+    fputc('"', out);
+}
+
+static void end_with_count(FILE *out, unsigned long long count)
+{
+    fprintf(out, "} %llu\n", count);
+}
+
+/* Not with %f, whose point depends on the locale. */
+static void end_with_seconds(FILE *out, instant time)
+{
+    fprintf(out, "} %" PRId64 ".%09" PRId64 "\n", time / SECOND, time % SECOND);
+}
+
+static const void *member_of(const void *snapshot, const metric *what)
+{
+    return (const char *)snapshot + what->offset;
+}
+
+/* ---- Metrics ---- */
+
+static void write_executors(FILE *out, const metric *what, bool is_size)
+{
+    write_heading(out, what);
+    for (async_executor *each = NULL; (each = registry_next(each));) {
+        if (each->origin == ORIGIN_INTERNAL || !registry_is_named(each))
+            continue;
+        async_executor_stats stats;
+        async_executor_snapshot(each, &stats);
+        const void *value = member_of(&stats, what);
+        begin_sample(out, what, "", "executor", each->name);
+        end_with_count(out, is_size ? *(const size_t *)value : *(const unsigned long long *)value);
+    }
+}
+
+typedef struct {
+    FILE *out;
+    const metric *what;
+} job_pass;
+
+static void write_job(const char *name, const async_job_stats *stats, void *context)
+{
+    const job_pass *pass = context;
+    begin_sample(pass->out, pass->what, "", "name", name);
+    if (pass->what->offset == OF_JOB(lateness))
+        end_with_seconds(pass->out, stats->lateness * MILLISECOND);
+    else
+        end_with_count(pass->out, *(const unsigned long long *)member_of(stats, pass->what));
+}
+
+static void write_histograms(FILE *out, const metric *what)
+{
+    static const char *const limits[TIMING_BUCKETS] = {"1e-06", "1e-05", "0.0001", "0.001", "0.01",
+                                                       "0.1",   "1",     "10",     "+Inf"};
+    write_heading(out, what);
+    function_timings each;
+    for (size_t index = 0; timings_read(index, &each); index++) {
+        const histogram *times = member_of(&each, what);
+        unsigned long long so_far = 0;
+        for (int bucket = 0; bucket < TIMING_BUCKETS; bucket++) {
+            so_far += times->counts[bucket];
+            begin_sample(out, what, "_bucket", "function", each.function);
+            fprintf(out, ",le=\"%s\"", limits[bucket]);
+            end_with_count(out, so_far);
+        }
+        begin_sample(out, what, "_sum", "function", each.function);
+        end_with_seconds(out, times->sum);
+        begin_sample(out, what, "_count", "function", each.function);
+        end_with_count(out, so_far);
+    }
+}
+
+char *async_metrics(void)
+{
+    char *text = NULL;
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
+    if (!out)
+        return NULL;
+    for (size_t i = 0; i < LENGTH_OF(executor_gauges); i++)
+        write_executors(out, &executor_gauges[i], true);
+    for (size_t i = 0; i < LENGTH_OF(executor_counters); i++)
+        write_executors(out, &executor_counters[i], false);
+    for (size_t i = 0; i < LENGTH_OF(job_metrics); i++) {
+        write_heading(out, &job_metrics[i]);
+        jobs_visit(write_job, &(job_pass){out, &job_metrics[i]});
+    }
+    for (size_t i = 0; i < LENGTH_OF(histograms); i++)
+        write_histograms(out, &histograms[i]);
+    bool has_failed = ferror(out);
+    if (fclose(out) == 0 && !has_failed)
+        return text;
+    free(text);
+    return NULL;
+}

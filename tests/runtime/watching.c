@@ -1,0 +1,101 @@
+/* Counters, metrics and the dump. */
+#include "runtime/fixture.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static const char *metrics(void)
+{
+    char *text = async_metrics();
+    const char *kept = format_text("%s", text);
+    free(text);
+    return kept;
+}
+
+static const char *dump(void)
+{
+    int file = open("dump", O_WRONLY | O_CREAT | O_TRUNC, 0666);
+    async_dump(file);
+    close(file);
+    return read_file("dump");
+}
+
+TEST(at_rest_each_call_has_one_outcome)
+{
+    async_executor *pool = create("pool", "core=1 queue=2 reject=abort");
+    job holder = {0};
+    async_future *held = occupy(pool, &holder);
+    async_future *cancelled = async_submit(pool, nothing, NULL, NULL);
+    async_future *failing = async_submit(pool, fail_with_7, NULL, NULL);
+    assert_outcome(finish(async_submit(pool, nothing, NULL, NULL)), ASYNC_REJECTED);
+    async_cancel(cancelled, false);
+    gate_open(&holder.may_end);
+    finish(held), finish(cancelled), finish(failing);
+
+    for (int round = 0; round < 2; round++) { /* with its worker, and without */
+        async_executor_stats stats = stats_of(pool);
+        ck_assert_uint_eq(stats.submitted, 4);
+        ck_assert(stats.completed == 1 && stats.failed == 1 && stats.cancelled == 1 &&
+                  stats.rejected == 1);
+        async_shutdown();
+    }
+}
+
+TEST(names_stay_text_in_metrics)
+{
+    finish(async_submit(create("a\"\\\n\xff\xc3\xa9", "core=1"), nothing, NULL, NULL));
+    assert_contains(metrics(), "\nasync_completed_total{executor=\"a\\\"\\\\\\n%FF\xc3\xa9\"} 1\n");
+    assert_lacks(metrics(), "_bucket");
+}
+
+TEST(timed_calls_show_how_long_they_wait_and_run)
+{
+    setenv("ASYNC_TIMINGS", "true", true);
+    clock_freeze();
+    async_executor *pool = create("pool", "core=1");
+    job holder = {0};
+    async_future *held = occupy(pool, &holder);
+    clock_advance(2000);
+    async_future *waiting = async_submit(pool, nothing, NULL, NULL);
+    clock_advance(50);
+    ck_assert_str_eq(dump(), "executor 'pool': threads 1, queued 1, callers waiting for room 0\n"
+                             "  running: task on pool-1 for 2050 ms\n"
+                             "  queued: task for 50 ms\n");
+    gate_open(&holder.may_end);
+    finish(held), finish(waiting);
+
+    const char *text = metrics();
+    assert_contains(text, "async_wait_seconds_bucket{function=\"task\",le=\"0.01\"} 1\n"
+                          "async_wait_seconds_bucket{function=\"task\",le=\"0.1\"} 2\n");
+    assert_contains(text, "async_run_seconds_sum{function=\"task\"} 2.050000000\n"
+                          "async_run_seconds_count{function=\"task\"} 2\n");
+}
+
+TEST(a_dump_lists_the_front_of_a_long_queue)
+{
+    async_executor *pool = create("pool", "core=1");
+    job holder = {0};
+    async_future *held = occupy(pool, &holder);
+    for (int i = 0; i < 300; i++)
+        async_execute(pool, nothing, NULL, NULL);
+    assert_contains(dump(), "  running: task on pool-1\n  queued: task\n");
+    assert_contains(dump(), "  and 280 more\n");
+    gate_open(&holder.may_end);
+    finish(held);
+}
+
+TEST(a_job_shows_how_late_it_was)
+{
+    clock_freeze();
+    async_start();
+    async_future *repeating = async_schedule(
+        "report", &(async_timing){.fixed_rate = 1000, .initial_delay = 100}, nothing, NULL);
+    clock_await_sleeper(100);
+    clock_advance(130);
+    clock_await_sleeper(1100);
+    assert_contains(metrics(), "async_job_runs_total{name=\"report\"} 1\n");
+    assert_contains(metrics(), "async_job_lateness_seconds{name=\"report\"} 0.030000000\n");
+    async_cancel(repeating, false);
+    finish(repeating);
+}
