@@ -2,7 +2,9 @@
 
 musl_CC := musl-gcc
 aarch64_CC := aarch64-linux-gnu-gcc
-aarch64_TOOLS := AR=aarch64-linux-gnu-ar OBJCOPY=aarch64-linux-gnu-objcopy \
+# qemu 7.2 aborts when the child of a process with busy threads starts one.
+aarch64_TOOLS := EXCEPT=a_child_forked_under_load_has_empty_working_executors \
+	AR=aarch64-linux-gnu-ar OBJCOPY=aarch64-linux-gnu-objcopy \
 	EMULATOR='qemu-aarch64 -L /usr/aarch64-linux-gnu'
 
 .PHONY: test-musl test-aarch64 coverage

@@ -23,7 +23,7 @@ struct diagnostics {
     arena *memory;
     GPtrArray *pending;
     bool colour;
-    bool failed;
+    unsigned errors;
     bool warnings_are_errors;
 };
 
@@ -141,7 +141,7 @@ static void begin_diagnostic(diagnostics *log, span where)
 
 void report_error(diagnostics *log, span where, const char *format, ...)
 {
-    log->failed = true;
+    log->errors++;
     begin_diagnostic(log, where);
     va_list arguments;
     va_start(arguments, format);
@@ -152,7 +152,7 @@ void report_error(diagnostics *log, span where, const char *format, ...)
 void report_warning(diagnostics *log, span where, const char *format, ...)
 {
     bool is_error = log->warnings_are_errors;
-    log->failed |= is_error;
+    log->errors += is_error;
     begin_diagnostic(log, where);
     va_list arguments;
     va_start(arguments, format);
@@ -189,5 +189,10 @@ void diagnostics_flush(diagnostics *log)
 
 bool diagnostics_failed(const diagnostics *log)
 {
-    return log->failed;
+    return log->errors > 0;
+}
+
+unsigned diagnostics_error_count(const diagnostics *log)
+{
+    return log->errors;
 }

@@ -24,5 +24,6 @@ void report_note(diagnostics *log, span where, const char *format, ...) G_GNUC_P
 void diagnostics_flush(diagnostics *log);
 
 bool diagnostics_failed(const diagnostics *log);
+unsigned diagnostics_error_count(const diagnostics *log);
 
 #endif

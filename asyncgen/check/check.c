@@ -90,13 +90,15 @@ void check_unit(source_unit *unit)
                          "'%s' cannot be @async: its declaration has errors", function->code->name);
             continue;
         }
+        unsigned errors_before = diagnostics_error_count(unit->log);
         const char *obstacle = find_obstacle(function);
         if (obstacle)
             report_error(unit->log, function->code->where, "'%s' cannot be @async: %s",
                          function->code->name, obstacle);
         else
             check_arguments(unit, function);
-        check_storage(unit, function);
+        if (diagnostics_error_count(unit->log) == errors_before) /* else it would only add noise */
+            check_storage(unit, function);
         if (function->retry)
             refuse_moves(unit, function, "with @retry, the body may run more than once");
         if (function->drop && function->code->result->kind == TYPE_VOID)

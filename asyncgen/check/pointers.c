@@ -55,10 +55,11 @@ static void advise(source_unit *unit, const annotated_function *function, const 
         return;
     }
     const char *operand = count ? arena_printf(unit->memory, "%s[%s]", path, count) : path;
-    report_note(
-        unit->log, function->where,
-        "add @copy(%s) to give the call its own copy, or @share(%s) if it outlives the call",
-        operand, path);
+    report_note(unit->log, function->where, "add @copy(%s) to give the call its own copy%s",
+                operand,
+                function->is_durable
+                    ? ""
+                    : arena_printf(unit->memory, ", or @share(%s) if it outlives the call", path));
     if (count && target->kind == TYPE_CHAR)
         report_note(unit->log, function->where, "if '%s' is a string, add @copy(%s)", path, path);
 }

@@ -100,6 +100,8 @@ void trace_run(const char *function, const char *executor, uint64_t arrow, insta
         begin_slice("run", function, start, end - start, arrow);
         fputs(",\"flow_in\":true", trace.file);
         end_event("executor", executor);
+        if (fflush(trace.file) != 0 && !trace.error) /* now, since the program may hang or crash */
+            trace.error = errno;
     }
     lock_release(&trace.lock);
 }

@@ -3,7 +3,9 @@
 #include "base/lock.h"
 #include "base/settings.h"
 #include "base/trace.h"
+#include "future/report.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -20,14 +22,20 @@ bool timings_are_wanted(void)
     bool is_true = wanted && settings_same_word(wanted, "true");
     if (wanted && !is_true && !settings_same_word(wanted, "false"))
         timings.complaint = "ASYNC_TIMINGS must be 'true' or 'false'";
-    if (trace_open() != 0)
-        timings.complaint = "cannot create the file that ASYNC_TRACE names";
+    int error = trace_open();
+    if (error) {
+        static char text[400]; /* only one attempt is ever made */
+        snprintf(text, sizeof text, "cannot create the file '%.200s' for ASYNC_TRACE: %s",
+                 getenv("ASYNC_TRACE"), strerror(error));
+        timings.complaint = text;
+    }
     return is_true || trace_is_on();
 }
 
-const char *timings_take_complaint(void)
+async_status timings_complain(void)
 {
-    return atomic_exchange(&timings.complaint, NULL);
+    const char *complaint = atomic_exchange(&timings.complaint, NULL);
+    return complaint ? report_problem(ASYNC_INVALID, NULL, "%s", complaint) : ASYNC_OK;
 }
 
 call_times timings_note_call(const char *function)

@@ -6,8 +6,7 @@
 #include "base/clock.h"
 #include "base/fork.h"
 
-#include <stdbool.h>
-#include <stddef.h>
+#include <asyncrt.h>
 
 enum { TIMING_BUCKETS = 9, MOST_TIMED_FUNCTIONS = 1024 };
 
@@ -31,8 +30,8 @@ typedef struct {
 /** Returns whether ASYNC_TIMINGS or ASYNC_TRACE is set, and opens the trace. */
 bool timings_are_wanted(void);
 
-/** Returns why they cannot be as wanted, once; otherwise NULL. */
-const char *timings_take_complaint(void);
+/** Reports a bad setting that the above has met, unless it has been reported. */
+async_status timings_complain(void);
 
 call_times timings_note_call(const char *function);
 void timings_note_run(const char *function, const char *executor, const call_times *times);

@@ -69,9 +69,7 @@ ASYNC_ABI_CONSTRUCTOR static void join_process(void)
 __attribute__((destructor)) static void leave_process(void)
 {
     scheduler_report_unstarted();
-    const char *complaint = timings_take_complaint();
-    if (complaint)
-        report_problem(ASYNC_INVALID, NULL, "%s", complaint);
+    timings_complain();
     int error = trace_close();
     if (error)
         report_problem(ASYNC_FAILED, NULL, "the trace is incomplete: %s", strerror(error));

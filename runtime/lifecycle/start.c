@@ -1,5 +1,6 @@
 /* async_start(): what a daemon wants done, or found wrong, before it begins to serve. */
 #include "executor/declared.h"
+#include "executor/timings.h"
 #include "executor/worker.h"
 #include "lifecycle/shutdown.h"
 #include "schedule/scheduler.h"
@@ -21,6 +22,8 @@ async_status async_start(void)
     }
     if (first == ASYNC_OK)
         first = start_executor(&declared_default);
+    if (first == ASYNC_OK)
+        first = timings_complain();
     shutdown_at_exit();
     async_status stored = dispatcher_start();
     async_status jobs = scheduler_start();

@@ -100,7 +100,8 @@ TEST(the_proxy_is_as_visible_and_as_weak_as_its_function_and_the_body_is_hidden)
              "", "");
     ck_assert_str_eq(
         run_ok(CC_APP "-fvisibility=hidden -fPIC -shared gen/lib.async.c -o lib.so && "
-                      "nm -D --defined-only lib.so | grep -v -e anchor -e ' _' | cut -d' ' -f2-")
+                      "nm -D --defined-only lib.so | grep -v -e anchor -e ' _' -e mangle_path | "
+                      "cut -d' ' -f2-")
             .out,
         "T f\nT f_async\nT pushed\nT pushed_async\nW replaceable\nW replaceable_async\n");
 }

@@ -99,3 +99,18 @@ TEST(a_job_shows_how_late_it_was)
     async_cancel(repeating, false);
     finish(repeating);
 }
+
+TEST(start_reports_a_trace_that_cannot_be_made)
+{
+    setenv("ASYNC_TRACE", "no/file", true);
+    record_errors();
+    assert_outcome(async_start(), ASYNC_INVALID);
+    assert_contains(error_number(0)->message, "'no/file' for ASYNC_TRACE: No such file");
+}
+
+TEST(a_call_is_in_the_trace_when_it_has_ended)
+{
+    setenv("ASYNC_TRACE", "trace", true);
+    finish(async_submit(create("a\"\n\xff", "core=1"), nothing, NULL, NULL));
+    assert_contains(read_file("trace"), "{\"executor\":\"a\\u0022\\u000a\\ufffd\"}}");
+}

@@ -3,7 +3,7 @@
 SOAK_CALLS ?= 100000000
 SOAK_SEED ?= 1
 
-$(BUILD)/obj/tests/soak/soak.o: TEST_CFLAGS = $(if $(SANITIZE),-DSOAK_SANITIZED)
+$(BUILD)/obj/tests/soak/soak.o: TEST_CFLAGS = $(if $(SANITIZE)$(EMULATOR),-DSOAK_IDLE_CHILD)
 
 $(BUILD)/tests/soak: $(BUILD)/obj/tests/soak/soak.o $(RUNTIME_STATIC)
 	mkdir -p $(@D)

@@ -110,12 +110,13 @@ static void resize(unsigned long *dice)
                 "a resize works");
 }
 
-/* The sanitizers' own locks do not survive a fork, so there the child only leaves. */
+/* The state of a sanitizer or an emulator does not survive a fork, so there the child only leaves.
+ */
 static void fork_and_call(void)
 {
     pid_t child = fork();
     if (child == 0) {
-#ifndef SOAK_SANITIZED
+#ifndef SOAK_IDLE_CHILD
         token own = {0};
         async_wait(async_submit(executors[0], use, &own, use));
         require(own.uses == 1, "a child's call ends");

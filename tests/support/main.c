@@ -2,7 +2,8 @@
  *
  *   PROGRAM [--all] [NAME...]
  *
- * A NAME is a test's, or a file's without folder and ".c". --all adds the heavy tests. */
+ * A NAME is a test's, or a file's without folder and ".c". --all adds the heavy tests.
+ * The environment variable EXCEPT names one to leave out. */
 #include "support/internal.h"
 #include "support/test.h"
 
@@ -39,6 +40,9 @@ static bool is_in_file(const test_entry *test, const char *name)
 
 static bool is_selected(const test_entry *test, bool with_heavy, char *const *names)
 {
+    const char *except = getenv("EXCEPT");
+    if (except && strcmp(test->check.name, except) == 0)
+        return false;
     bool in_tier = with_heavy || !test->heavy;
     if (!*names)
         return in_tier;
