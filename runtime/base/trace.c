@@ -150,5 +150,4 @@ void trace_fork(fork_stage stage)
         fclose(trace.file);
         trace.file = NULL;
     }
-    trace.was_opened |= stage == FORK_CHILD;
 }

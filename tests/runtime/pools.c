@@ -102,6 +102,7 @@ TEST_LOOP(e6_e7_e12_idle_threads_leave_and_new_ones_get_new_numbers, 2)
         async_release(occupy(pool, &jobs[i]));
     for (int i = 0; i < 3; i++)
         gate_open(&jobs[i].may_end);
+    async_executor_drain(pool, ASYNC_FOREVER);
     clock_await_sleeper(5000);
     ck_assert_uint_eq(stats_of(pool).threads, 3);
     size_t rest = _i ? 0 : 1;
