@@ -114,9 +114,11 @@ int trace_open(void)
     lock_acquire(&trace.lock);
     const char *path = trace.was_opened ? NULL : secure_getenv("ASYNC_TRACE");
     trace.was_opened = true;
-    if (path && *path && !(trace.file = fopen(path, "we"))) {
+    FILE *file = path && *path ? fopen(path, "we") : NULL;
+    if (path && *path && !file) {
         error = errno;
-    } else if (path && *path) {
+    } else if (file) {
+        trace.file = file;
         trace.process = getpid();
         fprintf(trace.file, "[{\"ph\":\"M\",\"pid\":%d,\"name\":\"process_name\"", trace.process);
         end_event("name", program_invocation_short_name);
