@@ -1,6 +1,7 @@
 /* Options, exit statuses, and the files that are written. */
 #include "generator/toolchain.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include <asyncrt.h>
@@ -87,6 +88,7 @@ TEST(a_write_that_fails_at_any_point_leaves_the_old_output_or_the_new)
     run_ok("asyncgen -o old a.c");
     write_file("a.c", "/* @async */ void after(const char *text) {}\n");
     run_ok("asyncgen -o new a.c");
+    setenv("TMPDIR", "none", true); /* or TSan would map a file there that the limit cuts short */
     int blocks = 0;
     for (bool is_written = false; !is_written; blocks++) {
         const char *said = run_ok("rm -rf gen; cp -r old gen; (trap '' XFSZ; ulimit -f %d; "
