@@ -89,8 +89,9 @@ int main(int argc, char **argv)
     for (int i = 1; i < argc; i++)
         carry_out(argv[i]);
     async_promise_complete(mail_server, NULL);
-    async_shutdown();
-    async_promise_release(mail_server);
-    async_release(mail_gate);
+    if (async_shutdown() == ASYNC_OK) { /* otherwise a call may still be waiting at the gate */
+        async_promise_release(mail_server);
+        async_release(mail_gate);
+    }
     return 0;
 }
