@@ -71,8 +71,7 @@ static void finish_early(retry *self, agenda *later)
         call_refuse(draft.call, NULL);
     } else if (draft.call && call_store(draft.call) == ASYNC_OK) {
         failure_release(self->last_failure);
-        self->last_failure =
-            call_failure(original, ASYNC_STORED, "it will run from the store", true);
+        self->last_failure = call_stored_outcome(original);
     }
     finish(self, later);
 }

@@ -106,6 +106,11 @@ failure *call_failure(async_future *call, async_status status, const char *messa
                             (async_error){.status = status, .message = message}, expected);
 }
 
+failure *call_stored_outcome(async_future *call)
+{
+    return call_failure(call, ASYNC_STORED, "it will run from the store", true);
+}
+
 static void discard_arguments(void *refused)
 {
     async_future *call = refused;

@@ -35,6 +35,9 @@ void call_shut_out(async_future *call);
 /** Returns a failure that names the call and its executor. */
 failure *call_failure(async_future *call, async_status status, const char *message, bool expected);
 
+/** Returns the outcome for the future of a call that has been stored. */
+failure *call_stored_outcome(async_future *call);
+
 /** Binds a call to an executor, on the caller's thread, and has its decorator capture.
  * Returns false for lack of memory. */
 bool call_capture(async_future *call);

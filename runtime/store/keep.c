@@ -54,8 +54,6 @@ async_status keep_call(async_future *call)
     if (!is_committed)
         return refuse(call, ASYNC_STORE_FAILED, why.text);
     bool has_future = !future_is_private(future_state(call));
-    call_refuse(call, has_future
-                          ? call_failure(call, ASYNC_STORED, "it will run from the store", true)
-                          : NULL);
+    call_refuse(call, has_future ? call_stored_outcome(call) : NULL);
     return ASYNC_OK;
 }
