@@ -28,8 +28,8 @@
 
 static inline void prefetch_to_write(const void *address)
 {
-#ifdef __x86_64__ /* every such CPU takes this, but compilers use it only when told of the model   \
-                   */
+#ifdef __x86_64__
+    /* Every such CPU takes this, but compilers use it only when told of the model. */
     __asm__("prefetchw (%0)" : : "r"(address));
 #else
     __builtin_prefetch(address, 1);

@@ -1,5 +1,5 @@
 /* The three moments of a fork. A module with global state has one function that takes these, and
- * lifecycle/fork.c calls them all. */
+ * lifecycle/process.c calls them all. */
 #ifndef ASYNCRT_BASE_FORK_H
 #define ASYNCRT_BASE_FORK_H
 

@@ -1,6 +1,6 @@
 /* Recycled memory for calls. One thread allocates a call and another frees it, which is malloc's
  * slowest case. Here each thread keeps a small cache for each size, and trades whole batches with
- * a shared depot. What the depot has not needed for a while goes back to the system. */
+ * a shared depot. */
 #ifndef ASYNCRT_BASE_RECORDS_H
 #define ASYNCRT_BASE_RECORDS_H
 
@@ -24,7 +24,7 @@ enum { RECORD_ALIGN = 16, RECORD_CLASSES = 7, RECORD_FROM_HEAP = RECORD_CLASSES 
 /** Names a record's size, and so its way home. */
 typedef uint8_t record_class;
 
-/* 176 bytes, its queue slot and its depot slot make 192. */
+/* 176 bytes and a place in the queue stay below 192. */
 static const uint16_t record_sizes[RECORD_CLASSES] = {128, 176, 256, 512, 1024, 2048, 4096};
 
 typedef struct {
@@ -80,9 +80,6 @@ static inline void record_free(void *record, record_class size_class)
     else
         cache->records[cache->count++] = record;
 }
-
-/** Cancels the alarms that would return memory later, so that the timer can stop. */
-void records_stop_trimming(void);
 
 void records_fork(fork_stage stage);
 

@@ -93,11 +93,11 @@ uint64_t trace_call(const char *function, instant now)
 }
 
 void trace_run(const char *function, const char *executor, uint64_t arrow, instant start,
-               instant end)
+               instant end, bool has_failed)
 {
     lock_acquire(&trace.lock);
     if (trace.file) {
-        begin_slice("run", function, start, end - start, arrow);
+        begin_slice(has_failed ? "failed" : "run", function, start, end - start, arrow);
         fputs(",\"flow_in\":true", trace.file);
         end_event("executor", executor);
         if (fflush(trace.file) != 0 && !trace.error) /* now, since the program may hang or crash */

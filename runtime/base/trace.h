@@ -17,7 +17,7 @@ uint64_t trace_call(const char *function, instant now);
 
 /** Adds the slice in which this thread ran it. */
 void trace_run(const char *function, const char *executor, uint64_t arrow, instant start,
-               instant end);
+               instant end, bool has_failed);
 
 /** Completes the file. Returns 0, or an errno if any of it could not be written. */
 int trace_close(void);

@@ -3,9 +3,11 @@
 #include "call/retry.h"
 #include "executor/admit.h"
 #include "executor/declared.h"
+#include "executor/decoration.h"
 #include "executor/run.h"
 #include "future/describe.h"
 #include "future/report.h"
+#include "future/value.h"
 
 /* With the header, this is the second smallest record. It holds 64 bytes of arguments even if they
  * are strings, with their pointers and a result. */
@@ -41,6 +43,8 @@ void *async_abi_begin(async_abi_draft *draft, const async_abi_function *function
                                .call = call,
                                .room = frame + function->frame_size,
                                .room_end = (char *)future_payload(call) + payload};
+    if (unlikely(function->returns_future) && function->result.drop && !value_reserve(call))
+        draft->status = ASYNC_NO_MEMORY;
     return frame;
 }
 

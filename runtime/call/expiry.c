@@ -14,7 +14,7 @@ typedef struct {
     void (*action)(async_future *future);
 } expiry;
 
-static const async_abi_setting pool_settings[] = {{"core", "0"}, {"max", "64"}, {"queue", "0"}};
+static const async_abi_setting pool_settings[] = {{"core", "1"}, {"max", "64"}, {"queue", "0"}};
 async_abi_executor expiry_pool = {.name = "async-timeout",
                                   .settings = pool_settings,
                                   .setting_count = LENGTH_OF(pool_settings),
@@ -55,7 +55,8 @@ bool expiry_set(async_future *future, instant due, async_abi_executor *pool,
     async_executor *executor = declared_resolve(pool, &why);
     failure_release(why);
     async_abi_draft draft;
-    expiry *self = executor ? async_abi_begin(&draft, &function) : NULL;
+    expiry *self =
+        executor && executor_stand_by(executor) ? async_abi_begin(&draft, &function) : NULL;
     if (!self)
         return false;
     *self = (expiry){.alarm.ring = ring,

@@ -3,6 +3,7 @@
 #include "call/draft.h"
 #include "call/expiry.h"
 #include "call/sequence.h"
+#include "executor/decoration.h"
 #include "executor/run.h"
 
 #include <stdlib.h>
@@ -91,11 +92,11 @@ static async_status attempt(retry *self, agenda *later)
         finish(self, later);
         return ASYNC_NO_MEMORY;
     }
+    call->retries = (uint16_t)self->attempts++;
+    call->essential = call->retries > 0; /* it was accepted once, and that holds */
     failure *why = NULL;
     if (!call_bind_like(call, original) || draft.status != ASYNC_OK)
         why = call_failure(call, ASYNC_NO_MEMORY, "no memory for the call", false);
-    call->retries = (uint16_t)self->attempts++;
-    call->essential = call->retries > 0; /* it was accepted once, and that holds */
     return sequence_run(&self->steps, call, why, attempt_ended, later);
 }
 

@@ -104,12 +104,14 @@ void sequence_pause(sequence *self, instant due, async_abi_executor *pool, seque
     async_release(pause);
 }
 
-void sequence_cut_pause(sequence *self, instant due, async_abi_executor *pool, agenda *later)
+bool sequence_cut_pause(sequence *self, instant due, async_abi_executor *pool, agenda *later)
 {
     async_future *step = future_get_inner(self->future);
-    if (step && step->role == ROLE_DEPENDENT && !expiry_set(step, due, pool, end_pause) && later)
+    bool is_cut = !step || step->role != ROLE_DEPENDENT || expiry_set(step, due, pool, end_pause);
+    if (!is_cut && later)
         future_settle(step, &failure_no_memory, later);
     async_release(step);
+    return is_cut;
 }
 
 void sequences_stop(void)

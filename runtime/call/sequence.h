@@ -27,14 +27,13 @@ void sequence_begin(sequence *self, async_future *future);
 async_status sequence_run(sequence *self, async_future *call, failure *why, sequence_next *next,
                           agenda *later);
 
-/** Goes on at `due`, on a thread of `pool`; or on any thread, if the pause fails or is cancelled.
- */
+/** Goes on at `due`, on a thread of `pool`; or on any, if the pause fails or is cancelled. */
 void sequence_pause(sequence *self, instant due, async_abi_executor *pool, sequence_next *next,
                     agenda *later);
 
-/** If it is pausing, has that pause end by `due`. Any thread may call it. For lack of memory the
- * pause fails, or without an agenda goes on as it was. */
-void sequence_cut_pause(sequence *self, instant due, async_abi_executor *pool, agenda *later);
+/** If it is pausing, has that pause end by `due`. Any thread may call it. Returns false for
+ * lack of memory or threads; the pause then fails, or without an agenda goes on as it was. */
+bool sequence_cut_pause(sequence *self, instant due, async_abi_executor *pool, agenda *later);
 
 /** Returns whether a cancel, a deadline or shutdown wants no more steps. */
 bool sequence_is_called_off(const sequence *self);

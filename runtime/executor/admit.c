@@ -257,6 +257,16 @@ async_status executor_admit(async_future *call)
     return admit_slowly(executor, call);
 }
 
+bool executor_stand_by(async_executor *pool)
+{
+    executor_lock(pool);
+    executor_note_use(pool);
+    bool is_ready = pool->state.phase == PHASE_CLOSED || /* its workers would leave at once */
+                    (queue_reserve(&pool->state.queue) && worker_start_core(pool, 1) == 0);
+    executor_unlock(pool);
+    return is_ready;
+}
+
 void executor_admit_from_timer(async_future *call, timer_alarm *alarm)
 {
     enum { RETRY_MS = 10 };

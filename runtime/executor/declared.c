@@ -3,8 +3,8 @@
 #include "base/settings.h"
 #include "executor/build.h"
 #include "executor/environment.h"
+#include "executor/progress.h"
 #include "executor/registry.h"
-#include "executor/shift.h"
 #include "future/report.h"
 
 #include <string.h>

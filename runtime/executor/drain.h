@@ -12,11 +12,4 @@ async_status drain_and_close(async_executor *only);
 /** Waits until nothing is queued or running. Returns false if `deadline` came first. */
 bool drain_until_idle(async_executor *executor, instant deadline);
 
-/** Counts the threads that are running something for it. Needs the executor's lock. */
-static inline int executor_active(const async_executor *executor)
-{
-    const executor_state *state = &executor->state;
-    return state->threads - state->searchers - state->sleeper_count + state->guests;
-}
-
 #endif

@@ -84,7 +84,7 @@ struct async_executor {
     int loop_fd;
 
     _Atomic(const void *) loop_thread; /* see loop.c */
-    const void *inherited_calls;       /* after a fork: keeps them reachable, for leak checkers */
+    const void *inherited_chunks[2];   /* after a fork: keeps them reachable, for leak checkers */
     atomic_size_t references;
     list_node registration; /* these two are under the registry's lock */
     bool destroyed;
@@ -98,6 +98,13 @@ static inline void executor_lock(async_executor *executor)
 static inline void executor_unlock(async_executor *executor)
 {
     lock_release(&executor->state.lock);
+}
+
+/** Counts the threads that are running something for it. Needs the executor's lock. */
+static inline int executor_active(const async_executor *executor)
+{
+    const executor_state *state = &executor->state;
+    return state->threads - state->searchers - state->sleeper_count + state->guests;
 }
 
 #endif

@@ -1,6 +1,7 @@
 #include "executor/loop.h"
 
 #include "executor/declared.h"
+#include "executor/progress.h"
 #include "executor/registry.h"
 #include "executor/room.h"
 #include "executor/run.h"

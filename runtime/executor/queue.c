@@ -6,9 +6,22 @@ static record_class chunk_class(void)
     return record_class_for(&size);
 }
 
+static queue_chunk *take_spare(call_queue *queue)
+{
+    queue_chunk *spare = atomic_exchange(&queue->spare, NULL);
+    return spare ? spare : record_allocate(chunk_class(), sizeof *spare);
+}
+
+static void replace_spare(call_queue *queue, queue_chunk *spare)
+{
+    queue_chunk *previous = atomic_exchange(&queue->spare, spare);
+    if (previous)
+        record_free(previous, chunk_class());
+}
+
 bool queue_grow(call_queue *queue)
 {
-    queue_chunk *chunk = record_allocate(chunk_class(), sizeof *chunk);
+    queue_chunk *chunk = take_spare(queue);
     if (!chunk)
         return false;
     for (size_t offset = 0; offset < sizeof *chunk; offset += 64)
@@ -19,6 +32,15 @@ bool queue_grow(call_queue *queue)
     queue->tail.chunk = chunk;
     queue->tail.free_slots = QUEUE_CHUNK_SLOTS;
     return true;
+}
+
+/* Two chunks can take turns for ever. */
+bool queue_reserve(call_queue *queue)
+{
+    queue_chunk *spare = queue->tail.chunk || queue_grow(queue) ? take_spare(queue) : NULL;
+    if (spare)
+        replace_spare(queue, spare);
+    return spare != NULL;
 }
 
 /* ---- The head. The caller holds its lock. ---- */
@@ -49,7 +71,7 @@ static inline async_future *first_call(call_queue *queue)
             queue_chunk *spent = queue->head.chunk;
             queue->head.chunk = spent->next;
             queue->head.index = 0;
-            record_free(spent, chunk_class());
+            replace_spare(queue, spent);
         }
         async_future *call = queue->head.chunk->slots[queue->head.index];
         if (likely(call))
@@ -69,7 +91,7 @@ static async_future *find_call(call_queue *queue, queue_test *is_found, void *co
             chunk = chunk->next;
             index = 0;
         }
-        if (chunk->slots[index] && is_found(chunk->slots[index], context))
+        if (chunk->slots[index] && is_found(chunk->slots[index], chunk->queued_at[index], context))
             return chunk->slots[index];
     }
     return NULL;
@@ -126,9 +148,9 @@ async_future *queue_pop(call_queue *queue, queue_view *view)
     return call;
 }
 
-static bool is_expendable(async_future *call, void *context)
+static bool is_expendable(async_future *call, stamp queued_at, void *context)
 {
-    (void)context;
+    (void)queued_at, (void)context;
     return !call->essential;
 }
 
@@ -162,6 +184,7 @@ bool queue_withdraw(call_queue *queue, async_future *call)
 void queue_destroy(call_queue *queue)
 {
     first_call(queue);
+    replace_spare(queue, NULL);
     if (queue->head.chunk)
         record_free(queue->head.chunk, chunk_class());
 }

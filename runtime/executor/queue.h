@@ -6,13 +6,15 @@
 #define ASYNCRT_EXECUTOR_QUEUE_H
 
 #include "base/lock.h"
+#include "base/stamp.h"
 #include "future/future.h"
 
-enum { QUEUE_CHUNK_SLOTS = 127 };
+enum { QUEUE_CHUNK_SLOTS = 170 }; /* which fill a record of 2,048 bytes */
 
 typedef struct queue_chunk {
     async_future *slots[QUEUE_CHUNK_SLOTS];
     struct queue_chunk *next;
+    stamp queued_at[QUEUE_CHUNK_SLOTS]; /* apart, since workers never read them */
 } queue_chunk;
 
 typedef struct {
@@ -20,6 +22,7 @@ typedef struct {
         _Alignas(CACHE_LINE) atomic_size_t position; /* slots ever filled */
         queue_chunk *chunk;
         unsigned free_slots; /* in `chunk` */
+        stamper stamps;
     } tail;
     struct {
         _Alignas(CACHE_LINE) lock lock;
@@ -29,16 +32,23 @@ typedef struct {
         unsigned index;         /* in `chunk` */
         size_t holes;
     } head;
+    _Alignas(CACHE_LINE) _Atomic(queue_chunk *) spare; /* from the head, for the tail; or NULL */
 } call_queue;
 
 bool queue_grow(call_queue *queue);
+
+/** Sees to it that from now on, a push that fails for lack of memory will succeed once the queue
+ * has been emptied. Needs the tail's lock. */
+bool queue_reserve(call_queue *queue);
 
 /** Appends a call. Needs the tail's lock. Returns false for lack of memory. */
 static inline bool queue_push(call_queue *queue, async_future *call)
 {
     if (unlikely(queue->tail.free_slots == 0) && !queue_grow(queue))
         return false;
-    call->slot = &queue->tail.chunk->slots[QUEUE_CHUNK_SLOTS - queue->tail.free_slots--];
+    unsigned index = QUEUE_CHUNK_SLOTS - queue->tail.free_slots--;
+    queue->tail.chunk->queued_at[index] = stamp_take(&queue->tail.stamps);
+    call->slot = &queue->tail.chunk->slots[index];
     *call->slot = call;
     /* Release: a cancel may be looking at the call already. */
     atomic_store_explicit(&call->queued, true, memory_order_release);
@@ -71,7 +81,7 @@ async_future *queue_pop(call_queue *queue, queue_view *view);
 /** Removes and returns the first call that is not essential, or NULL. */
 async_future *queue_evict(call_queue *queue);
 
-typedef bool queue_test(async_future *call, void *context);
+typedef bool queue_test(async_future *call, stamp queued_at, void *context);
 
 /** Tests the calls in order, until one passes. None can leave meanwhile. */
 void queue_search(call_queue *queue, queue_test *is_found, void *context);

@@ -1,101 +1,20 @@
 #include "executor/run.h"
 
 #include "executor/cancel.h"
+#include "executor/decoration.h"
 #include "executor/room.h"
-#include "executor/timings.h"
 #include "future/describe.h"
 #include "future/follow.h"
 #include "future/report.h"
 
 #include <string.h>
 
-/* ---- The decorator ---- */
-
-typedef struct {
-    void *captured;
-    void *previous;
-    void (*release)(void *captured, void *context); /* the executor may be gone by then */
-    void *context;
-    call_times times;    /* if the executor is timed */
-    instant outer_start; /* of the call that this one runs inside */
-} decoration;
-
-static decoration *decoration_of(async_future *call)
-{
-    return (decoration *)(void *)call->blocks->bytes;
-}
-
-static bool decorate(async_future *call)
-{
-    call->decorated = future_add_block(call, &(size_t){sizeof(decoration)}) != NULL;
-    return call->decorated;
-}
-
-static call_times note_call(const async_future *call)
-{
-    return call->executor->is_timed ? timings_note_call(call->function->name)
-                                    : (call_times){.made = NEVER};
-}
-
-instant call_made_at(async_future *call)
-{
-    return call->decorated ? decoration_of(call)->times.made : NEVER;
-}
-
-bool call_capture(async_future *call)
-{
-    const async_executor_config *config = &call->executor->config;
-    if (!decorate(call))
-        return false;
-    *decoration_of(call) = (decoration){
-        .captured = config->decorator.capture ? config->decorator.capture(config->context) : NULL,
-        .release = config->decorator.release,
-        .context = config->context,
-        .times = note_call(call)};
-    return true;
-}
-
-bool call_bind_like(async_future *attempt, async_future *original)
-{
-    attempt->executor = original->executor;
-    if (!original->decorated)
-        return true;
-    if (!decorate(attempt))
-        return false;
-    *decoration_of(attempt) = *decoration_of(original);
-    decoration_of(attempt)->release = NULL;
-    decoration_of(attempt)->times = note_call(attempt);
-    return true;
-}
-
-RARE static void install_decoration(async_future *call)
-{
-    decoration *own = decoration_of(call);
-    if (call->executor->config.decorator.install)
-        own->previous = call->executor->config.decorator.install(own->captured, own->context);
-    if (call->executor->is_timed) {
-        own->times.started = clock_now();
-        own->outer_start = atomic_exchange(&current_shift->running_since, own->times.started);
-    }
-}
-
-RARE static void restore_decoration(async_future *call)
-{
-    const decoration *own = decoration_of(call);
-    if (call->executor->is_timed) {
-        timings_note_run(call->function->name, call->executor->name, &own->times);
-        current_shift->running_since = own->outer_start;
-    }
-    if (call->executor->config.decorator.restore)
-        call->executor->config.decorator.restore(own->previous, own->context);
-}
-
 static inline void release_arguments(async_future *call)
 {
     if (call->function->release)
         call->function->release(call_frame(call));
-    if (unlikely(call->decorated) && decoration_of(call)->release)
-        decoration_of(call)->release(decoration_of(call)->captured, decoration_of(call)->context);
+    if (unlikely(call->decorated))
+        decoration_release(call);
 }
 
 /* ---- Refusing ---- */
@@ -167,13 +86,13 @@ static inline failure *run_body(async_future *call, async_executor *executor)
         own.stopping = &executor->state.stopping;
     }
     if (unlikely(call->decorated))
-        install_decoration(call);
+        decoration_install(call);
     scope_enter(&own);
     call->function->run(call_frame(call));
     call->has_result = true;
     failure *outcome = unlikely(scope_leave(&own) || own.saw_interrupt) ? judge(call, &own) : NULL;
     if (unlikely(call->decorated))
-        restore_decoration(call);
+        decoration_restore(call, outcome != NULL);
     release_arguments(call);
     return outcome;
 }
@@ -212,6 +131,21 @@ RARE static bool can_grow(async_executor *executor)
     return is_below_max;
 }
 
+typedef struct {
+    const async_abi_function *function;
+    stamp since;
+} activity;
+
+/* For a dump to read. Returns what it showed before, since calls can run inside each other. */
+static inline activity show_activity(shift *own, activity now)
+{
+    activity before = {atomic_load_explicit(&own->running, memory_order_relaxed),
+                       atomic_load_explicit(&own->running_since, memory_order_relaxed)};
+    atomic_store_explicit(&own->running_since, now.since, memory_order_relaxed);
+    atomic_store_explicit(&own->running, now.function, memory_order_relaxed);
+    return before;
+}
+
 static inline void count_run(shift *own, async_executor *executor, const failure *outcome)
 {
     if (likely(!outcome && own->executor == executor && !own->excused))
@@ -233,14 +167,12 @@ void call_run(async_future *call, run_accounting accounting)
     }
 
     shift *own = executor ? current_shift : NULL;
-    const async_abi_function *interrupted = NULL;
-    if (likely(own)) {
-        interrupted = atomic_load_explicit(&own->running, memory_order_relaxed);
-        atomic_store_explicit(&own->running, call->function, memory_order_relaxed);
-    }
+    activity interrupted = {0};
+    if (likely(own))
+        interrupted = show_activity(own, (activity){call->function, stamp_take(&own->stamps)});
     failure *outcome = run_body(call, executor);
     if (likely(own)) {
-        atomic_store_explicit(&own->running, interrupted, memory_order_relaxed);
+        show_activity(own, interrupted);
         count_run(own, executor, outcome);
     }
 

@@ -38,23 +38,7 @@ failure *call_failure(async_future *call, async_status status, const char *messa
 /** Returns the outcome for the future of a call that has been stored. */
 failure *call_stored_outcome(async_future *call);
 
-/** Binds a call to an executor, on the caller's thread, and has its decorator capture.
- * Returns false for lack of memory. */
-bool call_capture(async_future *call);
-
-/** Binds an attempt as its original is, lending it what that captured. False for lack of memory. */
-bool call_bind_like(async_future *attempt, async_future *original);
-
-/** Returns when a bound call was made, or NEVER if its executor is not timed. */
-instant call_made_at(async_future *call);
-
 /** Lets go of the arguments of a call that will never run. */
 void call_release_arguments(async_future *call);
-
-static inline bool call_bind(async_future *call, async_executor *executor)
-{
-    call->executor = executor;
-    return likely(!executor->has_decorator) || call_capture(call);
-}
 
 #endif

@@ -1,10 +1,9 @@
 #include "executor/shift.h"
 
+#include "executor/progress.h"
 #include "executor/registry.h"
 
 THREAD_LOCAL shift *current_shift;
-
-static atomic_uint progress;
 
 void shift_begin_guest_locked(shift *guest, async_executor *executor)
 {
@@ -64,20 +63,4 @@ async_executor *shift_home(void)
         outermost = outermost->outer;
     bool is_member = outermost && outermost->is_worker && !outermost->retired;
     return is_member ? outermost->executor : NULL;
-}
-
-unsigned progress_ticket(void)
-{
-    return atomic_load(&progress);
-}
-
-void progress_wait(unsigned ticket, instant deadline)
-{
-    futex_wait(&progress, ticket, deadline);
-}
-
-void progress_announce(void)
-{
-    atomic_fetch_add(&progress, 1);
-    futex_wake(&progress, __INT_MAX__);
 }

@@ -17,8 +17,9 @@ typedef struct shift {
 
     /* Only its own thread writes these, so that no call pays for a shared counter. */
     _Atomic(const async_abi_function *) running;
-    _Atomic instant running_since; /* if the executor is timed */
+    _Atomic stamp running_since;
     atomic_ullong completed;
+    stamper stamps;
 } shift;
 
 extern THREAD_LOCAL shift *current_shift;
@@ -39,19 +40,5 @@ bool shift_is_for(const async_executor *executor);
 
 /** Returns the pool whose worker this thread is, or NULL. */
 async_executor *shift_home(void);
-
-/* ---- Waiting for executors to become idle. All such waits sleep on one word, because shutdown
- * watches every executor at once: read the ticket, look at the executors, then wait. ---- */
-
-unsigned progress_ticket(void);
-void progress_wait(unsigned ticket, instant deadline);
-void progress_announce(void);
-
-/** Announces progress if anybody waits for this executor. Needs its lock. */
-static inline void progress_note(const async_executor *executor)
-{
-    if (unlikely(executor->state.observers > 0 || executor->state.phase != PHASE_OPEN))
-        progress_announce();
-}
 
 #endif

@@ -67,11 +67,12 @@ static function_timings *find_or_add(const char *function)
     return &timings.functions[timings.count++];
 }
 
-void timings_note_run(const char *function, const char *executor, const call_times *times)
+void timings_note_run(const char *function, const char *executor, const call_times *times,
+                      bool has_failed)
 {
     instant now = clock_now();
     if (trace_is_on())
-        trace_run(function, executor, times->arrow, times->started, now);
+        trace_run(function, executor, times->arrow, times->started, now, has_failed);
     lock_acquire(&timings.lock);
     function_timings *own = find_or_add(function);
     if (own) {

@@ -34,7 +34,8 @@ bool timings_are_wanted(void);
 async_status timings_complain(void);
 
 call_times timings_note_call(const char *function);
-void timings_note_run(const char *function, const char *executor, const call_times *times);
+void timings_note_run(const char *function, const char *executor, const call_times *times,
+                      bool has_failed);
 
 /** Copies function number `index`, or returns false past the last. */
 bool timings_read(size_t index, function_timings *copy);

@@ -3,6 +3,7 @@
 #include "base/spin.h"
 #include "base/thread.h"
 #include "executor/pace.h"
+#include "executor/progress.h"
 #include "executor/registry.h"
 #include "executor/room.h"
 #include "executor/run.h"
@@ -28,6 +29,7 @@ latch *worker_rouse_sleeper(executor_state *state)
     list_node *node = list_take_first(&state->sleepers);
     state->sleeper_count--;
     state->searchers++;
+    stamp_note_pause(&state->queue.tail.stamps);
     return latch_open_quietly(&CONTAINER_OF(node, executor_sleeper, node)->gate);
 }
 
@@ -75,6 +77,7 @@ static bool sleep_until_roused(worker *self)
 
     latch_wait(&sleeper.gate, deadline);
     spin_after_sleep(&self->patience);
+    stamp_note_pause(&self->shift.stamps);
 
     executor_lock(executor);
     if (!list_is_linked(&sleeper.node))

@@ -1,80 +1,63 @@
 #include "future/describe.h"
 
 #include "base/scalar.h"
+#include "base/text.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
 
 enum { LONGEST_STRING = 64 };
 
-typedef struct {
-    char *next;
-    size_t left; /* never 0: the terminator has its place */
-} cursor;
-
-ASYNC_PRINTF(2, 3) static void append(cursor *out, const char *format, ...)
+static void append_string(text_buffer *out, const char *text)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(out->next, out->left, format, arguments);
-    va_end(arguments);
-    size_t length = strlen(out->next);
-    out->next += length;
-    out->left -= length;
-}
-
-static void append_string(cursor *out, const char *text)
-{
-    append(out, "\"");
+    text_printf(out, "\"");
     size_t i = 0;
     /* Past the limit, only the rest of a UTF-8 character. */
     for (; text[i] && (i < LONGEST_STRING || (i < LONGEST_STRING + 3 && (text[i] & 0xC0) == 0x80));
          i++) {
         unsigned char byte = (unsigned char)text[i];
         if (byte == '"' || byte == '\\')
-            append(out, "\\%c", byte);
+            text_printf(out, "\\%c", byte);
         else if (byte < ' ' || byte == 0x7F)
-            append(out, "\\%03o", byte);
+            text_printf(out, "\\%03o", byte);
         else
-            append(out, "%c", byte);
+            text_printf(out, "%c", byte);
     }
-    append(out, "\"%s", text[i] ? "..." : "");
+    text_printf(out, "\"%s", text[i] ? "..." : "");
 }
 
-static void append_value(cursor *out, const async_abi_field *parameter, const char *frame)
+static void append_value(text_buffer *out, const async_abi_field *parameter, const char *frame)
 {
     const char *bytes = frame + parameter->offset;
     size_t size = parameter->size;
     if (parameter->format == ASYNC_ABI_BOOL)
-        append(out, "%s", scalar_unsigned(bytes, size) ? "true" : "false");
+        text_printf(out, "%s", scalar_unsigned(bytes, size) ? "true" : "false");
     else if (parameter->format == ASYNC_ABI_SIGNED)
-        append(out, "%" PRId64, scalar_signed(bytes, size));
+        text_printf(out, "%" PRId64, scalar_signed(bytes, size));
     else if (parameter->format == ASYNC_ABI_UNSIGNED)
-        append(out, "%" PRIu64, scalar_unsigned(bytes, size));
+        text_printf(out, "%" PRIu64, scalar_unsigned(bytes, size));
     else if (parameter->format == ASYNC_ABI_REAL)
-        append(out, "%Lg", scalar_real(bytes, size));
+        text_printf(out, "%Lg", scalar_real(bytes, size));
     else if (parameter->format < ASYNC_ABI_POINTER)
-        append(out, "{...}");
+        text_printf(out, "{...}");
     else if (!scalar_load(bytes, size).pointer)
-        append(out, "NULL");
+        text_printf(out, "NULL");
     else if (parameter->format == ASYNC_ABI_STRING)
         append_string(out, scalar_load(bytes, size).pointer);
     else
-        append(out, "%p", (const void *)scalar_load(bytes, size).pointer);
+        text_printf(out, "%p", (const void *)scalar_load(bytes, size).pointer);
 }
 
 const char *describe_arguments(async_future *call, argument_text *buffer)
 {
     const async_abi_function *function = call->function;
-    cursor out = {buffer->text, sizeof buffer->text};
-    buffer->text[0] = '\0';
+    text_buffer out = text_in_array(buffer->text, sizeof buffer->text);
     for (size_t i = 0; i < function->parameter_count; i++) {
-        append(&out, "%s%s=", i > 0 ? ", " : "", function->parameters[i].name);
+        text_printf(&out, "%s%s=", i > 0 ? ", " : "", function->parameters[i].name);
         append_value(&out, &function->parameters[i], call_frame(call));
     }
-    if (out.left == 1)
-        memset(out.next - 3, '.', 3);
+    if (out.status != ASYNC_OK)
+        memset(buffer->text + out.longest - 3, '.', 3);
     return buffer->text;
 }
 

@@ -1,7 +1,6 @@
 #include "future/report.h"
 
 #include "base/lock.h"
-#include "future/describe.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -98,45 +97,6 @@ void report_run_hook(void (*hook)(void *context), void *context)
     scope_enter(&own);
     hook(context);
     report_failure(scope_leave(&own));
-}
-
-ASYNC_PRINTF(3, 0)
-static void fail(int code, bool is_permanent, const char *format, va_list arguments)
-{
-    scope *running = current_scope;
-    if (running && running->failure)
-        return;
-
-    async_error error = {.status = ASYNC_FAILED, .code = code};
-    argument_text described;
-    if (running && running->call) {
-        error.function = running->call->function->name;
-        error.arguments = describe_arguments(running->call, &described);
-        error.executor = running->executor;
-    }
-    failure *raised = failure_format(error, format, arguments);
-    if (is_permanent && raised != failure_plain(ASYNC_FAILED))
-        raised->is_permanent = true;
-    if (running)
-        running->failure = raised;
-    else
-        report_failure(raised);
-}
-
-void async_fail(int code, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    fail(code, false, format, arguments);
-    va_end(arguments);
-}
-
-void async_fail_permanently(int code, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    fail(code, true, format, arguments);
-    va_end(arguments);
 }
 
 void report_fork(fork_stage stage)

@@ -34,17 +34,6 @@ int async_attempt(void)
     return current_scope && current_scope->call ? current_scope->call->retries + 1 : 1;
 }
 
-const async_error *async_catch(void)
-{
-    scope *running = current_scope;
-    if (!running || !running->failure)
-        return NULL;
-    failure_release(running->caught);
-    running->caught = running->failure;
-    running->failure = NULL;
-    return &running->caught->error;
-}
-
 bool scope_wait_interruptibly(latch *gate, instant deadline)
 {
     if (!current_scope)

@@ -1,5 +1,8 @@
 #include "future/value.h"
 
+#include "future/scope.h"
+#include "future/watch.h"
+
 #include <string.h>
 
 /* The payload of ASYNC_RESULT(). */
@@ -82,10 +85,26 @@ static async_future *new_done_future(size_t payload)
     return future;
 }
 
+bool value_reserve(async_future *call)
+{
+    call->inner = new_done_future(sizeof(boxed_value) + call->function->result.size);
+    return call->inner != NULL;
+}
+
+static async_future *take_reserve(size_t size)
+{
+    async_future *call = current_scope ? current_scope->call : NULL;
+    if (!call || size != call->function->result.size)
+        return NULL;
+    async_future *reserve = future_get_inner(call);
+    future_set_inner(call, NULL);
+    return reserve;
+}
+
 async_future *async_result_value(const void *value, size_t size, async_value_kind kind)
 {
     async_future *future = new_done_future(sizeof(boxed_value) + size);
-    if (!future)
+    if (!future && !(future = take_reserve(size)))
         return future_out_of_memory("ASYNC_RESULT");
     boxed_value *boxed = future_payload(future);
     boxed->size = size;

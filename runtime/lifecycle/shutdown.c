@@ -1,11 +1,13 @@
 #include "lifecycle/shutdown.h"
 
+#include "base/depot.h"
 #include "base/timer.h"
 #include "base/wall_clock.h"
 #include "call/sequence.h"
 #include "executor/declared.h"
 #include "executor/drain.h"
 #include "executor/loop.h"
+#include "executor/progress.h"
 #include "executor/shift.h"
 #include "executor/worker.h"
 #include "future/report.h"
@@ -106,7 +108,7 @@ static async_status shut_down_in_turn(void)
     if (status == ASYNC_OK)
         run_hooks();
     declared_check_environment();
-    records_stop_trimming();
+    depot_stop_trimming();
     timer_stop_if_idle();
     if (--depth == 0) {
         lock_acquire(&shutdown.lock);

@@ -1,46 +1,50 @@
 /* What is running and queued, for a person. It allocates nothing, since the thread that a debugger
- * calls it on may be inside malloc(), and it writes only once it has dropped the executor's lock.
- */
+ * calls it on may be inside malloc(), and it writes only after dropping the executor's lock. */
+#include "base/text.h"
 #include "executor/registry.h"
-#include "executor/run.h"
 #include "executor/shift.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <unistd.h>
 
-enum { MOST_QUEUED = 20 };
+enum { MOST_RUNNING = 64, MOST_QUEUED = 20, PAGE_BYTES = 16 << 10 };
 
 typedef struct {
-    char text[16384];
-    size_t length;
-    instant now;
+    text_buffer text;
     size_t queued; /* calls listed */
 } page;
 
-ASYNC_PRINTF(2, 3) static void add(page *out, const char *format, ...)
+static void end_with_age(page *out, stamp since)
 {
-    size_t room = sizeof out->text - out->length;
-    va_list values;
-    va_start(values, format);
-    int length = vsnprintf(out->text + out->length, room, format, values);
-    va_end(values);
-    if (length > 0 && (size_t)length < room)
-        out->length += (size_t)length;
+    text_printf(&out->text, " for %s%lld ms\n", since & STAMP_SHARED ? "up to " : "",
+                stamp_age(since));
 }
 
-static void end_with_age(page *out, instant since)
+static void add_rest(page *out, size_t count, size_t most)
 {
-    if (since != NEVER)
-        add(out, " for %lld ms", (long long)((out->now - since) / MILLISECOND));
-    add(out, "\n");
+    if (count > most)
+        text_printf(&out->text, "  and %zu more\n", count - most);
 }
 
-static bool add_queued(async_future *call, void *context)
+static void add_running(page *out, const list *shifts)
+{
+    size_t count = 0;
+    for (list_node *node = shifts->first; node; node = node->next) {
+        const shift *each = CONTAINER_OF(node, shift, node);
+        const async_abi_function *running = atomic_load(&each->running);
+        if (running && ++count <= MOST_RUNNING) {
+            text_printf(&out->text, "  running: %.64s on %.64s", running->name,
+                        each->thread ? each->thread : "a borrowed thread");
+            end_with_age(out, atomic_load(&each->running_since));
+        }
+    }
+    add_rest(out, count, MOST_RUNNING);
+}
+
+static bool add_queued(async_future *call, stamp queued_at, void *context)
 {
     page *out = context;
-    add(out, "  queued: %s", call->function->name);
-    end_with_age(out, call_made_at(call));
+    text_printf(&out->text, "  queued: %.64s", call->function->name);
+    end_with_age(out, queued_at);
     return ++out->queued == MOST_QUEUED;
 }
 
@@ -48,35 +52,27 @@ static void add_executor(page *out, async_executor *executor)
 {
     executor_state *state = &executor->state;
     executor_lock(executor);
-    out->now = clock_now();
     size_t queued = queue_length(&state->queue), blocked = 0;
     for (const list_node *node = state->blocked.first; node; node = node->next)
         blocked++;
-    add(out, "executor '%s': threads %d, queued %zu, callers waiting for room %zu\n",
-        executor->name, state->threads, queued, blocked);
-    for (list_node *node = state->shifts.first; node; node = node->next) {
-        const shift *each = CONTAINER_OF(node, shift, node);
-        const async_abi_function *running = atomic_load(&each->running);
-        instant since = atomic_load(&each->running_since);
-        if (running) {
-            add(out, "  running: %s on %s", running->name,
-                each->thread ? each->thread : "a borrowed thread");
-            end_with_age(out, executor->is_timed && since != 0 ? since : NEVER);
-        }
-    }
+    text_printf(&out->text,
+                "executor '%.64s': threads %d, queued %zu, callers waiting for room %zu\n",
+                executor->name, state->threads, queued, blocked);
+    add_running(out, &state->shifts);
     queue_search(&state->queue, add_queued, out);
     executor_unlock(executor);
-    if (out->queued == MOST_QUEUED && queued > MOST_QUEUED)
-        add(out, "  and %zu more\n", queued - MOST_QUEUED);
+    if (out->queued == MOST_QUEUED)
+        add_rest(out, queued, MOST_QUEUED);
 }
 
 void async_dump(int descriptor)
 {
+    char bytes[PAGE_BYTES];
     for (async_executor *each = NULL; (each = registry_next(each));) {
-        page out = {0};
+        page out = {text_in_array(bytes, sizeof bytes), 0};
         add_executor(&out, each);
         ssize_t written = 0;
-        for (size_t at = 0; at < out.length && written >= 0; at += (size_t)written)
-            written = write(descriptor, out.text + at, out.length - at);
+        for (size_t at = 0; at < out.text.length && written >= 0; at += (size_t)written)
+            written = write(descriptor, bytes + at, out.text.length - at);
     }
 }

@@ -1,12 +1,11 @@
 /* Every executor's, job's and timed function's numbers, in Prometheus's text format. */
+#include "base/text.h"
 #include "base/utf8.h"
 #include "executor/registry.h"
 #include "executor/timings.h"
 #include "schedule/job.h"
 
 #include <inttypes.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 /* The format wants each metric's samples together, so there is one pass for each. */
@@ -46,38 +45,38 @@ static const metric histograms[] = {
 
 /* ---- Text ---- */
 
-static void write_heading(FILE *out, const metric *what)
+static void write_heading(text_buffer *out, const metric *what)
 {
-    fprintf(out, "# HELP async_%s %s\n# TYPE async_%s %s\n", what->name, what->help, what->name,
-            what->type);
+    text_printf(out, "# HELP async_%s %s\n# TYPE async_%s %s\n", what->name, what->help, what->name,
+                what->type);
 }
 
 /* Leaves the braces open. */
-static void begin_sample(FILE *out, const metric *what, const char *suffix, const char *label,
-                         const char *text)
+static void begin_sample(text_buffer *out, const metric *what, const char *suffix,
+                         const char *label, const char *text)
 {
-    fprintf(out, "async_%s%s{%s=\"", what->name, suffix, label);
+    text_printf(out, "async_%s%s{%s=\"", what->name, suffix, label);
     for (size_t left = strlen(text), length; left > 0; text += length, left -= length) {
         length = utf8_length(text, left);
         if (length == 0)
-            fprintf(out, "%%%02X", (unsigned char)text[length++]);
+            text_printf(out, "%%%02X", (unsigned char)text[length++]);
         else if (strchr("\\\"\n", *text))
-            fprintf(out, "\\%c", *text == '\n' ? 'n' : *text);
+            text_printf(out, "\\%c", *text == '\n' ? 'n' : *text);
         else
-            fwrite(text, 1, length, out);
+            text_add_bytes(out, text, length);
     }
-    fputc('"', out);
+    text_add(out, "\"");
 }
 
-static void end_with_count(FILE *out, unsigned long long count)
+static void end_with_count(text_buffer *out, unsigned long long count)
 {
-    fprintf(out, "} %llu\n", count);
+    text_printf(out, "} %llu\n", count);
 }
 
 /* Not with %f, whose point depends on the locale. */
-static void end_with_seconds(FILE *out, instant time)
+static void end_with_seconds(text_buffer *out, instant time)
 {
-    fprintf(out, "} %" PRId64 ".%09" PRId64 "\n", time / SECOND, time % SECOND);
+    text_printf(out, "} %" PRId64 ".%09" PRId64 "\n", time / SECOND, time % SECOND);
 }
 
 static const void *member_of(const void *snapshot, const metric *what)
@@ -87,7 +86,7 @@ static const void *member_of(const void *snapshot, const metric *what)
 
 /* ---- Metrics ---- */
 
-static void write_executors(FILE *out, const metric *what, bool is_size)
+static void write_executors(text_buffer *out, const metric *what, bool is_size)
 {
     write_heading(out, what);
     for (async_executor *each = NULL; (each = registry_next(each));) {
@@ -102,7 +101,7 @@ static void write_executors(FILE *out, const metric *what, bool is_size)
 }
 
 typedef struct {
-    FILE *out;
+    text_buffer *out;
     const metric *what;
 } job_pass;
 
@@ -116,7 +115,7 @@ static void write_job(const char *name, const async_job_stats *stats, void *cont
         end_with_count(pass->out, *(const unsigned long long *)member_of(stats, pass->what));
 }
 
-static void write_histograms(FILE *out, const metric *what)
+static void write_histograms(text_buffer *out, const metric *what)
 {
     static const char *const limits[TIMING_BUCKETS] = {"1e-06", "1e-05", "0.0001", "0.001", "0.01",
                                                        "0.1",   "1",     "10",     "+Inf"};
@@ -128,7 +127,7 @@ static void write_histograms(FILE *out, const metric *what)
         for (int bucket = 0; bucket < TIMING_BUCKETS; bucket++) {
             so_far += times->counts[bucket];
             begin_sample(out, what, "_bucket", "function", each.function);
-            fprintf(out, ",le=\"%s\"", limits[bucket]);
+            text_printf(out, ",le=\"%s\"", limits[bucket]);
             end_with_count(out, so_far);
         }
         begin_sample(out, what, "_sum", "function", each.function);
@@ -140,11 +139,7 @@ static void write_histograms(FILE *out, const metric *what)
 
 char *async_metrics(void)
 {
-    char *text = NULL;
-    size_t size;
-    FILE *out = open_memstream(&text, &size);
-    if (!out)
-        return NULL;
+    text_buffer text = text_on_heap(PTRDIFF_MAX), *out = &text;
     for (size_t i = 0; i < LENGTH_OF(executor_gauges); i++)
         write_executors(out, &executor_gauges[i], true);
     for (size_t i = 0; i < LENGTH_OF(executor_counters); i++)
@@ -155,9 +150,5 @@ char *async_metrics(void)
     }
     for (size_t i = 0; i < LENGTH_OF(histograms); i++)
         write_histograms(out, &histograms[i]);
-    bool has_failed = ferror(out);
-    if (fclose(out) == 0 && !has_failed)
-        return text;
-    free(text);
-    return NULL;
+    return text_take(out);
 }

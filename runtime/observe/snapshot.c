@@ -1,6 +1,5 @@
 /* An executor's numbers. */
 #include "executor/declared.h"
-#include "executor/drain.h"
 #include "executor/shift.h"
 
 #include <string.h>

@@ -73,6 +73,16 @@ static void end(job *self, failure *outcome, agenda *later)
     sequence_end(&self->steps, outcome, later);
 }
 
+/* Its owner may never look at its future, and a shared failure would not name it. */
+static void end_for_lack_of_memory(job *self, agenda *later)
+{
+    report_error(&(async_error){ASYNC_NO_MEMORY, 0,
+                                "the job has stopped for lack of memory or threads", self->name, "",
+                                ""});
+    future_mark(self->steps.future, FUTURE_OBSERVED);
+    end(self, &failure_no_memory, later);
+}
+
 /* on_clock_change() counts the change and then cuts the pauses that it finds. This makes its pause
  * findable and then reads the count, so one of the two cuts it. */
 static void pause_until_due(job *self, unsigned changes_seen, agenda *later)
@@ -107,7 +117,7 @@ static void start_run(job *self, agenda *later)
     async_abi_draft draft;
     run_frame *frame = async_abi_begin(&draft, &function);
     if (!frame) {
-        end(self, &failure_no_memory, later);
+        end_for_lack_of_memory(self, later);
         return;
     }
     *frame = (run_frame){function, self->task, self->context, 0};
@@ -129,8 +139,10 @@ static void pause_ended(sequence *steps, async_future *pause, agenda *later)
     if (sequence_is_called_off(steps))
         end(self, describe_briefly(steps->future, ASYNC_CANCELLED, "stopped by shutdown", true),
             later);
-    else if (pause->failure || !self->has_run_left)
-        end(self, pause->failure ? failure_retain(pause->failure) : NULL, later);
+    else if (pause->failure)
+        end_for_lack_of_memory(self, later);
+    else if (!self->has_run_left)
+        end(self, NULL, later);
     else if (plan_confirm(&self->plan))
         start_run(self, later);
     else
@@ -169,35 +181,44 @@ static void on_clock_change(void)
     lock_release(&jobs.lock);
 }
 
-/* A new job is in an endless pause, so its plan is free to change. Needs the lock of `jobs`.
- * Returns whether it follows the wall clock. */
-static bool start(job *self, agenda *later)
+/* What is left to do about some jobs that have been started, once the lock is dropped. */
+typedef struct {
+    agenda later;
+    bool follows_wall_clock;
+    async_status status;
+} starting;
+
+/* A new job is in an endless pause, so its plan is free to change. Needs the lock of `jobs`. */
+static void start(job *self, starting *all)
 {
     self->has_run_left = plan_first(&self->plan);
-    sequence_cut_pause(&self->steps, self->has_run_left ? self->plan.due : clock_now(), &pool,
-                       later);
-    return self->plan.kind == PLAN_CRON && !sequence_is_called_off(&self->steps);
+    instant due = self->has_run_left ? self->plan.due : clock_now();
+    if (!sequence_cut_pause(&self->steps, due, &pool, &all->later))
+        all->status = ASYNC_NO_MEMORY;
+    all->follows_wall_clock |=
+        self->plan.kind == PLAN_CRON && !sequence_is_called_off(&self->steps);
 }
 
-static void finish_starting(bool follows_wall_clock, agenda *later)
+static async_status finish_starting(starting *all)
 {
-    int error = follows_wall_clock ? wall_clock_watch(on_clock_change) : 0;
+    int error = all->follows_wall_clock ? wall_clock_watch(on_clock_change) : 0;
     if (error)
-        report_problem(ASYNC_NO_MEMORY, NULL, "cron jobs will not notice when the clock is set: %s",
-                       strerror(error));
-    agenda_run(later);
+        all->status =
+            report_problem(ASYNC_NO_MEMORY, NULL,
+                           "cron jobs will not notice when the clock is set: %s", strerror(error));
+    agenda_run(&all->later);
+    return all->status;
 }
 
-void jobs_start(void)
+async_status jobs_start(void)
 {
-    agenda later = {0};
-    bool follows_wall_clock = false;
+    starting all = {0};
     lock_acquire(&jobs.lock);
     for (list_node *node = jobs.all.first; node && !jobs.started; node = node->next)
-        follows_wall_clock |= start(job_at(node), &later);
+        start(job_at(node), &all);
     jobs.started = true;
     lock_release(&jobs.lock);
-    finish_starting(follows_wall_clock, &later);
+    return finish_starting(&all);
 }
 
 static async_future *refuse(const job_spec *spec, failure *why)
@@ -233,13 +254,14 @@ async_future *job_create(job_spec spec)
     memcpy(self->name, spec.name, name_size);
     sequence_begin(&self->steps, async_retain(future));
 
-    agenda later = {0};
+    starting one = {0};
     lock_acquire(&jobs.lock);
     list_append(&jobs.all, &self->node);
-    sequence_pause(&self->steps, NEVER, &pool, pause_ended, &later);
-    bool follows_wall_clock = jobs.started && start(self, &later);
+    sequence_pause(&self->steps, NEVER, &pool, pause_ended, &one.later);
+    if (jobs.started)
+        start(self, &one);
     lock_release(&jobs.lock);
-    finish_starting(follows_wall_clock, &later);
+    finish_starting(&one);
     return future;
 }
 

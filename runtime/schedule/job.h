@@ -21,7 +21,8 @@ typedef struct {
  * jobs_start(), unless that has been called. */
 async_future *job_create(job_spec spec);
 
-void jobs_start(void);
+/** Returns ASYNC_NO_MEMORY if one of them cannot be timed, which has been reported. */
+async_status jobs_start(void);
 
 /** Visits the first job of each name, under a lock. */
 void jobs_visit(void (*visit)(const char *name, const async_job_stats *stats, void *context),

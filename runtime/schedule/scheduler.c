@@ -25,13 +25,22 @@ static void note_waiting(const char *name)
 
 /* ---- Annotated jobs ---- */
 
+static bool is_disabled(const async_abi_job *job)
+{
+    timing when = timing_unset();
+    for (size_t i = 0; i < job->setting_count; i++)
+        timing_apply(&when, job->settings[i].key, job->settings[i].value, &(problem){0});
+    return timing_is_disabled(&when);
+}
+
 void async_abi_add_job(async_abi_job *job)
 {
     lock_acquire(&scheduler.lock);
     if (!job->next && scheduler.end != &job->next) {
         *scheduler.end = job;
         scheduler.end = &job->next;
-        note_waiting(job->name);
+        if (!is_disabled(job))
+            note_waiting(job->name);
     }
     lock_release(&scheduler.lock);
 }
@@ -84,8 +93,8 @@ async_status scheduler_start(void)
         async_status status = create_declared(job);
         first = first == ASYNC_OK ? status : first;
     }
-    jobs_start();
-    return first;
+    async_status started = jobs_start();
+    return first != ASYNC_OK ? first : started;
 }
 
 /* ---- Jobs made at run time ---- */

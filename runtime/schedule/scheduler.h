@@ -6,8 +6,7 @@
 
 #include <asyncrt.h>
 
-/** Starts the jobs that are not started. Reports each that cannot be, and returns the first error.
- */
+/** Starts the jobs that are not yet. Reports each that cannot be, and returns the first error. */
 async_status scheduler_start(void);
 
 /** For the process's end: tells the error handler if jobs have waited for a start in vain. */

@@ -1,5 +1,5 @@
 /* A call's arguments as JSON, and back, exactly. docs/stored-calls.md has the format, which rows
- * that users have stored depend on, as they do on the signature. */
+ * that users have stored depend on. */
 #ifndef ASYNCRT_STORE_CODEC_H
 #define ASYNCRT_STORE_CODEC_H
 
@@ -9,15 +9,7 @@
 
 enum { LARGEST_ARGUMENTS = 16 << 20 };
 
-typedef struct {
-    char text[17];
-} signature;
-
-/** Returns a digest of the parameters' names, types and sizes. */
-signature codec_signature(const async_abi_function *function);
-
-/** Stores text for free() in `*json`. Returns ASYNC_NO_MEMORY, or ASYNC_INVALID if it is too long.
- */
+/** Stores text for free() in `*json`. Returns ASYNC_NO_MEMORY, or ASYNC_INVALID if too long. */
 async_status codec_encode(async_future *call, char **json);
 
 /** Stores a new call, not bound, in `*call`. Returns ASYNC_NO_MEMORY, or ASYNC_INVALID if the text

@@ -5,6 +5,7 @@
 #include "call/retry.h"
 #include "executor/admit.h"
 #include "executor/declared.h"
+#include "executor/decoration.h"
 #include "executor/run.h"
 #include "future/report.h"
 #include "store/codec.h"

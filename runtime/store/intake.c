@@ -6,6 +6,7 @@
 #include "store/codec.h"
 #include "store/flight.h"
 #include "store/journal.h"
+#include "store/signature.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -79,7 +80,7 @@ static bool add_sources(void)
         *added =
             (source){.stored = each,
                      .executor = executor,
-                     .shape = codec_signature(each->function),
+                     .shape = signature_of(each->function),
                      .is_wanted = each->is_durable || executor->config.reject == ASYNC_PERSIST};
         list_append(&sources, &added->node);
     }

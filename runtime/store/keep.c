@@ -7,6 +7,7 @@
 #include "store/dispatcher.h"
 #include "store/flight.h"
 #include "store/journal.h"
+#include "store/signature.h"
 
 #include <stdlib.h>
 
@@ -34,7 +35,7 @@ async_status keep_call(async_future *call)
                           : "no memory to store it");
 
     /* To claim it as it is inserted saves a commit, but must not let it pass older rows. */
-    signature shape = codec_signature(call->function);
+    signature shape = signature_of(call->function);
     store_insert insert = {.function = stored->name,
                            .signature = shape.text,
                            .arguments = json,

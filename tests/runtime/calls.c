@@ -2,7 +2,6 @@
 #include "runtime/fixture.h"
 
 #include "base/records.h"
-#include "runtime/faults.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -96,7 +95,7 @@ static const size_t lengths[] = {0, 1, 63, 64, 65, 239, 240, 4079, 4080, 100000}
 
 TEST_LOOP(a_string_is_copied_and_lives_as_long_as_the_future, COUNT_OF(lengths))
 {
-    job holder = {0}, story = {0};
+    static job holder, story;
     async_future *busy = occupy(executor_one(), &holder);
     char *text = calloc(lengths[_i] + 1, 1);
     memset(text, 'x', lengths[_i]);
@@ -118,7 +117,7 @@ TEST_LOOP(a_string_is_copied_and_lives_as_long_as_the_future, COUNT_OF(lengths))
 TEST(copies_are_aligned_and_null_stays_null)
 {
     async_abi_draft draft;
-    job story = {0};
+    static job story;
     ck_assert_ptr_null(draft_echo(&draft, NULL, 1, &story)->text);
     static const char bytes[600] = "abcdef";
     for (size_t align = 1; align <= 512; align *= 2) {
@@ -147,7 +146,7 @@ TEST_LOOP(a_bad_count_refuses_the_call, COUNT_OF(bad_counts))
 {
     record_errors();
     async_abi_draft draft;
-    job story = {0};
+    static job story;
     draft_echo(&draft, "", 1, &story);
     ck_assert_ptr_null(async_abi_copy(&draft, "", bad_counts[_i], 8, 8));
     async_abi_post(&draft);
@@ -176,7 +175,7 @@ TEST(an_over_aligned_frame_is_aligned)
 TEST(u1_a_void_failure_reaches_the_handler_on_the_worker_with_its_arguments)
 {
     record_errors();
-    job failing = {0}, next = {0};
+    static job failing, next;
     async_abi_draft draft;
     draft_echo(&draft, "a \"b\"\n", SHRT_MIN, &failing);
     async_abi_post(&draft);
@@ -198,7 +197,7 @@ TEST(u1_a_void_failure_reaches_the_handler_on_the_worker_with_its_arguments)
 TEST(the_default_handler_writes_one_line_without_arguments)
 {
     capture_stderr();
-    job story = {0};
+    static job story;
     async_release(echo_async("secret", -3, &story));
     assert_outcome(async_shutdown(), ASYNC_OK);
     async_fail(0, "two\nlines");
@@ -210,7 +209,7 @@ TEST(the_default_handler_writes_one_line_without_arguments)
 TEST(a_result_with_one_owner_goes_to_the_first_get)
 {
     echo.result.drop = drop_text;
-    job story = {0};
+    static job story;
     async_future *future = echo_async("mine", 1, &story);
     const char *text = NULL;
     assert_outcome(async_get(future, &text), ASYNC_OK);
@@ -223,7 +222,7 @@ TEST(a_result_with_one_owner_goes_to_the_first_get)
 TEST_LOOP(a_result_that_nobody_takes_is_dropped, 2)
 {
     echo.result.drop = drop_text;
-    job story = {0};
+    static job story;
     assert_outcome(finish(echo_async("mine", _i ? -1 : 1, &story)), _i ? ASYNC_FAILED : ASYNC_OK);
     assert_outcome(async_shutdown(), ASYNC_OK);
     ck_assert_int_eq(dropped, 1);
@@ -239,12 +238,12 @@ TEST(calls_allocate_nothing_in_the_steady_state)
     /* It takes a few rounds for each thread's cache to fill, and there is no telling which. */
     for (int round = 0, quiet = 0; quiet < 20; round++) {
         ck_assert_int_lt(round, 200);
-        long before = resource_requests();
+        long before = memory_requests();
         for (int i = 0; i < BURST; i++)
             futures[i] = echo_async(text, 1, &stories[i]);
         for (int i = 0; i < BURST; i++)
             finish(futures[i]);
-        quiet = resource_requests() == before ? quiet + 1 : 0;
+        quiet = memory_requests() == before ? quiet + 1 : 0;
     }
 }
 #endif

@@ -45,7 +45,7 @@ static void settle(pending which, async_future *outcome)
 
 TEST(c1_a_callback_runs_on_the_thread_that_ends_the_call_and_holds_a_reference)
 {
-    job holder = {0}, callback = {0};
+    static job holder, callback;
     async_future *future = occupy(create("p", "core=1"), &holder);
     async_on_done(future, note_callback, &callback);
     async_release(future);
@@ -57,7 +57,7 @@ TEST(c1_a_callback_runs_on_the_thread_that_ends_the_call_and_holds_a_reference)
 
 TEST(c1_c2_a_callback_runs_on_the_canceller_or_at_once)
 {
-    job before = {0}, after = {0};
+    static job before, after;
     pending source = new_pending();
     async_on_done(source.future, note_callback, &before);
     ck_assert(async_cancel(source.future, false));
@@ -71,7 +71,7 @@ TEST(c1_c2_a_callback_runs_on_the_canceller_or_at_once)
 TEST(c3_a_callback_runs_on_the_chosen_executor_even_if_it_is_full)
 {
     async_executor *pool = create("chosen", "core=1 queue=0 reject=abort");
-    job holder = {0}, chosen = {0}, on_default = {0};
+    static job holder, chosen, on_default;
     async_future *busy = occupy(pool, &holder);
     async_future *done = ASYNC_RESULT(1);
     async_on_done_in(done, pool, note_callback, &chosen);
@@ -88,7 +88,7 @@ TEST(a_callback_runs_once_although_its_executor_is_gone)
 {
     record_errors();
     async_executor *pool = create("p", "");
-    job callback = {0};
+    static job callback;
     pending source = new_pending();
     async_on_done_in(source.future, pool, note_callback, &callback);
     assert_outcome(async_executor_destroy(pool), ASYNC_OK);
@@ -113,7 +113,7 @@ TEST(a_failing_callback_is_reported_and_leaves_the_future_alone)
 
 TEST(c4_values_flow_through_stages_on_their_executors)
 {
-    job stage = {0};
+    static job stage;
     pending source = new_pending();
     async_future *first = async_then(source.future, add_one, NULL);
     async_future *second = async_then_in(first, create("p", "core=1"), add_one, &stage);
@@ -126,7 +126,7 @@ TEST(c4_values_flow_through_stages_on_their_executors)
 TEST(c4_a_failure_skips_later_stages_and_leaves_earlier_ones_alone)
 {
     record_errors();
-    job skipped = {0};
+    static job skipped;
     async_future *source = ASYNC_RESULT(1);
     async_future *failing = async_then(source, failing_stage, NULL);
     async_future *last = async_then(failing, add_one, &skipped);
@@ -139,7 +139,7 @@ TEST(c4_a_failure_skips_later_stages_and_leaves_earlier_ones_alone)
 
 TEST(c4_cancelling_fails_dependents_and_spares_the_source)
 {
-    job skipped = {0};
+    static job skipped;
     pending source = new_pending();
     async_future *middle = async_then(source.future, add_one, &skipped);
     async_future *last = async_then(middle, add_one, &skipped);
@@ -234,7 +234,7 @@ TEST(c7_a_deadline_ends_the_future_skips_a_queued_body_and_spares_a_running_one)
 {
     clock_freeze();
     async_executor *pool = create("p", "core=1");
-    job holder = {0}, queued = {0}, callback = {0};
+    static job holder, queued, callback;
     async_future *running = occupy(pool, &holder);
     async_future *waiting = async_submit(pool, note, &queued, discard);
     async_on_done(running, note_callback, &callback);
@@ -273,7 +273,7 @@ static void blocking_callback(async_future *future, void *context)
 
 TEST(a_blocked_callback_delays_no_other_deadline)
 {
-    job blocked = {0};
+    static job blocked;
     pending first = new_pending(), second = new_pending();
     async_on_done(first.future, blocking_callback, &blocked);
     assert_outcome(async_set_deadline(first.future, 0), ASYNC_OK);
@@ -289,7 +289,7 @@ TEST(a_blocked_callback_delays_no_other_deadline)
 
 TEST(a_deadline_does_not_pass_for_a_cancel_while_the_body_runs)
 {
-    job holder = {0};
+    static job holder;
     async_future *future = occupy(NULL, &holder);
     ck_assert(async_cancel(future, false));
     assert_outcome(async_set_deadline(future, 0), ASYNC_OK);
@@ -301,7 +301,7 @@ TEST(a_deadline_does_not_pass_for_a_cancel_while_the_body_runs)
 TEST(c7_a_deadline_skips_a_queued_stage)
 {
     async_executor *pool = create("p", "core=1");
-    job holder = {0}, stage = {0};
+    static job holder, stage;
     async_release(occupy(pool, &holder));
     async_future *source = ASYNC_RESULT(1);
     async_future *staged = async_then_in(source, pool, add_one, &stage);
@@ -323,7 +323,7 @@ static void hold_callback(async_future *future, void *context)
 TEST(a_pool_grows_rather_than_hand_a_call_to_a_worker_that_is_in_a_callback)
 {
     async_executor *pool = create("p", "core=1 max=2 queue=0");
-    job holder = {0}, callback = {0};
+    static job holder, callback;
     async_future *first = occupy(pool, &holder);
     async_on_done(first, hold_callback, &callback);
     gate_open(&holder.may_end);

@@ -30,7 +30,8 @@ void gate_pass(gate *which);
 
 /* ---- Tasks ---- */
 
-/** A task's story, for `hold` and `note` to write and a test to read. */
+/** A task's story, for `hold` and `note` to write and a test to read. Make it static: a task may
+ * outlast the test's function. */
 typedef struct {
     gate started;
     gate may_end;
@@ -89,6 +90,9 @@ const char *captured_stderr(void);
 
 /** Runs `scenario` in a child process and returns its exit status. */
 int exit_status_of(void (*scenario)(void));
+
+/** Returns how often the runtime has asked the system for memory. */
+long memory_requests(void);
 
 /* ---- The fake clock ---- */
 

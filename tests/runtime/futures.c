@@ -3,7 +3,7 @@
 
 TEST(f1_a_pending_future_times_out_and_is_unchanged)
 {
-    job holder = {0};
+    static job holder;
     async_future *future = occupy(NULL, &holder);
     ck_assert(!async_is_done(future) && !async_is_cancelled(future));
     ck_assert_ptr_null(async_error_of(future));
@@ -55,7 +55,7 @@ TEST(u3_u4_a_worker_survives_a_failing_task_and_a_failing_handler)
     capture_stderr();
     async_set_error_handler(failing_handler, NULL);
     async_executor *pool = create("p", "core=1");
-    job next = {0};
+    static job next;
     assert_outcome(async_execute(pool, fail_with_7, NULL, NULL), ASYNC_OK);
     assert_outcome(finish(async_submit(pool, note, &next, NULL)), ASYNC_OK);
     ck_assert_str_eq(next.thread, "p-1");
@@ -115,7 +115,7 @@ TEST(f4_f6_a_cancelled_call_never_runs_and_frees_its_slot)
 {
     record_errors();
     async_executor *pool = create("p", "core=1 queue=1 reject=abort");
-    job holder = {0}, cancelled = {0}, next = {0};
+    static job holder, cancelled, next;
     async_future *busy = occupy(pool, &holder);
     async_future *future = async_submit(pool, note, &cancelled, discard);
     ck_assert(async_cancel(future, false));
@@ -133,7 +133,7 @@ TEST(f4_f6_a_cancelled_call_never_runs_and_frees_its_slot)
 
 TEST(f5_a_running_call_is_interrupted_and_ends_when_its_body_returns)
 {
-    job sleeper = {0};
+    static job sleeper;
     async_future *future = async_submit(NULL, sleep_then_hold, &sleeper, NULL);
     gate_pass(&sleeper.started);
     ck_assert(async_cancel(future, true));
@@ -152,7 +152,7 @@ static async_future *hold_uninterrupted(void *context)
 
 TEST(f5_a_plain_cancel_does_not_interrupt_but_discards_the_result)
 {
-    job holder = {0};
+    static job holder;
     async_future *future = async_supply(NULL, hold_uninterrupted, &holder, NULL);
     gate_pass(&holder.started);
     ck_assert(async_cancel(future, false));
@@ -246,7 +246,7 @@ static async_future *hold_then_return(void *inner)
 TEST_LOOP(a_cancel_passes_to_the_inner_future_before_or_after_the_body_returns, 2)
 {
     async_executor *pool = create("p", "core=1");
-    job sleeper = {0};
+    static job sleeper;
     gate_open(&sleeper.may_end);
     async_future *inner = async_submit(NULL, sleep_then_hold, &sleeper, NULL);
     async_future *outer = async_supply(pool, hold_then_return, async_retain(inner), NULL);

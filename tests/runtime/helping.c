@@ -69,7 +69,7 @@ static void wait_with_a_limit(void *story)
 TEST(a_timed_wait_runs_nothing)
 {
     pool = create("p", "core=1");
-    job story = {0};
+    static job story;
     assert_outcome(finish(async_submit(pool, wait_with_a_limit, &story, NULL)), ASYNC_OK);
     assert_outcome(async_shutdown(), ASYNC_OK);
     ck_assert_int_eq(story.runs, 1);
@@ -86,7 +86,7 @@ static void wait_for_a_call(void *story)
 TEST(a_free_worker_gets_the_call)
 {
     pool = create("p", "core=2 prestart=true");
-    job story = {0};
+    static job story;
     assert_outcome(async_executor_drain(pool, ASYNC_FOREVER), ASYNC_OK);
     assert_outcome(finish(async_submit(pool, wait_for_a_call, &story, NULL)), ASYNC_OK);
     ck_assert_str_ne(story.thread, outer.thread);
@@ -121,7 +121,7 @@ static async_future *hold_then_supply(void *holder)
 TEST_LOOP(a_stage_gets_into_the_full_pool_whose_worker_waits_for_it, 2)
 {
     pool = create("p", "core=1 queue=0");
-    job holder = {0};
+    static job holder;
     async_future *inputs[2];
     async_promise *never = async_promise_new(&inputs[0]);
     inputs[1] = async_supply(create("other", "core=1"), hold_then_supply, &holder, NULL);
@@ -151,7 +151,7 @@ static void wait_behind_a_deadline(void *story)
 TEST(a_wait_behind_a_deadline_runs_nothing)
 {
     pool = create("p", "core=1");
-    job story = {0};
+    static job story;
     assert_outcome(finish(async_submit(pool, wait_behind_a_deadline, &story, NULL)), ASYNC_OK);
     ck_assert_int_eq(story.runs, 0);
 }

@@ -6,7 +6,7 @@
 TEST(t1_thread_per_task_gives_each_call_a_new_thread)
 {
     async_executor *executor = create("t", "kind=thread_per_task");
-    job jobs[20] = {0};
+    static job jobs[20];
     for (int i = 0; i < 20; i++)
         async_release(occupy(executor, &jobs[i]));
     ck_assert_str_eq(jobs[19].thread, "t-20");
@@ -29,7 +29,7 @@ static void *open_once_blocked(void *holder)
 TEST(t2_at_its_limit_thread_per_task_blocks_the_caller)
 {
     async_executor *executor = create("t", "kind=thread_per_task max=1");
-    job holder = {0};
+    static job holder;
     async_future *first = occupy(executor, &holder);
     pthread_t opener = start_thread(open_once_blocked, &holder);
     async_future *second = async_submit(executor, nothing, NULL, NULL);
@@ -42,7 +42,7 @@ TEST(t2_at_its_limit_thread_per_task_blocks_the_caller)
 TEST(t2_it_can_reject_instead_and_a_limit_of_0_rejects_everything)
 {
     async_executor *executor = create("t", "kind=thread_per_task max=1 reject=abort");
-    job holder = {0};
+    static job holder;
     async_future *first = occupy(executor, &holder);
     assert_outcome(finish(async_submit(executor, nothing, NULL, NULL)), ASYNC_REJECTED);
     gate_open(&holder.may_end);
@@ -53,7 +53,7 @@ TEST(t2_it_can_reject_instead_and_a_limit_of_0_rejects_everything)
 
 TEST(inline_runs_the_call_before_it_returns)
 {
-    job story = {0};
+    static job story;
     assert_outcome(async_execute(create("here", "kind=inline"), note, &story, NULL), ASYNC_OK);
     ck_assert_str_eq(story.thread, async_thread_name());
 }
@@ -75,7 +75,7 @@ static void post_to_loop(void *story)
 TEST(a_loop_is_readable_while_calls_are_queued_and_runs_them_on_its_thread)
 {
     loop = create("ui", "kind=loop");
-    job story = {0};
+    static job story;
     ck_assert(!is_readable(loop, 0));
     assert_outcome(async_execute(NULL, post_to_loop, &story, NULL), ASYNC_OK);
     ck_assert(is_readable(loop, -1));
@@ -88,7 +88,7 @@ TEST(a_loop_is_readable_while_calls_are_queued_and_runs_them_on_its_thread)
 TEST(calls_that_a_loop_queues_wait_for_its_next_turn)
 {
     loop = create("ui", "kind=loop");
-    job story = {0};
+    static job story;
     assert_outcome(async_execute(loop, post_to_loop, &story, NULL), ASYNC_OK);
     ck_assert_uint_eq(async_executor_run_pending(loop), 1);
     ck_assert(story.runs == 0 && is_readable(loop, 0));
@@ -99,7 +99,7 @@ TEST(a_loops_thread_never_waits_for_room)
 {
     loop = create("ui", "kind=loop queue=1");
     async_executor *pool = create("p", "core=1 queue=0");
-    job holder = {0};
+    static job holder;
     async_release(occupy(pool, &holder));
     ck_assert(!is_readable(loop, 0));
     for (int i = 0; i < 3; i++) {
@@ -122,7 +122,7 @@ TEST_LOOP(shutdown_runs_a_loops_calls_when_its_thread_cannot, 2)
     loop = create("ui", "kind=loop");
     if (_i)
         join_thread(start_thread(take_on_loop_and_end, NULL));
-    job story = {0};
+    static job story;
     assert_outcome(async_execute(NULL, post_to_loop, &story, NULL), ASYNC_OK);
     assert_outcome(async_shutdown(), ASYNC_OK);
     ck_assert_int_eq(story.runs, 1);
@@ -225,7 +225,7 @@ TEST_LOOP(t3_t4_the_decorator_carries_a_context_and_restores_the_previous_one, 2
 TEST(t3_what_is_captured_is_released_for_rejected_and_cancelled_calls)
 {
     async_executor *pool = decorated("core=1 queue=1 reject=abort");
-    job holder = {0};
+    static job holder;
     async_future *busy = occupy(pool, &holder);
     async_future *queued = async_submit(pool, nothing, NULL, NULL);
     assert_outcome(finish(async_submit(pool, nothing, NULL, NULL)), ASYNC_REJECTED);

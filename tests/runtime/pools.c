@@ -19,7 +19,7 @@ TEST(e1_e2_the_defaults)
     ck_assert(config.wait && !config.core_timeout && !config.prestart);
 
     async_executor *pool = create("p", "");
-    job jobs[9] = {0};
+    static job jobs[9];
     for (int i = 0; i < 9; i++)
         assert_outcome(async_execute(NULL, hold, &jobs[i], NULL), ASYNC_OK);
     for (int i = 0; i <= cpus_usable(); i++)
@@ -34,7 +34,7 @@ TEST(e3_admission_is_core_then_queue_then_max_then_reject)
 {
     record_errors();
     async_executor *pool = create("p", "core=2 max=4 queue=2 reject=abort");
-    job jobs[7] = {0};
+    static job jobs[7];
     for (int i = 0; i < 7; i++)
         assert_outcome(async_execute(pool, hold, &jobs[i], NULL),
                        i < 6 ? ASYNC_OK : ASYNC_REJECTED);
@@ -49,7 +49,7 @@ TEST(e3_admission_is_core_then_queue_then_max_then_reject)
 TEST(e3_below_core_a_call_gets_a_new_thread_although_one_is_idle)
 {
     async_executor *pool = create("p", "core=2");
-    job second = {0};
+    static job second;
     assert_outcome(finish(async_submit(pool, nothing, NULL, NULL)), ASYNC_OK);
     assert_outcome(finish(async_submit(pool, note, &second, NULL)), ASYNC_OK);
     ck_assert_str_eq(second.thread, "p-2");
@@ -74,7 +74,7 @@ TEST_LOOP(one_thread_is_a_serial_queue, 2)
 TEST(e4_an_unbounded_queue_never_grows_the_pool_and_core_0_gets_one_thread)
 {
     async_executor *pool = create("p", "core=0 max=4 queue=unbounded");
-    job holder = {0};
+    static job holder;
     async_release(occupy(pool, &holder));
     for (int i = 0; i < 100000; i++)
         async_execute(pool, nothing, NULL, NULL);
@@ -97,7 +97,7 @@ TEST_LOOP(e6_e7_e12_idle_threads_leave_and_new_ones_get_new_numbers, 2)
     async_executor *pool = create("p", format_text("core=1 max=3 queue=0 keep_alive=5s "
                                                    "core_timeout=%s",
                                                    _i ? "true" : "false"));
-    job jobs[3] = {0}, later[2] = {0};
+    static job jobs[3], later[2];
     for (int i = 0; i < 3; i++)
         async_release(occupy(pool, &jobs[i]));
     for (int i = 0; i < 3; i++)
@@ -145,7 +145,7 @@ TEST(e10_raising_core_starts_a_thread_for_each_queued_call)
 {
     record_errors();
     async_executor *pool = create("p", "core=1");
-    job jobs[3] = {0};
+    static job jobs[3];
     for (int i = 0; i < 3; i++)
         assert_outcome(async_execute(pool, hold, &jobs[i], NULL), ASYNC_OK);
     assert_outcome(async_executor_resize(pool, 8, ASYNC_AUTO), ASYNC_INVALID);
@@ -161,7 +161,7 @@ TEST(e11_lowering_max_spares_running_calls_and_sheds_threads_as_they_end)
 {
     clock_freeze();
     async_executor *pool = create("p", "core=3");
-    job jobs[4] = {0};
+    static job jobs[4];
     for (int i = 0; i < 4; i++)
         assert_outcome(async_execute(pool, hold, &jobs[i], NULL), ASYNC_OK);
     assert_outcome(async_executor_resize(pool, 1, 2), ASYNC_OK);
@@ -198,7 +198,7 @@ TEST_LOOP(e12_a_shortened_kernel_name_keeps_its_number, COUNT_OF(names))
 {
     async_executor *pool = create("p", format_text("core=1 prefix=%s", names[_i].prefix));
     char kernel_name[16];
-    job story = {0};
+    static job story;
     assert_outcome(finish(async_submit(pool, read_kernel_name, kernel_name, NULL)), ASYNC_OK);
     assert_outcome(finish(async_submit(pool, note, &story, NULL)), ASYNC_OK);
     ck_assert_str_eq(kernel_name, names[_i].kernel_name);

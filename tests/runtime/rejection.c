@@ -22,7 +22,7 @@ static void let_go(void)
 TEST(r1_abort_tells_the_caller_and_reports_a_void_call)
 {
     async_executor *pool = busy_pool(settings("queue=0 reject=abort"));
-    job story = {0};
+    static job story;
     assert_outcome(finish(async_submit(pool, note, &story, discard)), ASYNC_REJECTED);
     ck_assert_int_eq(error_count(), 0);
     assert_outcome(async_execute(pool, note, &story, discard), ASYNC_REJECTED);
@@ -35,7 +35,7 @@ TEST(r1_abort_tells_the_caller_and_reports_a_void_call)
 TEST(r2_caller_runs_returns_a_finished_future)
 {
     async_executor *pool = busy_pool(settings("queue=0 reject=caller_runs"));
-    job story = {0};
+    static job story;
     async_future *future = async_submit(pool, note, &story, discard);
     ck_assert(async_is_done(future));
     assert_outcome(finish(future), ASYNC_OK);
@@ -46,7 +46,7 @@ TEST(r2_caller_runs_returns_a_finished_future)
 TEST(r3_r6_discard_is_silent_but_counted_and_the_future_ends)
 {
     async_executor *pool = busy_pool(settings("queue=0 reject=discard"));
-    job story = {0};
+    static job story;
     assert_outcome(async_execute(pool, note, &story, discard), ASYNC_REJECTED);
     assert_outcome(finish(async_submit(pool, note, &story, discard)), ASYNC_REJECTED);
     let_go();
@@ -56,7 +56,7 @@ TEST(r3_r6_discard_is_silent_but_counted_and_the_future_ends)
 TEST(r4_r6_discard_oldest_drops_the_head_of_the_queue)
 {
     async_executor *pool = busy_pool(settings("queue=2 reject=discard_oldest"));
-    job jobs[3] = {0};
+    static job jobs[3];
     async_future *oldest = async_submit(pool, note, &jobs[0], discard);
     assert_outcome(async_execute(pool, note, &jobs[1], discard), ASYNC_OK);
     assert_outcome(async_execute(pool, note, &jobs[2], discard), ASYNC_OK);
@@ -72,7 +72,7 @@ TEST_LOOP(r1_to_r4_after_shutdown_every_policy_rejects, COUNT_OF(policies))
 {
     async_executor *pool = busy_pool(settings(format_text("queue=1 reject=%s", policies[_i])));
     let_go();
-    job story = {0};
+    static job story;
     assert_outcome(async_execute(pool, note, &story, discard), ASYNC_REJECTED);
     ck_assert_int_eq(story.discards, 1);
     ck_assert_int_eq(error_count(), _i >= ASYNC_DISCARD ? 0 : 1);

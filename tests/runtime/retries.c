@@ -1,6 +1,8 @@
 /* Calls that are run again, as generated code makes them. */
 #include "runtime/fixture.h"
 
+#include <stdlib.h>
+
 typedef struct {
     char *text;
     int succeeds_at; /* 0 never; -1 fails for good */
@@ -139,7 +141,7 @@ TEST(a_pause_holds_no_worker_and_the_next_attempt_needs_no_room)
     async_executor *pool = set_up();
     async_future *future = flaky_async(2);
     await_pause(1);
-    job holder = {0};
+    static job holder;
     async_release(occupy(pool, &holder));
     clock_advance(150);
     EVENTUALLY(stats_of(pool).over_limit == 1);
@@ -210,4 +212,13 @@ TEST(cancels_that_race_with_attempts_leave_nothing_behind)
     }
     assert_outcome(async_shutdown(), ASYNC_OK);
     ck_assert(references == 0 && error_count() == 0);
+}
+
+TEST(each_attempt_has_one_arrow_in_the_trace)
+{
+    setenv("ASYNC_TRACE", "trace", true);
+    policy.backoff = 0;
+    set_up();
+    ck_assert_int_eq(finish_with_int(flaky_async(3)), 3);
+    ck_assert_str_eq(run_ok("grep -c flow_out trace; grep -c flow_in trace").out, "3\n3\n");
 }

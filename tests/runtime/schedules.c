@@ -54,7 +54,7 @@ static async_job_stats stats_of_job(void)
 TEST(s1_s4_nothing_runs_before_the_start_and_then_a_rate_begins_at_once)
 {
     clock_freeze();
-    job story = {0};
+    static job story;
     async_future *future = async_schedule("job", &(async_timing){.fixed_rate = 100}, note, &story);
     clock_advance(1000);
     assert_outcome(async_start(), ASYNC_OK);
@@ -152,7 +152,7 @@ TEST_LOOP(s6_s7_the_environment_overrides_a_duration_in_any_unit, COUNT_OF(durat
 TEST(s12_the_environment_can_replace_or_disable_a_schedule)
 {
     clock_freeze();
-    job story = {0};
+    static job story;
     setenv("ASYNC_JOB_CRON", "-", true);
     assert_outcome(
         finish(start_job((async_timing){.fixed_rate = 1, .initial_delay = 1}, note, &story)),
@@ -188,7 +188,7 @@ TEST(s8_a_failing_job_is_reported_and_goes_on)
 TEST(s1_s10_a_blocked_job_delays_no_other_and_does_not_overlap_itself)
 {
     clock_freeze();
-    job blocked = {0}, other = {0};
+    static job blocked, other;
     async_future *first = start_job((async_timing){.fixed_rate = 10}, hold, &blocked);
     async_future *second = start_job((async_timing){.fixed_rate = 100}, note, &other);
     gate_pass(&blocked.started);
@@ -206,7 +206,7 @@ TEST(s1_a_job_runs_on_its_executor_and_does_not_wait_for_room_there)
 {
     clock_freeze();
     async_executor *pool = create("p", "core=1 queue=0");
-    job holder = {0}, story = {0};
+    static job holder, story;
     async_release(occupy(pool, &holder));
     async_future *future = start_job((async_timing){.executor = pool}, note, &story);
     EVENTUALLY(stats_of(pool).over_limit == 1);
@@ -217,7 +217,7 @@ TEST(s1_a_job_runs_on_its_executor_and_does_not_wait_for_room_there)
 
 TEST(a_cancel_can_interrupt_a_run)
 {
-    job sleeper = {0};
+    static job sleeper;
     gate_open(&sleeper.may_end);
     async_future *future = start_job((async_timing){.fixed_rate = 1}, sleep_then_hold, &sleeper);
     gate_pass(&sleeper.started);
@@ -285,7 +285,7 @@ TEST(cron_follows_the_wall_clock_backwards_but_does_not_repeat_for_a_small_step)
 
 TEST(s13_shutdown_lets_a_run_finish_and_starts_no_other)
 {
-    job blocked = {0};
+    static job blocked;
     async_future *future = start_job((async_timing){.fixed_rate = 1}, hold, &blocked);
     gate_pass(&blocked.started);
     gate_open(&blocked.may_end);

@@ -24,7 +24,7 @@ TEST(d1_d4_without_wait_running_calls_are_interrupted_and_queued_ones_cancelled)
 {
     record_errors();
     async_executor *pool = create("p", "core=1 wait=false");
-    job running = {0}, queued = {0};
+    static job running, queued;
     gate_open(&running.may_end);
     assert_outcome(async_execute(pool, sleep_then_hold, &running, NULL), ASYNC_OK);
     assert_outcome(async_execute(pool, note, &queued, discard), ASYNC_OK);
@@ -42,7 +42,7 @@ TEST(d1_d4_without_wait_running_calls_are_interrupted_and_queued_ones_cancelled)
 TEST(d2_with_wait_calls_finish_and_then_the_hooks_run_newest_first)
 {
     async_executor *pool = create("p", "core=1");
-    job running = {0}, queued = {0}, hooks[3] = {0};
+    static job running, queued, hooks[3];
     async_future *first = occupy(pool, &running);
     assert_outcome(async_execute(pool, note, &queued, NULL), ASYNC_OK);
     async_on_shutdown(note, &hooks[0]);
@@ -64,7 +64,7 @@ TEST(d3_when_await_runs_out_shutdown_names_what_is_left_and_touches_nothing)
     clock_freeze();
     record_errors();
     async_executor *pool = create("p", "core=1 await=2s");
-    job running = {0}, queued = {0}, hook = {0};
+    static job running, queued, hook;
     async_future *first = occupy(pool, &running);
     async_future *second = async_submit(pool, note, &queued, NULL);
     async_on_shutdown(note, &hook);
@@ -87,7 +87,7 @@ TEST(a_long_drain_says_once_what_it_waits_for)
 {
     clock_freeze();
     capture_stderr();
-    job running = {0};
+    static job running;
     async_release(occupy(create("p", "core=1"), &running));
     pthread_t closer = start_thread(shut_down, NULL);
     clock_await_sleeper(3000);
@@ -137,7 +137,7 @@ TEST(shutdown_from_a_task_waits_neither_for_it_nor_for_those_that_wait_for_it)
 {
     async_executor *pool = create("p", "core=1");
     async_executor *other = create("other", "core=1");
-    job holder = {0};
+    static job holder;
     async_future *closing = async_submit(pool, shut_down_from_task, &holder, NULL);
     async_future *waiting = async_submit(other, wait_for, closing, NULL);
     assert_outcome(async_execute(pool, note, &behind, NULL), ASYNC_OK);
@@ -149,7 +149,7 @@ TEST(destroying_one_pool_finishes_its_calls_and_leaves_another_working)
 {
     async_executor *doomed = create("doomed", "core=2");
     async_executor *other = create("other", "core=1");
-    job holder = {0};
+    static job holder;
     async_future *busy = occupy(other, &holder);
     async_future *futures[100];
     for (int i = 0; i < 100; i++)
@@ -168,7 +168,7 @@ TEST(a_destroy_that_times_out_can_be_repeated)
 {
     record_errors();
     async_executor *pool = create("p", "core=1 await=0s");
-    job holder = {0};
+    static job holder;
     async_release(occupy(pool, &holder));
     assert_outcome(async_executor_destroy(pool), ASYNC_TIMEOUT);
     gate_open(&holder.may_end);
@@ -186,7 +186,7 @@ TEST(a_drain_waits_until_idle_and_the_executor_goes_on)
 {
     record_errors();
     async_executor *pool = create("p", "core=1");
-    job holder = {0}, queued = {0};
+    static job holder, queued;
     async_release(occupy(pool, &holder));
     assert_outcome(async_execute(pool, note, &queued, NULL), ASYNC_OK);
     assert_outcome(async_executor_drain(pool, 1), ASYNC_TIMEOUT);
@@ -199,7 +199,7 @@ TEST(a_drain_waits_until_idle_and_the_executor_goes_on)
 TEST(stop_hooks_get_their_time_although_another_executor_drained_for_long)
 {
     clock_freeze();
-    job stop_hook = {0}, slow = {0};
+    static job stop_hook, slow;
     async_executor_config config = settings("core=1 prestart=true await=100ms");
     config.on_thread_stop = hold;
     config.context = &stop_hook;

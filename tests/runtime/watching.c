@@ -24,7 +24,7 @@ static const char *dump(void)
 TEST(at_rest_each_call_has_one_outcome)
 {
     async_executor *pool = create("pool", "core=1 queue=2 reject=abort");
-    job holder = {0};
+    static job holder;
     async_future *held = occupy(pool, &holder);
     async_future *cancelled = async_submit(pool, nothing, NULL, NULL);
     async_future *failing = async_submit(pool, fail_with_7, NULL, NULL);
@@ -54,14 +54,11 @@ TEST(timed_calls_show_how_long_they_wait_and_run)
     setenv("ASYNC_TIMINGS", "true", true);
     clock_freeze();
     async_executor *pool = create("pool", "core=1");
-    job holder = {0};
+    static job holder;
     async_future *held = occupy(pool, &holder);
     clock_advance(2000);
     async_future *waiting = async_submit(pool, nothing, NULL, NULL);
     clock_advance(50);
-    ck_assert_str_eq(dump(), "executor 'pool': threads 1, queued 1, callers waiting for room 0\n"
-                             "  running: task on pool-1 for 2050 ms\n"
-                             "  queued: task for 50 ms\n");
     gate_open(&holder.may_end);
     finish(held), finish(waiting);
 
@@ -72,17 +69,63 @@ TEST(timed_calls_show_how_long_they_wait_and_run)
                           "async_run_seconds_count{function=\"task\"} 2\n");
 }
 
-TEST(a_dump_lists_the_front_of_a_long_queue)
+TEST(a_dump_says_for_how_long)
 {
+    clock_freeze();
     async_executor *pool = create("pool", "core=1");
-    job holder = {0};
+    static job holder;
+    async_future *held = occupy(pool, &holder);
+    clock_advance(2000);
+    async_execute(pool, nothing, NULL, NULL);
+    clock_advance(100L * 24 * 3600 * 1000 - 2000);
+    async_execute(pool, nothing, NULL, NULL);
+    clock_advance(50);
+    ck_assert_str_eq(dump(), "executor 'pool': threads 1, queued 2, callers waiting for room 0\n"
+                             "  running: task on pool-1 for 8640000050 ms\n"
+                             "  queued: task for 8639998050 ms\n"
+                             "  queued: task for 50 ms\n");
+    gate_open(&holder.may_end);
+    finish(held);
+}
+
+TEST(a_dump_lists_the_front_of_a_burst_and_says_which_ages_are_in_doubt)
+{
+    clock_freeze();
+    async_executor *pool = create("pool", "core=1");
+    static job holder;
     async_future *held = occupy(pool, &holder);
     for (int i = 0; i < 300; i++)
         async_execute(pool, nothing, NULL, NULL);
-    assert_contains(dump(), "  running: task on pool-1\n  queued: task\n");
+    clock_advance(70);
+    assert_contains(dump(), "  queued: task for 70 ms\n  queued: task for up to 70 ms\n");
     assert_contains(dump(), "  and 280 more\n");
     gate_open(&holder.may_end);
     finish(held);
+}
+
+static void await_a_call_and_dump(void *pool)
+{
+    clock_advance(500);
+    finish(async_submit(pool, nothing, NULL, NULL));
+    assert_contains(dump(), "  running: task on pool-1 for 500 ms\n");
+}
+
+TEST(a_call_keeps_its_age_when_it_has_run_another)
+{
+    clock_freeze();
+    async_executor *pool = create("pool", "core=1");
+    assert_outcome(finish(async_submit(pool, await_a_call_and_dump, pool, NULL)), ASYNC_OK);
+}
+
+TEST(a_dump_counts_the_threads_that_it_leaves_out)
+{
+    async_executor *pool = create("pool", "kind=thread_per_task stack=256KiB");
+    static job holders[70];
+    for (int i = 0; i < COUNT_OF(holders); i++)
+        async_release(occupy(pool, &holders[i]));
+    assert_contains(dump(), " ms\n  and 6 more\n");
+    for (int i = 0; i < COUNT_OF(holders); i++)
+        gate_open(&holders[i].may_end);
 }
 
 TEST(a_job_shows_how_late_it_was)
@@ -113,4 +156,13 @@ TEST(a_call_is_in_the_trace_when_it_has_ended)
     setenv("ASYNC_TRACE", "trace", true);
     finish(async_submit(create("a\"\n\xff", "core=1"), nothing, NULL, NULL));
     assert_contains(read_file("trace"), "{\"executor\":\"a\\u0022\\u000a\\ufffd\"}}");
+}
+
+TEST(the_trace_tells_failed_runs_apart)
+{
+    setenv("ASYNC_TRACE", "trace", true);
+    finish(async_submit(NULL, nothing, NULL, NULL));
+    assert_lacks(read_file("trace"), "\"cat\":\"failed\"");
+    finish(async_submit(NULL, fail_with_7, NULL, NULL));
+    assert_contains(read_file("trace"), "\"name\":\"task\",\"cat\":\"failed\"");
 }

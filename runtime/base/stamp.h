@@ -1,0 +1,43 @@
+/* When a call was queued or began, cheaply enough to be always on: nobody knows beforehand which
+ * run will hang. Reading the clock costs over half of a short call, so a fast stream of calls
+ * shares readings. A shared one may be too early, and says so. */
+#ifndef ASYNCRT_BASE_STAMP_H
+#define ASYNCRT_BASE_STAMP_H
+
+#include "base/clock.h"
+#include "base/compiler.h"
+
+#include <stdbool.h>
+
+/** Hundredths of a second, which wrap after 248 days, above STAMP_SHARED. */
+typedef uint32_t stamp;
+
+enum { STAMP_SHARED = 1 };
+
+/** For one stream of calls, and one thread at a time. All zeros is a fresh one. */
+typedef struct {
+    instant read_at;
+    stamp shared;
+    uint16_t shares, shares_left;
+} stamper;
+
+stamp stamp_from_clock(stamper *source);
+
+static inline stamp stamp_take(stamper *source)
+{
+    if (unlikely(source->shares_left == 0))
+        return stamp_from_clock(source);
+    source->shares_left--;
+    return source->shared;
+}
+
+/** Notes that the stream has paused, so that the next stamp is exact. */
+static inline void stamp_note_pause(stamper *source)
+{
+    source->shares_left = 0;
+}
+
+/** Returns the milliseconds since; if it is shared, an upper bound. */
+long long stamp_age(stamp then);
+
+#endif

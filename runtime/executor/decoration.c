@@ -1,0 +1,79 @@
+#include "executor/decoration.h"
+
+#include "executor/timings.h"
+
+typedef struct {
+    void *captured;
+    void *previous;
+    void (*release)(void *captured, void *context); /* the executor may be gone by then */
+    void *context;
+    call_times times; /* if the executor is timed */
+} decoration;
+
+static decoration *decoration_of(async_future *call)
+{
+    return (decoration *)(void *)call->blocks->bytes;
+}
+
+static bool decorate(async_future *call)
+{
+    call->decorated = future_add_block(call, &(size_t){sizeof(decoration)}) != NULL;
+    return call->decorated;
+}
+
+static call_times note_call(const async_future *call)
+{
+    return call->executor->is_timed ? timings_note_call(call->function->name) : (call_times){0};
+}
+
+bool decoration_capture(async_future *call)
+{
+    const async_executor_config *config = &call->executor->config;
+    if (!decorate(call))
+        return false;
+    *decoration_of(call) = (decoration){
+        .captured = config->decorator.capture ? config->decorator.capture(config->context) : NULL,
+        .release = config->decorator.release,
+        .context = config->context,
+        .times = note_call(call)};
+    return true;
+}
+
+bool call_bind_like(async_future *attempt, async_future *original)
+{
+    attempt->executor = original->executor;
+    if (!original->decorated)
+        return true;
+    if (!decorate(attempt))
+        return false;
+    *decoration_of(attempt) = *decoration_of(original);
+    decoration_of(attempt)->release = NULL;
+    if (attempt->retries > 0) /* the first is the call that the program made */
+        decoration_of(attempt)->times = note_call(attempt);
+    return true;
+}
+
+void decoration_install(async_future *call)
+{
+    decoration *own = decoration_of(call);
+    if (call->executor->config.decorator.install)
+        own->previous = call->executor->config.decorator.install(own->captured, own->context);
+    if (call->executor->is_timed)
+        own->times.started = clock_now();
+}
+
+void decoration_restore(async_future *call, bool has_failed)
+{
+    const decoration *own = decoration_of(call);
+    if (call->executor->is_timed)
+        timings_note_run(call->function->name, call->executor->name, &own->times, has_failed);
+    if (call->executor->config.decorator.restore)
+        call->executor->config.decorator.restore(own->previous, own->context);
+}
+
+void decoration_release(async_future *call)
+{
+    const decoration *own = decoration_of(call);
+    if (own->release)
+        own->release(own->captured, own->context);
+}
