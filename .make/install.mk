@@ -15,6 +15,9 @@ LINK_FLAGS = -pthread -Wl,-z,nodelete $(RPATH)
 SONAME = $(RUNTIME_SONAME)
 STORE_MODULE = $($(STORE)_MODULE)
 
+# As they lie here, so that the links between them work.
+MANUAL := README.md CHANGELOG.md $(wildcard docs/* samples/*/*) runtime/include/asyncrt.h
+
 # $(call each_installed,DO) calls DO with a way to install, a file, its folder, and any new name.
 define each_installed
 $(call $1,program,$(ASYNCGEN),$(BINDIR))
@@ -33,7 +36,7 @@ $(foreach STORE,sqlite postgres,$(if $(filter $(STORE),$(STORES))$(filter uninst
 $(call $1,form,asyncgen/integration/asyncgen.mk,$(DATADIR)/asyncgen)
 $(call $1,form,asyncgen/integration/asyncgen.1,$(DATADIR)/man/man1)
 $(call $1,data,asyncgen/integration/asyncgen.bash,$(DATADIR)/bash-completion/completions,asyncgen)
-$(foreach file,$(wildcard docs/*),$(call $1,data,$(file),$(DOCDIR)))
+$(foreach file,$(MANUAL),$(call $1,data,$(file),$(DOCDIR)/$(dir $(file))))
 endef
 
 FORM_FIELDS := PREFIX BINDIR INCLUDEDIR LIBDIR DATADIR DOCDIR VERSION SONAME LINK_FLAGS STORE STORE_MODULE
@@ -55,7 +58,8 @@ install: all
 uninstall:
 	$(call announce,UNINSTALL,$(DESTDIR)$(PREFIX))
 	$(call each_installed,uninstall_one)
-	-rmdir $(foreach folder,$(LIBDIR)/cmake/asyncgen $(DATADIR)/asyncgen $(DOCDIR),'$(DESTDIR)$(folder)')
+	-rmdir $(foreach folder,$(LIBDIR)/cmake/asyncgen $(DATADIR)/asyncgen,'$(DESTDIR)$(folder)')
+	-find '$(DESTDIR)$(DOCDIR)' -depth -type d -exec rmdir {} +
 
 DIST_NAME := asyncgen-$(VERSION)
 DIST_FILES := Makefile README.md CHANGELOG.md asyncgen docs runtime samples templates tests \

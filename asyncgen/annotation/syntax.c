@@ -215,8 +215,7 @@ static annotation *parse_annotation(parser *p)
     return NULL;
 }
 
-/* Such a comment starts with two stars and a title, and then has a line like "@event: the event".
- */
+/* Such a comment starts with two stars and a title, then has a line like "@event: the event". */
 static bool has_parameter_list(span comment, const char *text)
 {
     if (!g_str_has_prefix(comment.file->text + comment.offset, "/**"))

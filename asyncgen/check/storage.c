@@ -1,11 +1,9 @@
-/* A stored call may run in another process, so all that it needs must be data that it has copied.
- */
+/* A stored call may run in another process, so all that it needs must be copied data. */
 #include "check/rules.h"
 
 enum { MOST_FIELDS = 10000 };
 
-/* Returns why values of the type cannot be written down, or NULL. Counts their fields in `*fields`.
- */
+/* Returns why values of the type cannot be written down, or NULL. Adds to `*fields`. */
 static const char *find_in_type(const c_type *type, int *fields)
 {
     if (++*fields > MOST_FIELDS)

@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <string.h>
 
+enum { DEEPEST_NESTING = 32 };
+
 typedef struct {
     arena *memory;
     GHashTable *parts; /* file name -> template_node */
@@ -66,8 +68,10 @@ static template_node read_value(char *name)
 static const template_node *parse_file(arena *memory, GHashTable *parts, const char *name);
 
 /* Appends to `last` up to the end of `section`, or for NULL of the file. */
-static void parse_into(parser *p, template_node *last, const char *section)
+static void parse_into(parser *p, template_node *last, const char *section, int depth)
 {
+    if (depth > DEEPEST_NESTING)
+        g_error("a template nests its sections more than %d deep", DEEPEST_NESTING);
     for (tag next; next_tag(p, &next);) {
         if (next.start > p->at)
             last = append(p, last, (template_node){.text = p->at, .length = next.start - p->at});
@@ -87,7 +91,7 @@ static void parse_into(parser *p, template_node *last, const char *section)
             last = append(p, last, read_value(next.name));
         } else if (next.sigil != '!') {
             template_node head = {0};
-            parse_into(p, &head, next.name);
+            parse_into(p, &head, next.name, depth + 1);
             last = append(p, last,
                           (template_node){.kind = next.sigil == '#'   ? NODE_EACH
                                                   : next.sigil == '?' ? NODE_IF
@@ -111,7 +115,7 @@ static const template_node *parse_file(arena *memory, GHashTable *parts, const c
         head = ARENA_NEW(memory, template_node);
         head->text = embedded_text(name);
         g_hash_table_insert(parts, (void *)name, head);
-        parse_into(&(parser){memory, parts, head->text, head->text}, head, NULL);
+        parse_into(&(parser){memory, parts, head->text, head->text}, head, NULL, 0);
     }
     return head;
 }

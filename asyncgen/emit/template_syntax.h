@@ -18,8 +18,7 @@ typedef enum {
 
 typedef struct template_node {
     const struct template_node *next;
-    const struct template_node
-        *inside; /* a section's or a part's; a part may lead back to itself */
+    const struct template_node *inside; /* a section's, or a part's, which may lead back here */
     node_kind kind;
     GQuark name; /* 0 for `last` */
     const char *text;

@@ -1,6 +1,6 @@
 # Rules for GNU make. Set ASYNCGEN_SOURCES, and then
 #     include $(shell pkg-config --variable=makefile asyncrt)
-# @DOCDIR@/builds.md describes the variables.
+# @DOCDIR@/docs/builds.md describes the variables.
 
 ASYNCGEN ?= @BINDIR@/asyncgen
 ASYNCGEN_DIR ?= gen

@@ -1,6 +1,6 @@
 # find_package(asyncgen) gives asyncgen_enable(<target>), and the imported targets
 # asyncgen::asyncgen, asyncgen::asyncrt, asyncgen::asyncrt_static, and for the stores that are
-# installed, asyncgen::sqlite and asyncgen::postgres.
+# installed, asyncgen::sqlite and asyncgen::postgres, each also with _static.
 
 if(CMAKE_VERSION VERSION_LESS 3.20)
   set(asyncgen_FOUND FALSE)
@@ -34,6 +34,13 @@ if(NOT TARGET asyncgen::asyncgen)
         IMPORTED_LOCATION "@LIBDIR@/libasyncrt-${store}.so.0"
         INTERFACE_LINK_LIBRARIES asyncgen::asyncrt
         INTERFACE_LINK_OPTIONS "LINKER:--no-as-needed")
+
+      add_library(asyncgen::${store}_static STATIC IMPORTED)
+      set_target_properties(asyncgen::${store}_static PROPERTIES
+        IMPORTED_LOCATION "@LIBDIR@/libasyncrt-${store}.a"
+        INTERFACE_LINK_LIBRARIES
+          "asyncgen::asyncrt_static;$<IF:$<STREQUAL:${store},sqlite>,sqlite3,pq>"
+        INTERFACE_LINK_OPTIONS "LINKER:-u,async_store_${store}")
     endif()
   endforeach()
 endif()

@@ -200,8 +200,7 @@ GPtrArray *unit_executor_uses(const source_unit *unit);
 /** Returns the executor of that name if the unit declares it; for NULL, if it is primary. */
 const declared_executor *unit_find_executor(const source_unit *unit, const char *name);
 
-/** Returns whether its calls can be stored, and nothing in the unit says that they never will be.
- */
+/** Returns whether its calls can be stored, and nothing in the unit rules out that they are. */
 bool function_may_be_stored(const source_unit *unit, const annotated_function *function);
 
 /** Returns whether it gives a plain value, so that it has f_await and no proxy. */

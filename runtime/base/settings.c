@@ -175,8 +175,16 @@ const char *settings_key(size_t index)
     return index < sizeof keys / sizeof *keys ? keys[index].name : NULL;
 }
 
+bool settings_check_length(const char *key, const char *value, problem *why)
+{
+    return strnlen(value, SETTINGS_LONGEST_VALUE + 1) <= SETTINGS_LONGEST_VALUE ||
+           problem_set(why, "'%.64s' may be at most %d bytes long", key, SETTINGS_LONGEST_VALUE);
+}
+
 bool settings_apply(async_executor_config *config, const char *key, const char *value, problem *why)
 {
+    if (!settings_check_length(key, value, why))
+        return false;
     for (size_t i = 0; settings_key(i); i++) {
         if (settings_same_word(key, keys[i].name))
             return keys[i].parse(value, (char *)config + keys[i].offset) ||

@@ -5,6 +5,11 @@
 
 #include "base/problem.h"
 
+enum { SETTINGS_LONGEST_VALUE = 1024 };
+
+/** Refuses a value that is longer than that. */
+bool settings_check_length(const char *key, const char *value, problem *why);
+
 /** Returns the canonical spelling of key number `index`, or NULL past the last. */
 const char *settings_key(size_t index);
 

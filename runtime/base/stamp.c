@@ -10,12 +10,12 @@ static stamp stamp_at(instant time)
 }
 
 /* Sharing doubles while the stream stays fast, so a short burst leaves few stamps in doubt. */
-stamp stamp_from_clock(stamper *source)
+stamp stamp_from_clock(stamper *stream)
 {
     instant now = clock_now();
-    bool is_fast = now - source->read_at < FAST_CALL * (source->shares + 1);
-    uint16_t shares = is_fast ? (uint16_t)((2 * source->shares + 1) & MOST_SHARES) : 0;
-    *source = (stamper){now, stamp_at(now) | STAMP_SHARED, shares, shares};
+    bool is_fast = now - stream->read_at < FAST_CALL * (stream->shares + 1);
+    uint16_t shares = is_fast ? (uint16_t)((2 * stream->shares + 1) & MOST_SHARES) : 0;
+    *stream = (stamper){now, stamp_at(now) | STAMP_SHARED, shares, shares};
     return stamp_at(now);
 }
 

@@ -21,20 +21,20 @@ typedef struct {
     uint16_t shares, shares_left;
 } stamper;
 
-stamp stamp_from_clock(stamper *source);
+stamp stamp_from_clock(stamper *stream);
 
-static inline stamp stamp_take(stamper *source)
+static inline stamp stamp_take(stamper *stream)
 {
-    if (unlikely(source->shares_left == 0))
-        return stamp_from_clock(source);
-    source->shares_left--;
-    return source->shared;
+    if (unlikely(stream->shares_left == 0))
+        return stamp_from_clock(stream);
+    stream->shares_left--;
+    return stream->shared;
 }
 
 /** Notes that the stream has paused, so that the next stamp is exact. */
-static inline void stamp_note_pause(stamper *source)
+static inline void stamp_note_pause(stamper *stream)
 {
-    source->shares_left = 0;
+    stream->shares_left = 0;
 }
 
 /** Returns the milliseconds since; if it is shared, an upper bound. */

@@ -63,6 +63,8 @@ static bool parse_duration(const char *text, long *ms)
 
 bool timing_apply(timing *when, const char *key, const char *value, problem *why)
 {
+    if (!settings_check_length(key, value, why))
+        return false;
     long *const durations[] = {&when->fixed_rate, &when->fixed_delay, &when->initial_delay};
     for (size_t i = 0; i < LENGTH_OF(durations); i++) {
         if (settings_same_word(key, keys[i]))

@@ -190,7 +190,7 @@ time_zone *zone_load(const char *name, problem *why)
                     database());
     else
         problem_set(why, "cannot read the time zone '%.64s': %s", shown,
-                    error == EILSEQ ? "it is no zone file, or it counts leap seconds"
+                    error == EILSEQ ? "it is no zone file, is over 64 KiB, or counts leap seconds"
                                     : strerror(error));
     errno = error;
     return NULL;

@@ -62,8 +62,7 @@ async_future *async_all(async_future *const *futures, size_t count)
     return all;
 }
 
-/* ---- Any: watches every input. Each watcher holds a reference to its input and to the race. ----
- */
+/* ---- Any: watches every input. Each watcher holds its input and the race. ---- */
 
 typedef struct {
     watcher watcher;

@@ -168,8 +168,7 @@ static bool wait_for(async_executor *only, goal wanted, instant *speak_at)
     }
 }
 
-/* Its `await` may have gone by while other executors drained, so stop hooks get time of their own.
- */
+/* Its `await` may have gone by while other executors drained, so stop hooks get their own. */
 static void dismiss_workers(async_executor *executor)
 {
     long await = executor->config.await;

@@ -44,8 +44,7 @@ void watch_nudge(async_future *future);
 
 void agenda_run(agenda *later);
 
-/** Fires what is left on the agendas that this thread is in the middle of, and may not return to.
- */
+/** Fires what is left on the agendas that this thread has begun, and may not return to. */
 void agenda_finish_all(void);
 
 /** Ends the future with `outcome`, which it takes over; NULL is success.

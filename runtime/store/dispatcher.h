@@ -1,5 +1,5 @@
-/* The thread that keeps stored calls moving: it claims rows, renews leases, and commits verdicts
- * that no caller's commit has taken along. A process that never starts it only produces. */
+/* The thread that keeps stored calls moving, by the routine in routine.h. A process that never
+ * starts it only produces. */
 #ifndef ASYNCRT_STORE_DISPATCHER_H
 #define ASYNCRT_STORE_DISPATCHER_H
 
@@ -7,15 +7,8 @@
 
 #include <asyncrt.h>
 
-/** Starts it, if a store is linked. If the store cannot be read, it reports that and keeps trying.
- */
+/** Starts it, if a store is linked. If that cannot be read, it says so and keeps trying. */
 async_status dispatcher_start(void);
-
-/** Returns whether it is running, and knows of no row that waits. May sleep for a moment. */
-bool dispatcher_is_caught_up(void);
-
-/** Tells it that this process has stored a row and not claimed it. */
-void dispatcher_note_backlog(void);
 
 /** For shutdown: before the drain, and after it. While calls remain, it goes on renewing. */
 void dispatcher_stop_claiming(void);

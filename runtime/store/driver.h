@@ -19,7 +19,7 @@ typedef struct {
 } store_error;
 
 /** A row. Its strings last until the visitor returns. Only a listing fills in more than the first
- * three members, and only a census fills in `count`. */
+ * three members. */
 typedef struct {
     int64_t id;
     int attempts; /* that have failed */
@@ -27,10 +27,17 @@ typedef struct {
     const char *function, *signature, *state;
     const char *error;         /* or NULL */
     const char *created, *due; /* ISO 8601, in UTC */
-    int64_t count;
 } store_row;
 
 typedef void store_visitor(const store_row *row, void *context);
+
+/** The rows of one function and signature that are not dead. Its strings last as a row's do. */
+typedef struct {
+    const char *function, *signature;
+    int64_t count;
+} store_group;
+
+typedef void store_group_visitor(const store_group *group, void *context);
 
 /* ---- The parts of one transaction, each a list ---- */
 
@@ -65,8 +72,7 @@ typedef struct store_claim {
     struct store_claim *next;
     const char *function, *signature;
     int limit;
-    store_visitor
-        *visit; /* for each row, oldest first; they count only if the transaction commits */
+    store_visitor *visit; /* for each row, oldest first; they count only after the commit */
     void *context;
 } store_claim;
 
@@ -104,8 +110,7 @@ typedef struct store_driver {
     /** Does all of it, durably, or none. */
     bool (*commit)(store_connection *connection, const store_batch *batch, store_error *why);
 
-    /** Visits each pair of function and signature that has rows which are not dead. */
-    bool (*census)(store_connection *connection, store_visitor *visit, void *context,
+    bool (*census)(store_connection *connection, store_group_visitor *visit, void *context,
                    store_error *why);
 
     /** Takes in the news on a connection that is used for nothing else. Returns a descriptor that

@@ -3,15 +3,9 @@
 #include "base/latch.h"
 #include "base/list.h"
 #include "base/lock.h"
-#include "base/wall_clock.h"
-#include "store/location.h"
+#include "store/connection.h"
 
-#include <errno.h>
-#include <limits.h>
 #include <stdlib.h>
-#include <unistd.h>
-
-enum { MOST_DRIVERS = 4 };
 
 typedef struct {
     list_node node;
@@ -24,108 +18,11 @@ typedef struct {
 
 static struct {
     lock lock;
-    const store_driver *drivers[MOST_DRIVERS + 1];
     list waiting;
     bool has_leader;
     store_verdict *verdicts, **verdicts_end; /* in order, since a renewal may precede a release */
     instant verdicts_since;
 } journal = {.verdicts_end = &journal.verdicts};
-
-/* Its lock is held for a whole transaction, but only a fork or a close has to wait for that. */
-static struct {
-    lock lock;
-    const store_driver *driver;
-    store_connection *connection;
-    int64_t owner;
-    char location[PATH_MAX + 16]; /* once known, since the program may change directory */
-} store;
-
-/* ---- The connection ---- */
-
-void async_abi_add_store(const store_driver *driver)
-{
-    lock_acquire(&journal.lock);
-    size_t place = 0;
-    while (place < MOST_DRIVERS - 1 && journal.drivers[place] && journal.drivers[place] != driver)
-        place++;
-    journal.drivers[place] = driver;
-    lock_release(&journal.lock);
-}
-
-bool journal_has_driver(void)
-{
-    lock_acquire(&journal.lock);
-    bool has_one = journal.drivers[0] != NULL;
-    lock_release(&journal.lock);
-    return has_one;
-}
-
-store_connection *journal_open_another(const store_driver **driver, store_error *why)
-{
-    const store_driver *drivers[MOST_DRIVERS + 1];
-    lock_acquire(&journal.lock);
-    for (size_t i = 0; i <= MOST_DRIVERS; i++)
-        drivers[i] = journal.drivers[i];
-    lock_release(&journal.lock);
-    const char *location = secure_getenv("ASYNC_STORE");
-    return location_open(drivers, location && *location ? location : NULL,
-                         program_invocation_short_name, true, driver, why);
-}
-
-/* These need the store's lock. */
-
-static bool connect_store(store_error *why)
-{
-    if (store.owner == 0) /* unlike any other process's, on this machine or another */
-        store.owner =
-            (int64_t)(((uint64_t)wall_clock_now() ^ (uint64_t)getpid() << 40) & INT64_MAX) | 1;
-    if (store.connection)
-        return true;
-    store.connection = store.location[0] ? store.driver->open(store.location, NULL, true, why)
-                                         : journal_open_another(&store.driver, why);
-    if (store.connection && store.driver->locate)
-        store.driver->locate(store.connection, store.location, sizeof store.location);
-    return store.connection != NULL;
-}
-
-static void disconnect_store(void)
-{
-    if (store.connection)
-        store.driver->close(store.connection);
-    store.connection = NULL;
-}
-
-void journal_close(void)
-{
-    lock_acquire(&store.lock);
-    disconnect_store();
-    lock_release(&store.lock);
-}
-
-bool journal_census(store_visitor *visit, void *context, const store_driver **driver,
-                    store_error *why)
-{
-    lock_acquire(&store.lock);
-    bool is_done =
-        connect_store(why) && store.driver->census(store.connection, visit, context, why);
-    *driver = store.driver;
-    if (!is_done)
-        disconnect_store();
-    lock_release(&store.lock);
-    return is_done;
-}
-
-static bool commit_batch(store_batch *batch, store_error *why)
-{
-    lock_acquire(&store.lock);
-    bool is_done = connect_store(why);
-    batch->owner = store.owner;
-    is_done = is_done && store.driver->commit(store.connection, batch, why);
-    if (!is_done)
-        disconnect_store();
-    lock_release(&store.lock);
-    return is_done;
-}
 
 /* ---- Verdicts ---- */
 
@@ -195,7 +92,7 @@ static void lead(void)
             batch.claims = each->claims;
     }
     store_error why;
-    bool is_committed = commit_batch(&batch, &why);
+    bool is_committed = connection_commit(&batch, &why);
 
     /* A request is on its thread's stack, and gone once its gate opens. */
     for (list_node *node = served.first, *next; node; node = next) {
@@ -230,17 +127,14 @@ bool journal_commit(store_insert *insert, store_claim *claims, store_error *why)
     }
     journal.has_leader = true;
     lead();
-    return own
-        .is_committed; /* NOLINT(clang-analyzer-core.StackAddressEscape): lead() unlisted it */
+    /* NOLINTNEXTLINE(clang-analyzer-core.StackAddressEscape): lead() has unlisted it */
+    return own.is_committed;
 }
 
-/* Neither SQLite nor libpq lets a child use, or even close, its parent's connection. */
 void journal_fork(fork_stage stage)
 {
-    lock_fork(&store.lock, stage);
+    connection_fork(stage);
     lock_fork(&journal.lock, stage);
-    if (stage == FORK_PREPARE)
-        disconnect_store();
     if (stage == FORK_CHILD) {
         store_verdict *parents = journal.verdicts;
         journal.verdicts = NULL;
@@ -248,6 +142,5 @@ void journal_fork(fork_stage stage)
         dispose_of_verdicts(parents, true);
         journal.waiting = (list){0};
         journal.has_leader = false;
-        store.owner = 0;
     }
 }

@@ -1,4 +1,4 @@
-/* The process's one connection to its store, and the sharing of commits.
+/* The sharing of commits.
  *
  * A thread that needs a commit while none is under way makes it itself, for every request that is
  * waiting, and then passes that duty to the first that has come since. Verdicts wait for nobody:
@@ -10,9 +10,6 @@
 #include "base/fork.h"
 #include "store/driver.h"
 
-/** Returns whether a store's library is linked. */
-bool journal_has_driver(void);
-
 /** Commits an insert and a list of claims, either of which may be NULL, and the verdicts so far. */
 bool journal_commit(store_insert *insert, store_claim *claims, store_error *why);
 
@@ -21,16 +18,6 @@ void journal_add_verdict(store_verdict *verdict);
 
 /** Returns since when verdicts have been waiting, or NEVER. */
 instant journal_verdicts_since(void);
-
-/** As the driver's, and stores that driver in `*driver`. */
-bool journal_census(store_visitor *visit, void *context, const store_driver **driver,
-                    store_error *why);
-
-/** Opens another connection, which the caller closes with `*driver`. */
-store_connection *journal_open_another(const store_driver **driver, store_error *why);
-
-/** Closes the connection. The next commit opens it again. */
-void journal_close(void);
 
 void journal_fork(fork_stage stage);
 

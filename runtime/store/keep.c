@@ -4,9 +4,9 @@
 #include "executor/run.h"
 #include "store/catalog.h"
 #include "store/codec.h"
-#include "store/dispatcher.h"
 #include "store/flight.h"
 #include "store/journal.h"
+#include "store/routine.h"
 #include "store/signature.h"
 
 #include <stdlib.h>
@@ -41,7 +41,7 @@ async_status keep_call(async_future *call)
                            .arguments = json,
                            .firing = firing,
                            .is_claimed =
-                               dispatcher_is_caught_up() && flights_reserve(executor, 1) == 1};
+                               routine_is_caught_up() && flights_reserve(executor, 1) == 1};
     store_error why;
     bool is_committed = journal_commit(&insert, NULL, &why);
     if (insert.is_claimed && is_committed && insert.id != 0)
@@ -49,7 +49,7 @@ async_status keep_call(async_future *call)
     else if (insert.is_claimed)
         flights_unreserve(executor, 1);
     else if (is_committed)
-        dispatcher_note_backlog();
+        routine_note_backlog();
     free(json);
 
     if (!is_committed)

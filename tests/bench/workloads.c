@@ -1,5 +1,4 @@
-/* PEER WORKLOAD [WORKERS]: runs one workload, and prints lines of a measure's name and its value.
- */
+/* PEER WORKLOAD [WORKERS]: runs one workload, and prints each measure's name and value. */
 #include "bench/measure.h"
 #include "bench/peer.h"
 

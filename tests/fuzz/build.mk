@@ -14,8 +14,6 @@ fuzz:
 test-programs: $(FUZZ_OBJECTS)
 $(FUZZ_OBJECTS): TEST_CFLAGS = $(ASYNCGEN_CFLAGS)
 
-# GLib never frees an outgrown table of quarks.
-run-fuzzer-template: export ASAN_OPTIONS = detect_leaks=0
 run-fuzzer-template: $(BUILD)/obj/asyncgen/emit/template_syntax.o
 run-fuzzer-%: $(BUILD)/obj/tests/fuzz/%.o $(FUZZED_OBJECTS)
 	$(CC) $(CFLAGS) -fsanitize=fuzzer $^ $(PLUMBING_LIBS) -o $(BUILD)/$*

@@ -1,5 +1,4 @@
-/* A template. They are built in, so the parser ends the program on a bad one; here it comes back.
- */
+/* A template. They are built in, so the parser aborts on a bad one; here it comes back. */
 #include "base/embedded.h"
 #include "emit/template_syntax.h"
 #include "fuzz/fuzz.h"
@@ -12,6 +11,12 @@ static jmp_buf refusal;
 const char *embedded_text(const char *name)
 {
     return g_str_equal(name, "fuzz") ? text : "a part {{>part}}\n";
+}
+
+/* GLib would keep every name for ever. */
+GQuark g_quark_from_string(const char *string)
+{
+    return g_str_hash(string) | 1;
 }
 
 void g_log(const char *log_domain, GLogLevelFlags log_level, const char *format, ...)

@@ -1,5 +1,4 @@
-/* The recipes of docs/builds.md, as they stand there, with an installed copy and out of the tree.
- */
+/* The recipes of docs/builds.md, as they stand there, from an installed copy, out of the tree. */
 #include "generator/toolchain.h"
 
 #include <stdlib.h>
@@ -158,6 +157,22 @@ HEAVY_TEST(cmake_keeps_a_sources_properties_and_leaves_other_targets_alone)
     ck_assert_str_eq(changed_by_build(CMAKE_NINJA), "");
     assert_contains(run_ok("nm out/librally.a").out, "T extra_async");
     ck_assert_str_eq(run_ok("nm out/libplain.a | grep -o 'T .*'").out, "T extra\n");
+}
+
+HEAVY_TEST_LOOP(cmake_links_a_store_shared_or_static, 2)
+{
+    set_up(CMAKE_NINJA);
+    write_file("src/note.c", "#include \"note.async.h\"\n/* @durable */ void note(void) {}\n"
+                             "int main(void) { async_future *stored = note_async();\n"
+                             "int status = async_wait(stored); async_release(stored);\n"
+                             "return status != ASYNC_STORED; }\n");
+    write_file("more.cmake", format_text("add_executable(note note.c)\nasyncgen_enable(note %s)\n"
+                                         "target_link_libraries(note PRIVATE asyncgen::sqlite%s)\n",
+                                         _i ? "STATIC" : "", _i ? "_static" : ""));
+    run_ok("cat more.cmake >>src/CMakeLists.txt && cd out && %s && ninja note && "
+           "ASYNC_STORE=sqlite:calls.db ./note",
+           systems[CMAKE_NINJA].configure);
+    assert_status(run("readelf -d out/note | grep NEEDED | grep libasyncrt"), _i);
 }
 
 TEST(the_man_page_and_the_completion_know_every_option)

@@ -56,7 +56,9 @@ TEST(destdir_stages_the_files_and_uninstall_removes_them)
                      "usr/share/asyncgen/asyncgen.mk 644\n"
                      "usr/share/bash-completion/completions/asyncgen 644\n"
                      "usr/share/man/man1/asyncgen.1 644\n");
-    ck_assert(file_exists("the stage/usr/share/doc/asyncgen/builds.md"));
+    run_ok("cd 'the stage/usr/share/doc/asyncgen' && for page in README.md docs/*.md; do "
+           "for link in $(grep -oE '\\]\\([^)#]+' $page | cut -c3-); do "
+           "ls -d $(dirname $page)/$link || exit; done; done");
 
     const char *module = read_file("the stage/usr/lib/pkgconfig/asyncrt.pc");
     assert_contains(module, "prefix=/usr\n");

@@ -243,3 +243,18 @@ TEST(the_quota_is_the_tightest_up_the_cgroup_tree_rounded_up)
     ck_assert_int_eq(cpus_in_quota("v1", "fs"), 1);
     ck_assert_int_eq(cpus_in_quota("missing", "fs"), INT_MAX);
 }
+
+TEST(a_value_past_the_limit_is_refused)
+{
+    record_errors();
+    async_executor *made;
+    setenv("ASYNC_FITS_PREFIX", format_text("%1024s", ""), true);
+    setenv("ASYNC_LONG_PREFIX", format_text("%1025s", ""), true);
+    setenv("ASYNC_JOB_FIXED_RATE", format_text("%01025d", 1), true);
+    assert_outcome(async_executor_create("fits", NULL, &made), ASYNC_OK);
+    assert_outcome(async_executor_create("long", NULL, &made), ASYNC_INVALID);
+    assert_contains(error_number(0)->message, "'prefix' may be at most 1024 bytes long");
+    async_release(async_schedule("job", &(async_timing){0}, nothing, NULL));
+    assert_contains(error_number(1)->message, "'fixed_rate' may be at most 1024 bytes long");
+    async_start();
+}

@@ -110,8 +110,7 @@ static void resize(unsigned long *dice)
                 "a resize works");
 }
 
-/* The state of a sanitizer or an emulator does not survive a fork, so there the child only leaves.
- */
+/* A sanitizer or an emulator does not survive a fork, so there the child only leaves. */
 static void fork_and_call(void)
 {
     pid_t child = fork();

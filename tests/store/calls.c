@@ -88,6 +88,13 @@ STORE_TEST(queued_calls_are_kept_if_shutdown_does_not_wait_for_them)
     assert_contains(run_sql("SELECT arguments FROM async_calls"), "{\"number\": 4}");
 }
 
+/* The fork closes the connection, so it needs a new one after exit() has begun. */
+HEAVY_STORE_TEST(the_store_still_works_at_exit)
+{
+    run_ok("ASYNC_MAIL_QUEUE=5 ASYNC_MAIL_AWAIT=1ms shop note:0:1 workers:1 mail:1 mail:2 exit");
+    ck_assert_str_eq(run_sql("SELECT count(*) FROM async_calls WHERE function = 'mail'"), "1\n");
+}
+
 STORE_TEST(a_call_between_attempts_is_kept_at_shutdown)
 {
     ck_assert_str_eq(run_ok("shop remind await:1 shutdown start").err, "");
@@ -173,6 +180,8 @@ HEAVY_STORE_TEST(a_durable_cron_job_fires_once_across_processes)
            "await awk 'END { exit NR < 3 }' ticks; status=$?; kill $shops; wait; exit $status");
     long firings = strtol(run_sql("SELECT count(*) FROM async_firings"), NULL, 10);
     ck_assert_int_ge(firings, 3);
+    /* With its file, or another file's `tick` would take its turn. */
+    ck_assert_str_eq(run_sql("SELECT DISTINCT job FROM async_firings"), "calls.c:tick\n");
     ck_assert_int_le(number_from("wc -l <ticks"), firings);
 }
 
@@ -185,4 +194,10 @@ TEST(the_default_file_is_private_and_under_the_state_directory)
     ck_assert_str_eq(run_ok("stat -c %%a .local/state/asyncrt state/asyncrt/shop.db").out,
                      "700\n600\n");
     ck_assert_int_eq(number_from("HOME=$PWD asyncctl -p shop list | grep -c note"), 1);
+}
+
+TEST(a_disabled_job_needs_no_start)
+{
+    use_sqlite();
+    ck_assert_str_eq(run_ok("shop note:0:1").err, "");
 }

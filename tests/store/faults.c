@@ -98,3 +98,51 @@ TEST(a_handler_may_exit_when_the_store_breaks)
                       "sqlite3 -cmd '.timeout 10000' calls.db 'DROP TABLE async_calls'; wait $!"),
                   3);
 }
+
+TEST(a_handler_may_exit_while_another_thread_shuts_down)
+{
+    use_sqlite();
+    assert_status(run(SHELL
+                      "AWAIT_SHUTDOWN_ON_ERROR=1 EXIT_ON_ERROR=1 "
+                      "shop start note:0:1 await:2 shutdown pause &\n"
+                      "await test -e ran && await is_drained\n"
+                      "sqlite3 -cmd '.timeout 10000' calls.db 'DROP TABLE async_calls'; wait $!"),
+                  3);
+}
+
+static void start_stuck_shop(const char *steps)
+{
+    run_ok(SHELL "shop start stick await:1 %s pause >log 2>&1 & echo $! >pid; await test -e sticks",
+           steps);
+}
+
+static void kill_shop(void)
+{
+    run_ok("kill -9 $(cat pid)");
+}
+
+STORE_TEST(a_process_whose_lease_ran_out_does_not_claim_its_own_call)
+{
+    start_stuck_shop("");
+    run_sql("UPDATE async_calls SET due = created");
+    run_ok(SHELL "shop note:0:1 && await test -e ran"); /* so it has made a claim since */
+    kill_shop();
+    ck_assert_str_eq(read_file("sticks"), "1\n");
+}
+
+HEAVY_STORE_TEST(a_call_that_outlasts_shutdown_keeps_its_lease)
+{
+    setenv("ASYNC_WORK_AWAIT", "1ms", true);
+    start_stuck_shop("shutdown");
+    run_ok(SHELL "await grep 'ran out' log && asyncctl show 1 >before\n"
+                 "is_renewed() { ! asyncctl show 1 | cmp - before; }; await is_renewed");
+    kill_shop();
+    ck_assert_str_eq(run_sql("SELECT state FROM async_calls"), "running\n");
+}
+
+HEAVY_STORE_TEST(a_process_may_fork_workers_while_it_claims)
+{
+    run_ok(SHELL "shop note:0:3000 && { shop start workers:30 note:3000:3001 pause & }\n"
+                 "await grep -x 3000 ran && await is_drained; status=$?; kill $!; exit $status");
+    run_ok("seq 0 3000 >expected && sort -n ran | cmp - expected");
+}

@@ -2,11 +2,12 @@
 
 #include <signal.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #define SERVER_PROGRAM UNPRIVILEGED "$(pg_config --bindir)/"
 
 static int port;
-static pid_t server;
+static pid_t server, servers_test;
 
 static void use_store(const char *location)
 {
@@ -21,7 +22,7 @@ void use_sqlite(void)
 
 static void quit_server(void)
 {
-    if (server)
+    if (server && getpid() == servers_test) /* not a child that it has forked */
         kill(server, SIGQUIT);
 }
 
@@ -46,6 +47,7 @@ void use_postgres(void)
     write_file("password", PASSWORD);
     run_ok("chmod a+rx . password && mkdir -m 777 server && " SERVER_PROGRAM
            "initdb -D server/data -U shop -A scram-sha-256 --pwfile password -E UTF8 --no-sync");
+    servers_test = getpid();
     atexit(quit_server);
     start_postgres();
     use_store(format_text("postgresql://shop:" PASSWORD "@127.0.0.1:%d/postgres", port));

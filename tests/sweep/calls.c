@@ -270,3 +270,21 @@ TEST_LOOP(metrics_are_whole_or_missing, WAYS)
     setenv("ASYNC_TRACE", "trace.json", true);
     sweep_in_every_way(_i, (scenario){watch_calls, check_metrics_are_whole, NULL});
 }
+
+/* More than fit one chunk of the queue through which they pass. */
+TEST(deadlines_that_were_set_pass_without_memory_or_threads)
+{
+    enum { MANY = 1000 };
+    static async_future *futures[MANY];
+    static async_promise *promises[MANY];
+    for (int i = 0; i < MANY; i++) {
+        promises[i] = async_promise_new(&futures[i]);
+        REQUIRE(async_set_deadline(futures[i], 50) == ASYNC_OK);
+    }
+    faults_begin((fault){.kinds = REQUEST_MEMORY | REQUEST_THREAD, .lasts = true});
+    for (int i = 0; i < MANY; i++) {
+        REQUIRE(finish(futures[i]) == ASYNC_TIMEOUT);
+        async_promise_release(promises[i]);
+    }
+    faults_end();
+}

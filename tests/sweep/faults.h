@@ -20,7 +20,7 @@ typedef struct {
     bool keeps_records; /* else each call is a request of its own, not one of a slab's hundreds */
 } fault;
 
-/** Applies to this thread and the runtime's. Call it before the runtime's first use. */
+/** Applies to this thread and the runtime's. `keeps_records` must come before its first use. */
 void faults_begin(fault planned);
 
 /** Returns whether a request has failed so far. */

@@ -22,6 +22,15 @@ static void store_calls(void)
     }
 }
 
+static void start_again_and_store_a_call(void)
+{
+    if (!succeeded(async_start()))
+        REQUIRE(async_start() == ASYNC_OK);
+    record(1, long_text());
+    while (tickets[1].runs == 0)
+        sched_yield();
+}
+
 static bool is_in_postgres;
 
 static void review_store(void)
@@ -58,6 +67,15 @@ TEST_LOOP(no_stored_call_is_lost_to_a_failed_write, 2)
 {
     use_sqlite();
     sweep_store(REQUEST_WRITE, _i);
+}
+
+TEST(a_start_that_lacked_a_descriptor_can_be_repeated)
+{
+    static ticket fresh[TICKETS];
+    tickets = fresh;
+    use_sqlite();
+    sweep((scenario){start_again_and_store_a_call, NULL, NULL},
+          (fault){.kinds = REQUEST_DESCRIPTOR});
 }
 
 HEAVY_TEST_LOOP(no_stored_call_is_lost_when_sqlite_lacks_memory, 2)

@@ -64,7 +64,7 @@ static void visit_rows(const PGresult *rows, store_visitor *visit, void *context
     for (int i = 0; i < PQntuples(rows); i++)
         visit(&(store_row){number_at(rows, i, 0), (int)number_at(rows, i, 1), text_at(rows, i, 2),
                            text_at(rows, i, 3), text_at(rows, i, 4), text_at(rows, i, 5),
-                           text_at(rows, i, 6), text_at(rows, i, 7), text_at(rows, i, 8), 0},
+                           text_at(rows, i, 6), text_at(rows, i, 7), text_at(rows, i, 8)},
               context);
 }
 
@@ -140,6 +140,18 @@ static bool end_pipeline(store_connection *self)
 }
 
 /* ---- Opening ---- */
+
+/* Weak, since libpq may have been built without it. */
+__attribute__((weak)) int OPENSSL_init_crypto(uint64_t options, const void *settings);
+
+/* OpenSSL would dismantle itself in an exit handler that runs before shutdown's, which still needs
+ * the store. */
+__attribute__((constructor)) static void keep_openssl_at_exit(void)
+{
+    enum { OPENSSL_INIT_NO_ATEXIT = 0x80000 };
+    if (OPENSSL_init_crypto)
+        OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL);
+}
 
 static void ignore_notice(void *context, const char *message)
 {
@@ -310,16 +322,15 @@ static PGresult *only_result(store_connection *self, bool notifies)
     return result;
 }
 
-static bool census(store_connection *self, store_visitor *visit, void *context, store_error *why)
+static bool census(store_connection *self, store_group_visitor *visit, void *context,
+                   store_error *why)
 {
     begin_operation(self, why);
     begin_pipeline(self);
     send(self, SQL_CENSUS, "");
     PGresult *groups = only_result(self, false);
     for (int i = 0; i < PQntuples(groups); i++)
-        visit(&(store_row){.function = text_at(groups, i, 0),
-                           .signature = text_at(groups, i, 1),
-                           .count = number_at(groups, i, 2)},
+        visit(&(store_group){text_at(groups, i, 0), text_at(groups, i, 1), number_at(groups, i, 2)},
               context);
     PQclear(groups);
     return !self->has_failed;

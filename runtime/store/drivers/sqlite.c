@@ -48,8 +48,7 @@ static bool explain(const store_connection *self, bool is_done, store_error *why
 
 /* ---- Statements ---- */
 
-/* Returns the statement with its values bound, or NULL. In `types`, i is an int64_t and t a text.
- */
+/* Returns the statement with its values bound, or NULL. In `types`, i is int64_t and t text. */
 static sqlite3_stmt *bind(store_connection *self, sql which, const char *types, ...)
 {
     sqlite3_stmt **statement = &self->prepared[which];
@@ -93,8 +92,7 @@ static store_row read_row(sqlite3_stmt *statement)
                        text_at(statement, 5),
                        text_at(statement, 6),
                        text_at(statement, 7),
-                       text_at(statement, 8),
-                       0};
+                       text_at(statement, 8)};
 }
 
 /* ---- Opening ---- */
@@ -149,8 +147,7 @@ static bool execute(store_connection *self, const char *text, long *number)
            SQLITE_OK;
 }
 
-/* Two processes that both switch a new file to WAL can be refused at once, without the usual wait.
- */
+/* Two processes that both switch a new file to WAL can be refused without the usual wait. */
 static bool use_write_ahead_log(store_connection *self)
 {
     for (int waited = 0; !execute(self, "PRAGMA journal_mode = WAL", NULL);
@@ -276,14 +273,17 @@ static bool commit(store_connection *self, const store_batch *batch, store_error
 
 /* ---- Looking, and changing by hand ---- */
 
-static bool census(store_connection *self, store_visitor *visit, void *context, store_error *why)
+static bool census(store_connection *self, store_group_visitor *visit, void *context,
+                   store_error *why)
 {
     sqlite3_stmt *groups = bind(self, SQL_CENSUS, "");
-    while (groups && sqlite3_step(groups) == SQLITE_ROW)
-        visit(&(store_row){.function = text_at(groups, 0),
-                           .signature = text_at(groups, 1),
-                           .count = sqlite3_column_int64(groups, 2)},
-              context);
+    while (groups && sqlite3_step(groups) == SQLITE_ROW) {
+        store_group group = {text_at(groups, 0), text_at(groups, 1),
+                             sqlite3_column_int64(groups, 2)};
+        if (!group.function || !group.signature)
+            return refuse(self, why, strerror(ENOMEM), "");
+        visit(&group, context);
+    }
     return explain(self, groups && sqlite3_reset(groups) == SQLITE_OK, why);
 }
 

@@ -42,9 +42,11 @@ void charge(int failures)
 /* @durable */
 void stick(void)
 {
-    if (open("stuck", O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666) >= 0)
-        pause();
+    bool is_first = open("stuck", O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666) >= 0;
+    append_number("sticks", async_call_id());
     sem_post(&bodies_run);
+    if (is_first)
+        pause();
 }
 
 /* @durable @scheduled(cron = "-") */

@@ -1,6 +1,7 @@
 /* Carries out its arguments in order. Each is a word, perhaps with numbers, as in note:0:10. */
 #include "store/shop/calls.h"
 
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,11 +10,25 @@
 
 static async_promise *mail_server;
 
+static void do_nothing(void *context)
+{
+    (void)context;
+}
+
+static void await_shutdown(void)
+{
+    sem_post(&bodies_run);
+    while (async_execute(NULL, do_nothing, NULL, NULL) == ASYNC_OK)
+        sched_yield();
+}
+
 static void report(const async_error *error, void *context)
 {
     (void)context;
     fprintf(stderr, "%s: %s: %s\n", async_status_name(error->status), error->function,
             error->message);
+    if (getenv("AWAIT_SHUTDOWN_ON_ERROR"))
+        await_shutdown();
     if (getenv("EXIT_ON_ERROR"))
         exit(3);
 }
@@ -43,6 +58,18 @@ static void await_bodies(int count)
         count -= sem_wait(&bodies_run) == 0;
 }
 
+/* Each child takes its share of the store. */
+static void fork_workers(int count)
+{
+    while (count-- > 0) {
+        if (fork() == 0)
+            _exit(async_start() != ASYNC_OK || async_shutdown() != ASYNC_OK);
+        int status;
+        if (wait(&status) < 0 || status != 0)
+            abort();
+    }
+}
+
 static void carry_out(char *step)
 {
     const char *word = strsep(&step, ":");
@@ -52,12 +79,16 @@ static void carry_out(char *step)
         async_start();
     else if (strcmp(word, "shutdown") == 0)
         async_shutdown();
+    else if (strcmp(word, "exit") == 0)
+        exit(0);
     else if (strcmp(word, "await") == 0)
         await_bodies(first);
     else if (strcmp(word, "pause") == 0)
         pause();
     else if (strcmp(word, "fork") == 0 && fork() > 0)
         wait(NULL);
+    else if (strcmp(word, "workers") == 0)
+        fork_workers(first);
     else if (strcmp(word, "note") == 0)
         send_notes(first, second);
     else if (strcmp(word, "charge") == 0)
