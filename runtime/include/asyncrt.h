@@ -300,7 +300,8 @@ ASYNC_API async_future *async_supply(async_executor *executor, async_future *(*t
  * cancelling it leaves the inputs alone. */
 
 /** Runs `callback` once, when the call ends: on the thread that ends it, or here and now if it
- * has ended. The callback borrows the future. */
+ * has ended. The callback borrows the future. Without memory to add it, the error handler is told
+ * and it never runs. */
 ASYNC_API void async_on_done(async_future *future,
                              void (*callback)(async_future *future, void *context), void *context);
 
@@ -399,7 +400,8 @@ ASYNC_API async_status async_cron_next(const char *expression, const char *zone,
  * or NULL for lack of memory. */
 ASYNC_API char *async_metrics(void) ASYNC_MUST_USE;
 
-/** Writes what each executor is running and has queued. From gdb: call (void) async_dump(2) */
+/** Writes what each executor is running and has queued, and for how long. It allocates nothing.
+ * From gdb: call (void) async_dump(2) */
 ASYNC_API void async_dump(int descriptor);
 
 /* ---- Lifecycle ---- */
