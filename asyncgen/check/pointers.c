@@ -62,6 +62,9 @@ static void advise(source_unit *unit, const annotated_function *function, const 
                     : arena_printf(unit->memory, ", or @share(%s) if it outlives the call", path));
     if (count && target->kind == TYPE_CHAR)
         report_note(unit->log, function->where, "if '%s' is a string, add @copy(%s)", path, path);
+    else if (!count && target->kind != TYPE_CHAR && !type_points_to_char(target))
+        report_note(unit->log, function->where,
+                    "that copies one object; for an array, add @copy(%s[COUNT])", path);
 }
 
 /* Returns the likeliest count for a copy of the parameter, or NULL for one object or a string. */
@@ -96,14 +99,15 @@ void report_untagged_parameter(source_unit *unit, const annotated_function *func
 }
 
 void report_untagged_member(source_unit *unit, const annotated_function *function,
-                            const crossing *member, bool is_in_union)
+                            const crossing *member, const char *likely_count, bool is_in_union)
 {
     report_error(unit->log, member->parameter->where,
                  "the caller may reuse what '%s' points to before '%s' runs", member->path,
                  function->code->name);
     const c_type *target = member->type->target;
     bool is_odd_array = member->type->kind == TYPE_ARRAY && !type_points_to_char(target);
-    advise(unit, function, member->path, is_in_union || is_odd_array ? NULL : target, NULL);
+    advise(unit, function, member->path, is_in_union || is_odd_array ? NULL : target,
+           member->type->kind == TYPE_ARRAY ? NULL : likely_count);
 }
 
 /* ---- Tags that name nothing ---- */

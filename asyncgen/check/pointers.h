@@ -14,7 +14,7 @@ const char *find_copy_obstacle(const source_unit *unit, const c_type *target, bo
 void report_untagged_parameter(source_unit *unit, const annotated_function *function,
                                guint position);
 void report_untagged_member(source_unit *unit, const annotated_function *function,
-                            const crossing *member, bool is_in_union);
+                            const crossing *member, const char *likely_count, bool is_in_union);
 
 /** Reports a tag for a member that the search for pointers never came to. */
 void report_idle_tag(source_unit *unit, const c_parameter *parameter, const ownership_tag *tag);

@@ -19,18 +19,21 @@ static char *last_word(const char *name)
     return g_ascii_strdown(name + start, (gssize)(end - start));
 }
 
-static bool may_be_length(const c_parameter *parameter)
+static bool is_called_like_length(const char *name)
 {
     static const char *const endings[] = {"len", "length", "size", "sz", "byte", "bytes"};
-    if (!type_is_integer(parameter->type))
-        return false;
-    g_autofree char *word = last_word(parameter->name);
+    g_autofree char *word = last_word(name);
     for (size_t i = 0; i < G_N_ELEMENTS(endings); i++) {
         if (g_str_has_suffix(word, endings[i]))
             return true;
     }
-    return parameter->is_size || parameter->is_unnamed ||
-           IS_ONE_OF(word, "n", "nb", "num", "count", "cnt");
+    return IS_ONE_OF(word, "n", "nb", "num", "count", "cnt");
+}
+
+static bool may_be_length(const c_parameter *parameter)
+{
+    return type_is_integer(parameter->type) &&
+           (parameter->is_size || parameter->is_unnamed || is_called_like_length(parameter->name));
 }
 
 static bool points_to_const_char(const c_parameter *parameter)
@@ -49,6 +52,32 @@ const c_parameter *find_length(const c_function *function, guint position)
         }
     }
     return found;
+}
+
+/* Such as n_items or numItems. */
+static bool is_number_of(const char *name, const char *things)
+{
+    size_t start = strlen(name) - MIN(strlen(name), strlen(things));
+    g_autofree char *before = g_strndup(name, start);
+    return g_ascii_strcasecmp(name + start, things) == 0 && is_called_like_length(before);
+}
+
+const c_member *find_length_member(const c_record *owner, const c_member *pointer)
+{
+    const c_member *neighbour = NULL;
+    guint position = 0;
+    g_ptr_array_find(owner->members, pointer, &position);
+    FOR_EACH (const c_member, member, owner->members) {
+        if (!type_is_integer(member->type))
+            continue;
+        bool is_length = is_called_like_length(member->name);
+        if ((is_length && g_str_has_prefix(member->name, pointer->name)) ||
+            is_number_of(member->name, pointer->name))
+            return member;
+        if (is_length && (member_index == position + 1 || member_index + 1 == position))
+            neighbour = member;
+    }
+    return neighbour;
 }
 
 const c_parameter *find_end(const c_function *function, guint position)

@@ -1,4 +1,4 @@
-/* Tells a string from a buffer by the parameters around it. */
+/* Tells a string or one object from a buffer, by the parameters or members around it. */
 #ifndef ASYNCGEN_CHECK_STRINGS_H
 #define ASYNCGEN_CHECK_STRINGS_H
 
@@ -6,6 +6,9 @@
 
 /** Returns the parameter most likely to be the length of the one at `position`, or NULL. */
 const c_parameter *find_length(const c_function *function, guint position);
+
+/** The same for a member: one that is named after it, else a neighbour; or NULL. */
+const c_member *find_length_member(const c_record *owner, const c_member *pointer);
 
 /** Returns the next parameter if it may mark the end of the one at `position`, or NULL. */
 const c_parameter *find_end(const c_function *function, guint position);

@@ -39,7 +39,7 @@ if(NOT TARGET asyncgen::asyncgen)
       set_target_properties(asyncgen::${store}_static PROPERTIES
         IMPORTED_LOCATION "@LIBDIR@/libasyncrt-${store}.a"
         INTERFACE_LINK_LIBRARIES
-          "asyncgen::asyncrt_static;$<IF:$<STREQUAL:${store},sqlite>,sqlite3,pq>"
+          "asyncgen::asyncrt_static;$<IF:$<STREQUAL:${store},sqlite>,sqlite3$<SEMICOLON>m,pq>"
         INTERFACE_LINK_OPTIONS "LINKER:-u,async_store_${store}")
     endif()
   endforeach()

@@ -47,10 +47,16 @@ static void begin_event(char phase, const char *name)
     write_string(name);
 }
 
+static void write_argument(const char *key, const char *value)
+{
+    fprintf(trace.file, "\"%s\":", key);
+    write_string(value);
+}
+
+/* With the last of its arguments. */
 static void end_event(const char *key, const char *value)
 {
-    fprintf(trace.file, ",\"args\":{\"%s\":", key);
-    write_string(value);
+    write_argument(key, value);
     if (fputs("}}", trace.file) == EOF || ferror(trace.file))
         trace.error = trace.error ? trace.error : errno;
 }
@@ -62,6 +68,7 @@ static void begin_slice(const char *category, const char *name, instant start, i
     if (named_thread == 0) {
         named_thread = gettid();
         begin_event('M', "thread_name");
+        fputs(",\"args\":{", trace.file);
         end_event("name", async_thread_name());
     }
     begin_event('X', name);
@@ -85,21 +92,24 @@ uint64_t trace_call(const char *function, instant now)
     uint64_t arrow = ++trace.arrows;
     if (trace.file) {
         begin_slice("call", "call", now, 0, arrow);
-        fputs(",\"flow_out\":true", trace.file);
+        fputs(",\"flow_out\":true,\"args\":{", trace.file);
         end_event("function", function);
     }
     lock_release(&trace.lock);
     return arrow;
 }
 
-void trace_run(const char *function, const char *executor, uint64_t arrow, instant start,
-               instant end, bool has_failed)
+void trace_run(traced_run run, uint64_t arrow, instant start, instant end)
 {
     lock_acquire(&trace.lock);
     if (trace.file) {
-        begin_slice(has_failed ? "failed" : "run", function, start, end - start, arrow);
-        fputs(",\"flow_in\":true", trace.file);
-        end_event("executor", executor);
+        begin_slice(run.error ? "failed" : "run", run.function, start, end - start, arrow);
+        fprintf(trace.file, ",\"flow_in\":true,\"args\":{\"attempt\":%d,", run.attempt);
+        if (run.error) {
+            write_argument("error", run.error);
+            fputc(',', trace.file);
+        }
+        end_event("executor", run.executor);
         if (fflush(trace.file) != 0 && !trace.error) /* now, since the program may hang or crash */
             trace.error = errno;
     }
@@ -120,7 +130,8 @@ int trace_open(void)
     } else if (file) {
         trace.file = file;
         trace.process = getpid();
-        fprintf(trace.file, "[{\"ph\":\"M\",\"pid\":%d,\"name\":\"process_name\"", trace.process);
+        fprintf(trace.file, "[{\"ph\":\"M\",\"pid\":%d,\"name\":\"process_name\",\"args\":{",
+                trace.process);
         end_event("name", program_invocation_short_name);
     }
     lock_release(&trace.lock);

@@ -15,9 +15,14 @@ bool trace_is_on(void);
 /** Marks where this thread makes a call. Returns the number of the arrow that starts there. */
 uint64_t trace_call(const char *function, instant now);
 
+typedef struct {
+    const char *function, *executor;
+    int attempt;
+    const char *error; /* or NULL */
+} traced_run;
+
 /** Adds the slice in which this thread ran it. */
-void trace_run(const char *function, const char *executor, uint64_t arrow, instant start,
-               instant end, bool has_failed);
+void trace_run(traced_run run, uint64_t arrow, instant start, instant end);
 
 /** Completes the file. Returns 0, or an errno if any of it could not be written. */
 int trace_close(void);

@@ -56,7 +56,7 @@ async_executor *executor_build(const char *name, async_executor_config config,
         return NULL;
     }
     executor->config.prefix = executor->prefix;
-    executor->is_timed = origin != ORIGIN_INTERNAL && timings_are_wanted();
+    executor->is_timed = timings_are_wanted();
     executor->has_decorator = executor->is_timed || config.decorator.capture ||
                               config.decorator.install || config.decorator.restore ||
                               config.decorator.release;

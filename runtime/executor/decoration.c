@@ -21,9 +21,13 @@ static bool decorate(async_future *call)
     return call->decorated;
 }
 
+/* A durable call is only stored. What runs is made anew from its row, as an essential call. */
 static call_times note_call(const async_future *call)
 {
-    return call->executor->is_timed ? timings_note_call(call->function->name) : (call_times){0};
+    const async_abi_function *function = call->function;
+    bool will_run = call->essential || !function->stored || !function->stored->is_durable;
+    return call->executor->is_timed && will_run ? timings_note_call(function->name)
+                                                : (call_times){0};
 }
 
 bool decoration_capture(async_future *call)
@@ -62,11 +66,13 @@ void decoration_install(async_future *call)
         own->times.started = clock_now();
 }
 
-void decoration_restore(async_future *call, bool has_failed)
+void decoration_restore(async_future *call, const failure *outcome)
 {
     const decoration *own = decoration_of(call);
     if (call->executor->is_timed)
-        timings_note_run(call->function->name, call->executor->name, &own->times, has_failed);
+        timings_note_run(&own->times,
+                         (traced_run){call->function->name, call->executor->name, call->retries + 1,
+                                      outcome ? outcome->error.message : NULL});
     if (call->executor->config.decorator.restore)
         call->executor->config.decorator.restore(own->previous, own->context);
 }

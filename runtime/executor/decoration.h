@@ -20,7 +20,7 @@ bool call_bind_like(async_future *attempt, async_future *original);
 /* ---- For a call that is `decorated` ---- */
 
 void decoration_install(async_future *call);
-void decoration_restore(async_future *call, bool has_failed);
+void decoration_restore(async_future *call, const failure *outcome);
 
 /** Once, whether or not the body has run. */
 void decoration_release(async_future *call);

@@ -92,7 +92,7 @@ static inline failure *run_body(async_future *call, async_executor *executor)
     call->has_result = true;
     failure *outcome = unlikely(scope_leave(&own) || own.saw_interrupt) ? judge(call, &own) : NULL;
     if (unlikely(call->decorated))
-        decoration_restore(call, outcome != NULL);
+        decoration_restore(call, outcome);
     release_arguments(call);
     return outcome;
 }

@@ -2,7 +2,6 @@
 
 #include "base/lock.h"
 #include "base/settings.h"
-#include "base/trace.h"
 #include "future/report.h"
 
 #include <stdio.h>
@@ -67,14 +66,13 @@ static function_timings *find_or_add(const char *function)
     return &timings.functions[timings.count++];
 }
 
-void timings_note_run(const char *function, const char *executor, const call_times *times,
-                      bool has_failed)
+void timings_note_run(const call_times *times, traced_run run)
 {
     instant now = clock_now();
     if (trace_is_on())
-        trace_run(function, executor, times->arrow, times->started, now, has_failed);
+        trace_run(run, times->arrow, times->started, now);
     lock_acquire(&timings.lock);
-    function_timings *own = find_or_add(function);
+    function_timings *own = find_or_add(run.function);
     if (own) {
         count(&own->wait, times->started - times->made);
         count(&own->run, now - times->started);

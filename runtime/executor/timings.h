@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/fork.h"
+#include "base/trace.h"
 
 #include <asyncrt.h>
 
@@ -34,8 +35,7 @@ bool timings_are_wanted(void);
 async_status timings_complain(void);
 
 call_times timings_note_call(const char *function);
-void timings_note_run(const char *function, const char *executor, const call_times *times,
-                      bool has_failed);
+void timings_note_run(const call_times *times, traced_run run);
 
 /** Copies function number `index`, or returns false past the last. */
 bool timings_read(size_t index, function_timings *copy);

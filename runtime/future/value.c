@@ -91,10 +91,10 @@ bool value_reserve(async_future *call)
     return call->inner != NULL;
 }
 
-static async_future *take_reserve(size_t size)
+static async_future *take_reserve(size_t size, async_value_kind kind)
 {
     async_future *call = current_scope ? current_scope->call : NULL;
-    if (!call || size != call->function->result.size)
+    if (!call || size != call->function->result.size || kind != call->function->result.kind)
         return NULL;
     async_future *reserve = future_get_inner(call);
     future_set_inner(call, NULL);
@@ -104,7 +104,7 @@ static async_future *take_reserve(size_t size)
 async_future *async_result_value(const void *value, size_t size, async_value_kind kind)
 {
     async_future *future = new_done_future(sizeof(boxed_value) + size);
-    if (!future && !(future = take_reserve(size)))
+    if (!future && !(future = take_reserve(size, kind)))
         return future_out_of_memory("ASYNC_RESULT");
     boxed_value *boxed = future_payload(future);
     boxed->size = size;

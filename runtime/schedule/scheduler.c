@@ -13,7 +13,8 @@ static struct {
     async_abi_job *first, **end;
     async_abi_job **unstarted; /* leads to the first that no start has seen */
     bool started;
-    char waiting[64]; /* the name of a job that was added since, to be told at exit */
+    atomic_bool has_lost_a_job; /* for lack of memory, which no later start can make good */
+    char waiting[64];           /* the name of a job that was added since, to be told at exit */
 } scheduler = {.end = &scheduler.first, .unstarted = &scheduler.first};
 
 /* Needs the lock. */
@@ -80,21 +81,33 @@ static async_status create_declared(async_abi_job *job)
         return status;
     }
     async_future *future = job_create(spec);
-    /* Only a refusal is born done. Releasing it unread reports it. */
-    async_status status = future->role == ROLE_VALUE ? future->failure->error.status : ASYNC_OK;
+    /* A refusal is born done, and releasing it unread reports it. */
+    const failure *outcome = async_is_done(future) ? future->failure : NULL;
+    bool has_failed = outcome && (future->role == ROLE_VALUE || outcome == &failure_no_memory);
+    async_status status = has_failed ? outcome->error.status : ASYNC_OK;
     async_release(future);
     return status;
 }
 
+/* Keeps the first error in `*first`. */
+static void note_status(async_status status, async_status *first)
+{
+    if (status == ASYNC_NO_MEMORY)
+        scheduler.has_lost_a_job = true;
+    if (*first == ASYNC_OK)
+        *first = status;
+}
+
 async_status scheduler_start(void)
 {
-    async_status first = ASYNC_OK;
-    for (async_abi_job *job; (job = take_unstarted());) {
-        async_status status = create_declared(job);
-        first = first == ASYNC_OK ? status : first;
-    }
-    async_status started = jobs_start();
-    return first != ASYNC_OK ? first : started;
+    async_status first =
+        scheduler.has_lost_a_job
+            ? report_problem(ASYNC_NO_MEMORY, NULL, "an earlier start could not set up every job")
+            : ASYNC_OK;
+    for (async_abi_job *job; (job = take_unstarted());)
+        note_status(create_declared(job), &first);
+    note_status(jobs_start(), &first);
+    return first;
 }
 
 /* ---- Jobs made at run time ---- */

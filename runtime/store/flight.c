@@ -116,6 +116,7 @@ static void call_ended(watcher *fired, agenda *later)
 /* An inline executor would run it on the dispatcher, which must stay free to renew leases. */
 static bool bind(async_future *call, async_executor *executor)
 {
+    call->essential = true; /* it had room a moment ago, and must not be stored a second time */
     failure *why = NULL;
     if (executor->config.kind == ASYNC_INLINE)
         executor = declared_resolve(&expiry_pool, &why);
@@ -147,7 +148,6 @@ void flight_launch(const async_abi_stored *stored, async_executor *executor, con
         return;
     }
     call->retries = (uint16_t)(row->attempts < UINT16_MAX ? row->attempts : UINT16_MAX);
-    call->essential = true; /* it had room a moment ago, and must not be stored a second time */
     lock_acquire(&flights.lock);
     list_append(&flights.all, &self->node);
     lock_release(&flights.lock);

@@ -155,7 +155,7 @@ TEST(a_call_is_in_the_trace_when_it_has_ended)
 {
     setenv("ASYNC_TRACE", "trace", true);
     finish(async_submit(create("a\"\n\xff", "core=1"), nothing, NULL, NULL));
-    assert_contains(read_file("trace"), "{\"executor\":\"a\\u0022\\u000a\\ufffd\"}}");
+    assert_contains(read_file("trace"), "\"executor\":\"a\\u0022\\u000a\\ufffd\"}}");
 }
 
 TEST(the_trace_tells_failed_runs_apart)
@@ -165,4 +165,15 @@ TEST(the_trace_tells_failed_runs_apart)
     assert_lacks(read_file("trace"), "\"cat\":\"failed\"");
     finish(async_submit(NULL, fail_with_7, NULL, NULL));
     assert_contains(read_file("trace"), "\"name\":\"task\",\"cat\":\"failed\"");
+    assert_contains(read_file("trace"), "{\"attempt\":1,\"error\":\"no luck\",");
+}
+
+TEST(a_job_is_traced_and_timed)
+{
+    setenv("ASYNC_TRACE", "trace", true);
+    async_start();
+    assert_outcome(finish(async_schedule("report", &(async_timing){0}, nothing, NULL)), ASYNC_OK);
+    assert_contains(read_file("trace"), "\"name\":\"report\",\"cat\":\"run\"");
+    assert_lacks(read_file("trace"), "timeout");
+    assert_contains(metrics(), "async_run_seconds_count{function=\"report\"} 1\n");
 }

@@ -201,3 +201,14 @@ TEST(a_disabled_job_needs_no_start)
     use_sqlite();
     ck_assert_str_eq(run_ok("shop note:0:1").err, "");
 }
+
+TEST(each_run_of_a_stored_call_has_one_arrow_in_the_trace)
+{
+    use_sqlite();
+    run_ok("ASYNC_TRACE=trace.json shop start charge:1 await:2");
+    ck_assert_str_eq(
+        run_ok(
+            "jq -c 'map(select(.bind_id)) | sort_by(.ts) | map([.cat, .args.attempt])' trace.json")
+            .out,
+        "[[\"call\",null],[\"failed\",1],[\"call\",null],[\"run\",2]]\n");
+}

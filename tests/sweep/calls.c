@@ -159,6 +159,12 @@ static void run_jobs(void)
         sched_yield();
 }
 
+static void start_until_it_works(void)
+{
+    for (int attempt = 0; attempt < 2; attempt++)
+        REQUIRE(!succeeded(async_start()) || async_job_snapshot("tick", &(async_job_stats){0}));
+}
+
 /* ---- Executors made by hand, and watching ---- */
 
 static void use_a_created_loop(void)
@@ -258,6 +264,13 @@ TEST_LOOP(a_job_runs_or_is_reported, WAYS)
 {
     setenv("ASYNC_TICK_FIXED_DELAY", "1ms", true);
     sweep_in_every_way(_i, (scenario){run_jobs, NULL, NULL});
+}
+
+TEST_LOOP(a_start_that_succeeds_has_every_job, WAYS)
+{
+    setenv("ASYNC_TICK_INITIAL_DELAY", "1h", true);
+    setenv("ASYNC_TICK_FIXED_DELAY", "1h", true);
+    sweep_in_every_way(_i, (scenario){start_until_it_works, NULL, NULL});
 }
 
 TEST_LOOP(a_loop_runs_what_it_accepted, WAYS_WITHOUT_THREADS)

@@ -77,8 +77,11 @@ ticket *issue(int number)
 /* @async @drop(drop) */
 async_future *issue_boxed(int number)
 {
+    async_future *same_size = ASYNC_RESULT((size_t)0);
     /* @direct */
-    return ASYNC_RESULT(issue(number));
+    async_future *result = ASYNC_RESULT(issue(number));
+    async_release(same_size);
+    return result;
 }
 
 /* @async @drop(drop) */
