@@ -111,7 +111,9 @@ void routine_stop_listening(void)
 static void listen_for_news(void)
 {
     const store_driver *driver = own.driver;
-    if (driver->listen && !own.listener)
+    if (!driver->listen)
+        return;
+    if (!own.listener)
         own.listener = connection_open_another(&driver, &(store_error){""});
     if (own.listener && (own.news = driver->listen(own.listener)) < 0)
         routine_stop_listening(); /* until the next poll */

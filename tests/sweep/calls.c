@@ -8,8 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define FOR_EACH_TICKET(number) for (int number = 0; (number) < TICKETS; (number)++)
-
 static void count_run(void *own)
 {
     ((ticket *)own)->runs++;
@@ -24,7 +22,7 @@ static void count_discard(void *own)
 
 static void deliver_letters(void)
 {
-    FOR_EACH_TICKET (number) {
+    for (int number = 0; number < TICKETS; number++) {
         ticket *own = &tickets[number];
         if (number % 2 == 0)
             deliver(&sample_letter, own, own);
@@ -36,7 +34,7 @@ static void deliver_letters(void)
 
 static void check_ran_if_accepted(void)
 {
-    FOR_EACH_TICKET (number) {
+    for (int number = 0; number < TICKETS; number++) {
         const ticket *own = &tickets[number];
         REQUIRE(own->runs == own->was_accepted && own->discards == !own->was_accepted);
         REQUIRE(own->references == 0);
@@ -60,7 +58,7 @@ static void take_some_results(void)
 
 static void check_the_others_were_dropped(void)
 {
-    FOR_EACH_TICKET (number)
+    for (int number = 0; number < TICKETS; number++)
         REQUIRE(tickets[number].drops == tickets[number].results);
 }
 
@@ -173,7 +171,7 @@ static void use_a_created_loop(void)
     config.kind = ASYNC_LOOP;
     async_executor *loop;
     bool exists = succeeded(async_executor_create("loop", &config, &loop));
-    FOR_EACH_TICKET (number) {
+    for (int number = 0; number < TICKETS; number++) {
         ticket *own = &tickets[number];
         if (exists)
             own->was_accepted = succeeded(async_execute(loop, count_run, own, count_discard));
