@@ -22,8 +22,9 @@ typedef struct {
     const char *member; /* as a tag would name it */
     const c_type *type;
     bool is_in_union;
-    bool is_in_frame;         /* no pointer or array lies on the way */
-    const char *likely_count; /* for advice: another member of its struct, or NULL */
+    bool is_in_frame;      /* no pointer or array lies on the way */
+    const c_record *owner; /* these two are NULL for the parameter */
+    const c_member *field;
 } place;
 
 static const ownership_tag *take_tag(argument_check *check, const char *member)
@@ -89,13 +90,8 @@ static void search_record(argument_check *check, crossing *parent, place record,
         }
         inner.member =
             arena_printf(check->unit->memory, "%s%s%s", record.member, access, member->name);
-        const c_member *count = type_is_data_pointer(member->type)
-                                    ? find_length_member(record.type->record, member)
-                                    : NULL;
-        inner.likely_count =
-            count ? arena_printf(check->unit->memory, "%s%s%s%s", check->parameter->name,
-                                 record.member, access, count->name)
-                  : NULL;
+        inner.owner = record.type->record;
+        inner.field = member;
         crossing *way = decide(check, inner);
         if (way->kind == CROSS_VALUE)
             g_ptr_array_extend(parent->members, way->members, NULL, NULL);
@@ -235,8 +231,8 @@ static void decide_untagged(argument_check *check, crossing *way, place here)
         if (is_parameter)
             report_untagged_parameter(check->unit, check->function, check->position);
         else
-            report_untagged_member(check->unit, check->function, way, here.likely_count,
-                                   here.is_in_union);
+            report_untagged_member(check->unit, check->function, way,
+                                   find_length_member(here.owner, here.field), here.is_in_union);
     }
 }
 
@@ -279,7 +275,7 @@ void check_arguments(source_unit *unit, annotated_function *function)
         argument_check check = {unit, function, parameter_index, parameter, tags, 0, 0};
         collect_tags(&check);
         g_ptr_array_add(function->crossings,
-                        decide(&check, (place){"", parameter->type, false, true, NULL}));
+                        decide(&check, (place){"", parameter->type, false, true, NULL, NULL}));
         report_idle_tags(&check);
     }
 }

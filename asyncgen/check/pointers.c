@@ -98,16 +98,26 @@ void report_untagged_parameter(source_unit *unit, const annotated_function *func
                suggest_count(unit->memory, code, position));
 }
 
+static const char *path_of_sibling(arena *memory, const char *path, const char *name)
+{
+    size_t owner = strlen(path);
+    while (!strchr(".>", path[owner - 1]))
+        owner--;
+    return arena_printf(memory, "%.*s%s", (int)owner, path, name);
+}
+
 void report_untagged_member(source_unit *unit, const annotated_function *function,
-                            const crossing *member, const char *likely_count, bool is_in_union)
+                            const crossing *member, const c_member *length, bool is_in_union)
 {
     report_error(unit->log, member->parameter->where,
                  "the caller may reuse what '%s' points to before '%s' runs", member->path,
                  function->code->name);
     const c_type *target = member->type->target;
+    const char *count = length && member->type->kind != TYPE_ARRAY
+                            ? path_of_sibling(unit->memory, member->path, length->name)
+                            : NULL;
     bool is_odd_array = member->type->kind == TYPE_ARRAY && !type_points_to_char(target);
-    advise(unit, function, member->path, is_in_union || is_odd_array ? NULL : target,
-           member->type->kind == TYPE_ARRAY ? NULL : likely_count);
+    advise(unit, function, member->path, is_in_union || is_odd_array ? NULL : target, count);
 }
 
 /* ---- Tags that name nothing ---- */

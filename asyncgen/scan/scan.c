@@ -209,6 +209,7 @@ bool scan_unit(source_unit *unit, const compile_command *command, char *const *f
     if (!choose_flags(unit, command, flags, &chosen))
         return false;
     CXIndex index = clang_createIndex(0, 0);
+    guard_stack(unit);
     CXTranslationUnit translation = parse_source(unit, index, &chosen);
     bool is_usable = translation && read_translation(unit, translation);
     clang_disposeTranslationUnit(translation);

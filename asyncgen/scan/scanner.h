@@ -60,6 +60,12 @@ bool choose_flags(source_unit *unit, const compile_command *command, char *const
 /** Returns the parsed source, or reports why not and returns NULL. */
 CXTranslationUnit parse_source(source_unit *unit, CXIndex index, const parser_flags *flags);
 
+/* ---- stack.c ---- */
+
+/** From now on, an overflow of the stack ends the program with an error about this unit.
+ * Call it after clang_createIndex(), which installs a handler of its own. */
+void guard_stack(const source_unit *unit);
+
 /* ---- errors.c ---- */
 
 /** Notes the parser's errors. Returns false, having reported why, if they cut the parse short. */

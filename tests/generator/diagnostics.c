@@ -55,3 +55,17 @@ TEST(a_struct_with_too_many_pointers_is_refused_quickly)
     write_file("wide.c", format_text("%s/* @async */\nvoid f(struct level40 all) {}\n", source));
     assert_contains(assert_status(run("asyncgen wide.c"), 1).err, "more than 10000 pointers");
 }
+
+TEST_LOOP(code_that_is_too_deep_for_the_stack_is_an_error, 3)
+{
+    static const char *const makers[] = {
+        "printf 'int f(int a) { return a'; yes +a | head -100000; echo '; }'",
+        "printf 'void f(int '; yes '*' | head -100000; echo 'p) {}'",
+        "echo 'struct s0 { int a; };'; seq 20000 | awk '{ print \"struct s\" $1 \" { struct s\" $1 "
+        "- 1 "
+        "\" a; };\" }'; echo 'void f(struct s20000 p) {}'"};
+    run_result result = run("(%s) >deep.c; ulimit -s 2048; asyncgen -o gen deep.c", makers[_i]);
+    assert_contains(assert_status(result, 1).err,
+                    "deep.c: error: an expression or a type is nested");
+    ck_assert(!file_exists("gen"));
+}
