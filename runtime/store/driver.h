@@ -66,6 +66,11 @@ typedef struct store_verdict {
     const char *error; /* valid UTF-8, or NULL to keep the last */
 } store_verdict;
 
+/** A place in the order in which rows are claimed, in the driver's units. Zeros are the start. */
+typedef struct {
+    int64_t due, id;
+} store_position;
+
 /** A process whose renewals were held up is still running its rows, so it claims its own again only
  * 30 seconds after their lease has ended: those it has lost track of. */
 typedef struct store_claim {
@@ -74,6 +79,8 @@ typedef struct store_claim {
     int limit;
     store_visitor *visit; /* for each row, oldest first; they count only after the commit */
     void *context;
+    store_position
+        *resume; /* a driver may skip the rows up to it, and move it to the last claimed */
 } store_claim;
 
 typedef struct {

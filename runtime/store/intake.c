@@ -30,8 +30,10 @@ static void hold_row(const store_row *row, void *rows)
 
 void intake_expect_rows(void)
 {
-    for (list_node *node = sources.first; node; node = node->next)
+    for (list_node *node = sources.first; node; node = node->next) {
         source_at(node)->has_backlog = source_at(node)->is_wanted;
+        source_at(node)->resume = (store_position){0};
+    }
 }
 
 bool intake_has_backlog(void)
@@ -54,6 +56,8 @@ static void launch_rows(source *from, bool is_committed)
         free(held);
     }
     flights_unreserve(from->executor, from->claim.limit - launched);
+    if (!is_committed)
+        from->resume = (store_position){0};
     from->has_backlog = !is_committed || launched == from->claim.limit;
     list_remove(&sources, &from->node);
     list_append(&sources, &from->node);
@@ -66,8 +70,8 @@ intake_result intake_claim(store_error *why)
         source *each = source_at(node);
         int places = each->has_backlog ? flights_reserve(each->executor, INT_MAX) : 0;
         if (places > 0) {
-            each->claim = (store_claim){claims, each->stored->name, each->shape.text,
-                                        places, hold_row,           &each->rows};
+            each->claim = (store_claim){claims,   each->stored->name, each->shape.text, places,
+                                        hold_row, &each->rows,        &each->resume};
             claims = &each->claim;
         }
     }

@@ -18,6 +18,7 @@ typedef struct {
 
     /* The intake's. */
     bool has_backlog;
+    store_position resume; /* within one backlog */
     store_claim claim;
     list rows;
 } source;

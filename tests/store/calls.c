@@ -29,6 +29,13 @@ STORE_TEST(a_process_may_only_produce)
     assert_ran_once(6);
 }
 
+STORE_TEST(a_backlog_is_claimed_oldest_first_and_whole)
+{
+    run_ok("shop note:0:200");
+    run_sql("UPDATE async_calls SET due = (SELECT min(due) FROM async_calls) WHERE id <= 100");
+    run_ok("ASYNC_WORK_CORE=1 shop start await:200 && seq 0 199 | cmp - ran");
+}
+
 STORE_TEST(several_processes_share_the_work)
 {
     run_ok(SHELL "for i in 0 1 2; do shop start note:${i}00:$((i + 1))00 & done; wait\n"

@@ -54,18 +54,7 @@ static int64_t number_at(const PGresult *result, int row, int column)
 
 static const char *text_at(const PGresult *result, int row, int column)
 {
-    return column < PQnfields(result) && !PQgetisnull(result, row, column)
-               ? PQgetvalue(result, row, column)
-               : NULL;
-}
-
-static void visit_rows(const PGresult *rows, store_visitor *visit, void *context)
-{
-    for (int i = 0; i < PQntuples(rows); i++)
-        visit(&(store_row){number_at(rows, i, 0), (int)number_at(rows, i, 1), text_at(rows, i, 2),
-                           text_at(rows, i, 3), text_at(rows, i, 4), text_at(rows, i, 5),
-                           text_at(rows, i, 6), text_at(rows, i, 7), text_at(rows, i, 8)},
-              context);
+    return PQgetisnull(result, row, column) ? NULL : PQgetvalue(result, row, column);
 }
 
 /* Runs statements outside a pipeline, and returns the last one's first number, or 0. */
@@ -244,8 +233,8 @@ static bool send_batch(store_connection *self, const store_batch *batch)
         has_news |= each->kind == VERDICT_RELEASE;
     }
     for (const store_claim *each = batch->claims; each; each = each->next)
-        send(self, SQL_CLAIM, "ttii", each->function, each->signature, (int64_t)each->limit,
-             batch->owner);
+        send(self, SQL_CLAIM, "ttiiii", each->function, each->signature, (int64_t)each->limit,
+             batch->owner, each->resume->due, each->resume->id);
     if (has_news)
         send(self, SQL_NOTIFY, "");
     return has_news;
@@ -267,6 +256,19 @@ static void reconnect_if_closed(store_connection *self)
     }
 }
 
+static void receive_claimed(store_connection *self, const store_claim *claim)
+{
+    PGresult *rows = receive(self);
+    for (int i = 0; i < PQntuples(rows); i++) {
+        store_row row = {.id = number_at(rows, i, 0),
+                         .attempts = (int)number_at(rows, i, 1),
+                         .arguments = text_at(rows, i, 2)};
+        claim->visit(&row, claim->context);
+        *claim->resume = (store_position){number_at(rows, i, 3), row.id};
+    }
+    PQclear(rows);
+}
+
 static bool commit(store_connection *self, const store_batch *batch, store_error *why)
 {
     begin_operation(self, why);
@@ -282,11 +284,8 @@ static bool commit(store_connection *self, const store_batch *batch, store_error
     }
     for (const store_verdict *each = batch->verdicts; each; each = each->next)
         PQclear(receive(self));
-    for (const store_claim *each = batch->claims; each; each = each->next) {
-        PGresult *rows = receive(self);
-        visit_rows(rows, each->visit, each->context);
-        PQclear(rows);
-    }
+    for (const store_claim *each = batch->claims; each; each = each->next)
+        receive_claimed(self, each);
     if (has_news)
         PQclear(receive(self));
     return end_pipeline(self);
@@ -334,6 +333,15 @@ static bool census(store_connection *self, store_group_visitor *visit, void *con
               context);
     PQclear(groups);
     return !self->has_failed;
+}
+
+static void visit_rows(const PGresult *rows, store_visitor *visit, void *context)
+{
+    for (int i = 0; i < PQntuples(rows); i++)
+        visit(&(store_row){number_at(rows, i, 0), (int)number_at(rows, i, 1), text_at(rows, i, 2),
+                           text_at(rows, i, 3), text_at(rows, i, 4), text_at(rows, i, 5),
+                           text_at(rows, i, 6), text_at(rows, i, 7), text_at(rows, i, 8)},
+              context);
 }
 
 static bool list(store_connection *self, const store_filter *filter, store_visitor *visit,

@@ -59,15 +59,19 @@ static const char *const statements[SQL_COUNT] = {
     [SQL_PUT_BACK] =
         ("UPDATE async_calls SET state = $3, attempts = attempts + $4, error = coalesce($5, error),"
          " due = now() + $6 * interval '1 ms' WHERE id = $1 AND owner = $2 AND state = 'running'"),
+    /* It resumes, or it would walk the index entries of every row deleted since the last vacuum. */
     [SQL_CLAIM] =
         ("WITH found AS MATERIALIZED (SELECT id, due FROM async_calls WHERE function = $1 AND "
          "signature = $2"
          "  AND state <> 'dead' AND due <= now()"
+         "  AND (due, id) > (CASE $6::bigint WHEN 0 THEN '-infinity' ELSE timestamptz 'epoch' + "
+         "$5::bigint * interval '1 us' END, $6)"
          "  AND NOT (state = 'running' AND owner = $4 AND due > now() - interval '30 seconds')"
          "  ORDER BY due, id LIMIT $3 FOR UPDATE SKIP LOCKED),"
          " taken AS (UPDATE async_calls SET state = 'running', due = " LEASE_END ", owner = $4"
          "  WHERE id = ANY (ARRAY(SELECT id FROM found)) RETURNING id, attempts, arguments)"
-         " SELECT id, attempts, arguments FROM taken JOIN found USING (id) ORDER BY due, id"),
+         " SELECT id, attempts, arguments, (extract(epoch FROM due) * 1000000)::bigint"
+         " FROM taken JOIN found USING (id) ORDER BY due, id"),
     [SQL_NOTIFY] = "NOTIFY async_calls",
     [SQL_CENSUS] =
         "SELECT function, signature, count(*) FROM async_calls WHERE state <> 'dead' GROUP BY 1, 2",
