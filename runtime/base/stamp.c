@@ -2,7 +2,7 @@
 
 #define FAST_CALL (10 * MICROSECOND)
 
-enum { TICK_MS = 10, MOST_SHARES = 127 };
+enum { TICK_MS = 10, MOST_SHARES = 255 };
 
 static stamp stamp_at(instant time)
 {

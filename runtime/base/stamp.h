@@ -21,6 +21,7 @@ typedef struct {
     uint16_t shares, shares_left;
 } stamper;
 
+/** Returns an exact stamp, and decides how many later ones may be `shared`. */
 stamp stamp_from_clock(stamper *stream);
 
 static inline stamp stamp_take(stamper *stream)

@@ -22,6 +22,13 @@ async_status async_last_status(void)
     return last_status;
 }
 
+RARE static void *reserve_result(async_abi_draft *draft, void *frame)
+{
+    if (draft->function->result.drop && !value_reserve(draft->call))
+        draft->status = ASYNC_NO_MEMORY;
+    return frame;
+}
+
 void *async_abi_begin(async_abi_draft *draft, const async_abi_function *function)
 {
     size_t payload = function->frame_size;
@@ -43,9 +50,7 @@ void *async_abi_begin(async_abi_draft *draft, const async_abi_function *function
                                .call = call,
                                .room = frame + function->frame_size,
                                .room_end = (char *)future_payload(call) + payload};
-    if (unlikely(function->returns_future) && function->result.drop && !value_reserve(call))
-        draft->status = ASYNC_NO_MEMORY;
-    return frame;
+    return unlikely(function->returns_future) ? reserve_result(draft, frame) : frame;
 }
 
 RARE static failure *explain(const async_abi_draft *draft, failure *no_executor)

@@ -8,36 +8,55 @@ static record_class chunk_class(void)
 
 static queue_chunk *take_spare(call_queue *queue)
 {
-    queue_chunk *spare = atomic_exchange(&queue->spare, NULL);
+    queue_chunk *spare = queue->spare.is_kept ? atomic_exchange(&queue->spare.chunk, NULL) : NULL;
     return spare ? spare : record_allocate(chunk_class(), sizeof *spare);
 }
 
 static void replace_spare(call_queue *queue, queue_chunk *spare)
 {
-    queue_chunk *previous = atomic_exchange(&queue->spare, spare);
-    if (previous)
-        record_free(previous, chunk_class());
+    queue_chunk *surplus =
+        queue->spare.is_kept ? atomic_exchange(&queue->spare.chunk, spare) : spare;
+    if (surplus)
+        record_free(surplus, chunk_class());
 }
 
-bool queue_grow(call_queue *queue)
+static bool grow(call_queue *queue)
 {
     queue_chunk *chunk = take_spare(queue);
     if (!chunk)
         return false;
-    for (size_t offset = 0; offset < sizeof *chunk; offset += 64)
+    for (size_t offset = 0; offset < sizeof chunk->slots; offset += 64)
         prefetch_to_write((char *)chunk + offset);
     chunk->next = NULL;
     /* The head reads either link only once a push has published a slot in this chunk. */
     *(queue->tail.chunk ? &queue->tail.chunk->next : &queue->head.chunk) = chunk;
     queue->tail.chunk = chunk;
-    queue->tail.free_slots = QUEUE_CHUNK_SLOTS;
+    queue->tail.index = queue->tail.stamped_end = 0;
+    return true;
+}
+
+/* Slots that will share a reading are stamped together, so that a push pays nothing for it. */
+bool queue_prepare_slots(call_queue *queue)
+{
+    if ((!queue->tail.chunk || queue->tail.index == QUEUE_CHUNK_SLOTS) && !grow(queue))
+        return false;
+    stamp *stamps = queue->tail.chunk->queued_at;
+    unsigned next = queue->tail.index;
+    stamps[next++] = stamp_from_clock(&queue->tail.stamps);
+    const stamper stream = queue->tail.stamps;
+    unsigned end =
+        next + stream.shares < QUEUE_CHUNK_SLOTS ? next + stream.shares : QUEUE_CHUNK_SLOTS;
+    while (next < end)
+        stamps[next++] = stream.shared;
+    queue->tail.stamped_end = end;
     return true;
 }
 
 /* Two chunks can take turns for ever. */
 bool queue_reserve(call_queue *queue)
 {
-    queue_chunk *spare = queue->tail.chunk || queue_grow(queue) ? take_spare(queue) : NULL;
+    queue->spare.is_kept = true;
+    queue_chunk *spare = queue->tail.chunk || grow(queue) ? take_spare(queue) : NULL;
     if (spare)
         replace_spare(queue, spare);
     return spare != NULL;

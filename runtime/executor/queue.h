@@ -21,7 +21,8 @@ typedef struct {
     struct {
         _Alignas(CACHE_LINE) atomic_size_t position; /* slots ever filled */
         queue_chunk *chunk;
-        unsigned free_slots; /* in `chunk` */
+        unsigned index;       /* in `chunk` */
+        unsigned stamped_end; /* the slots up to here have their stamps already */
         stamper stamps;
     } tail;
     struct {
@@ -32,10 +33,13 @@ typedef struct {
         unsigned index;         /* in `chunk` */
         size_t holes;
     } head;
-    _Alignas(CACHE_LINE) _Atomic(queue_chunk *) spare; /* from the head, for the tail; or NULL */
+    struct { /* only after queue_reserve(), since it slows both ends */
+        _Alignas(CACHE_LINE) atomic_bool is_kept;
+        _Atomic(queue_chunk *) chunk; /* from the head, for the tail; or NULL */
+    } spare;
 } call_queue;
 
-bool queue_grow(call_queue *queue);
+bool queue_prepare_slots(call_queue *queue);
 
 /** Sees to it that from now on, a push that fails for lack of memory will succeed once the queue
  * has been emptied. Needs the tail's lock. */
@@ -44,11 +48,9 @@ bool queue_reserve(call_queue *queue);
 /** Appends a call. Needs the tail's lock. Returns false for lack of memory. */
 static inline bool queue_push(call_queue *queue, async_future *call)
 {
-    if (unlikely(queue->tail.free_slots == 0) && !queue_grow(queue))
+    if (unlikely(queue->tail.index == queue->tail.stamped_end) && !queue_prepare_slots(queue))
         return false;
-    unsigned index = QUEUE_CHUNK_SLOTS - queue->tail.free_slots--;
-    queue->tail.chunk->queued_at[index] = stamp_take(&queue->tail.stamps);
-    call->slot = &queue->tail.chunk->slots[index];
+    call->slot = &queue->tail.chunk->slots[queue->tail.index++];
     *call->slot = call;
     /* Release: a cancel may be looking at the call already. */
     atomic_store_explicit(&call->queued, true, memory_order_release);
@@ -56,6 +58,12 @@ static inline bool queue_push(call_queue *queue, async_future *call)
     /* Release: publishes the slot, its chunk and the call. Pairs with the acquire in queue.c. */
     atomic_store_explicit(&queue->tail.position, position + 1, memory_order_release);
     return true;
+}
+
+/** Notes that calls have stopped coming, so that the next stamp is exact. Needs the tail's lock. */
+static inline void queue_note_pause(call_queue *queue)
+{
+    queue->tail.stamped_end = queue->tail.index;
 }
 
 /** Counts slots, holes too. Under the tail's lock it is never too small; without, it is a hint. */

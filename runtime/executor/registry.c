@@ -155,7 +155,7 @@ void registry_fork(fork_stage stage)
         async_executor *each = executor_at(node);
         /* The parent's calls stay where they are: to free them would run its clean-up code. */
         each->inherited_chunks[0] = each->state.queue.head.chunk;
-        each->inherited_chunks[1] = each->state.queue.spare;
+        each->inherited_chunks[1] = each->state.queue.spare.chunk;
         memset(&each->state, 0, sizeof each->state);
         each->state.phase = each->destroyed ? PHASE_CLOSED : PHASE_OPEN;
         loop_reopen(each);

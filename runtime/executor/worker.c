@@ -29,7 +29,7 @@ latch *worker_rouse_sleeper(executor_state *state)
     list_node *node = list_take_first(&state->sleepers);
     state->sleeper_count--;
     state->searchers++;
-    stamp_note_pause(&state->queue.tail.stamps);
+    queue_note_pause(&state->queue);
     return latch_open_quietly(&CONTAINER_OF(node, executor_sleeper, node)->gate);
 }
 

@@ -113,8 +113,7 @@ static void fan_out(void)
         expect(peer_get(handles[i]) == i + text[0], "the results come back");
 }
 
-/* ---- Tasks of 20 microseconds. They count steps, not time, so waiting for a CPU is no progress.
- * ---- */
+/* ---- Tasks of 20 microseconds. They count steps, so waiting for a CPU is no progress. ---- */
 
 static int steps_per_chore;
 
