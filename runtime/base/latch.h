@@ -5,10 +5,12 @@
 
 #include "base/futex.h"
 
+#include <sched.h>
 #include <stddef.h>
 
 typedef struct {
     atomic_uint state;
+    atomic_int opener_cpu; /* plus 1, if it was opened while slept on */
 } latch;
 
 enum { LATCH_CLOSED, LATCH_SLEPT_ON, LATCH_OPEN };
@@ -30,6 +32,8 @@ static inline bool latch_wait(latch *gate, instant deadline)
  * unlocking, so that the sleeper does not wake only to wait for the lock. */
 static inline latch *latch_open_quietly(latch *gate)
 {
+    if (atomic_load_explicit(&gate->state, memory_order_relaxed) == LATCH_SLEPT_ON)
+        atomic_store_explicit(&gate->opener_cpu, sched_getcpu() + 1, memory_order_relaxed);
     unsigned before = atomic_exchange_explicit(&gate->state, LATCH_OPEN, memory_order_release);
     return before == LATCH_SLEPT_ON ? gate : NULL;
 }
@@ -44,6 +48,13 @@ static inline void latch_wake(latch *gate)
 static inline void latch_open(latch *gate)
 {
     latch_wake(latch_open_quietly(gate));
+}
+
+/** For the sleeper, once it is awake. */
+static inline bool latch_was_opened_on_this_cpu(const latch *gate)
+{
+    int cpu = atomic_load_explicit(&gate->opener_cpu, memory_order_relaxed);
+    return cpu > 0 && cpu == sched_getcpu() + 1;
 }
 
 #endif

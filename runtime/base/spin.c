@@ -43,9 +43,10 @@ bool spin_again(spinner *history)
     return now - history->started < SPIN_TIME;
 }
 
-void spin_after_sleep(spinner *history)
+void spin_after_sleep(spinner *history, const latch *gate)
 {
-    history->pointless = spin_clock() - history->started > SHORT_WAIT;
+    history->pointless =
+        spin_clock() - history->started > SHORT_WAIT || latch_was_opened_on_this_cpu(gate);
 }
 
 void spin_nap(instant length)

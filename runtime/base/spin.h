@@ -1,17 +1,19 @@
 /* Polling for a moment before sleeping. A sleep and its wake-up cost tens of microseconds, so
  * polling wins when work comes back to back, and only burns time when it does not. Each kind of
- * wait keeps a history, and polls only if its last wait was short. */
+ * wait keeps a history, and polls only if its last wait was short, and ended by a thread on another
+ * CPU: one on the same CPU cannot run while this one polls. */
 #ifndef ASYNCRT_BASE_SPIN_H
 #define ASYNCRT_BASE_SPIN_H
 
 #include "base/clock.h"
+#include "base/latch.h"
 
 #include <stdbool.h>
 
 typedef struct {
     instant started; /* of the present wait; 0 until it has lasted long enough to read the clock */
     unsigned polls;
-    bool pointless; /* the last wait was long */
+    bool pointless; /* by the last wait */
 } spinner;
 
 static inline void spin_pause(int count)
@@ -45,7 +47,7 @@ bool spin_again(spinner *history);
 /** Sleeps for a moment of real time, which nothing can cut short. */
 void spin_nap(instant length);
 
-/** Learns from a wait that went on to sleep. */
-void spin_after_sleep(spinner *history);
+/** Learns from a wait that went on to sleep on `gate`. */
+void spin_after_sleep(spinner *history, const latch *gate);
 
 #endif

@@ -107,7 +107,7 @@ static void sleep_on_latch(const async_future *future, latch *gate, instant dead
         scope_wait_interruptibly(gate, deadline);
     else
         latch_wait(gate, deadline);
-    spin_after_sleep(&patience);
+    spin_after_sleep(&patience, gate);
 }
 
 static void sleep_plainly(async_future *future, instant deadline)

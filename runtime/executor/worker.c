@@ -76,7 +76,7 @@ static bool sleep_until_roused(worker *self)
     executor_unlock(executor);
 
     latch_wait(&sleeper.gate, deadline);
-    spin_after_sleep(&self->patience);
+    spin_after_sleep(&self->patience, &sleeper.gate);
     stamp_note_pause(&self->shift.stamps);
 
     executor_lock(executor);

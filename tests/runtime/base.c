@@ -1,4 +1,5 @@
 /* The timer and the recycler, on their own. */
+#include "base/spin.h"
 #include "runtime/fixture.h"
 
 #include "base/records.h"
@@ -70,3 +71,17 @@ TEST(memory_goes_back_after_a_burst_except_what_is_in_use)
     ck_assert(is_mapped(records[KEPT]) && records[KEPT][127] == 'x');
 }
 #endif
+
+TEST_LOOP(a_thread_does_not_poll_for_one_that_shares_its_cpu, 2)
+{
+    cpu_set_t here;
+    CPU_ZERO(&here);
+    CPU_SET((size_t)sched_getcpu(), &here);
+    ck_assert_int_eq(sched_setaffinity(0, sizeof here, &here), 0);
+    latch door = {.state = LATCH_SLEPT_ON};
+    latch_open(&door);
+    door.opener_cpu += _i;                                       /* as if from the next CPU */
+    spinner history = {.started = spin_clock() + 3600 * SECOND}; /* so the wait counts as short */
+    spin_after_sleep(&history, &door);
+    ck_assert(history.pointless == (_i == 0));
+}
