@@ -30,6 +30,19 @@ $(BUILD)/obj/tests/%.o: tests/%.c
 	@mkdir -p $(@D)
 	$(COMPILE) -Itests $(CHECK_CFLAGS) $(TEST_CFLAGS) -c $< -o $@
 
+# An annotated source is linked as NAME.async.o. Its generated files are in $(BUILD)/gen/tests.
+.PRECIOUS: $(BUILD)/gen/tests/%.async.c
+$(BUILD)/gen/tests/%.async.c: tests/%.c $(ASYNCGEN)
+	$(call announce,ASYNCGEN,$<)
+	$(ASYNCGEN) --depfile -o $(@D) $< -- -Itests -D_GNU_SOURCE
+
+$(BUILD)/obj/tests/%.async.o: TIDY_SOURCE = tests/$*.c
+$(BUILD)/obj/tests/%.async.o: $(BUILD)/gen/tests/%.async.c
+	mkdir -p $(@D)
+	$(COMPILE) -Itests -I$(<D) -c $< -o $@
+
+-include $(wildcard $(BUILD)/gen/tests/*/*.d $(BUILD)/gen/tests/*/*/*.d)
+
 $(BUILD)/obj/tests/support/environment.o: TEST_CFLAGS = \
 	-DTEST_SOURCE_DIR='"$(CURDIR)"' -DTEST_BUILD_DIR='"$(abspath $(BUILD))"' -DTEST_CC='"$(CC)"' \
 	-DTEST_SANITIZER_FLAGS='"$(filter -fsanitize% -fno-sanitize% --coverage,$(CFLAGS))"'

@@ -4,6 +4,7 @@
 #define ASYNCRT_BASE_CLOCK_H
 
 #include <stdint.h>
+#include <time.h>
 
 /** Nanoseconds on the monotonic clock. */
 typedef int64_t instant;
@@ -12,6 +13,14 @@ typedef int64_t instant;
 #define MICROSECOND INT64_C(1000)
 #define MILLISECOND INT64_C(1000000)
 #define SECOND INT64_C(1000000000)
+
+/** Returns nanoseconds. Use it through a function that tests can stand in for, such as the next. */
+static inline int64_t clock_read(clockid_t which)
+{
+    struct timespec now;
+    clock_gettime(which, &now);
+    return now.tv_sec * SECOND + now.tv_nsec;
+}
 
 instant clock_now(void);
 

@@ -70,6 +70,15 @@ bool settings_parse_duration(const char *text, long *ms)
     return read_quantity(text, units, ms);
 }
 
+bool settings_parse_flag(const char *text, bool *flag)
+{
+    bool on = settings_same_word(text, "true");
+    if (!on && !settings_same_word(text, "false"))
+        return false;
+    *flag = on;
+    return true;
+}
+
 /* ---- One parser for each type of value ---- */
 
 /* In the order of their enums. */
@@ -133,11 +142,7 @@ static bool parse_limit(const char *text, void *field)
 
 static bool parse_flag(const char *text, void *field)
 {
-    bool on = settings_same_word(text, "true");
-    if (!on && !settings_same_word(text, "false"))
-        return false;
-    *(bool *)field = on;
-    return true;
+    return settings_parse_flag(text, field);
 }
 
 static bool parse_text(const char *text, void *field)

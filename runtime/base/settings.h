@@ -19,6 +19,9 @@ bool settings_same_word(const char *a, const char *b);
 /** Reads a duration such as 250ms, 5s, 2m, 1h or 1d. A number needs its unit. */
 bool settings_parse_duration(const char *text, long *ms);
 
+/** Reads "true" or "false". Anything else leaves `*flag` as it is. */
+bool settings_parse_flag(const char *text, bool *flag);
+
 /** Sets one key from its text. `config` may keep pointing to `value`. */
 bool settings_apply(async_executor_config *config, const char *key, const char *value,
                     problem *why);

@@ -12,9 +12,7 @@ enum { POLLS_PER_CLOCK_READ = 32 };
 
 instant spin_clock(void)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * SECOND + now.tv_nsec;
+    return clock_read(CLOCK_MONOTONIC);
 }
 
 bool spin_can_help(void)

@@ -21,9 +21,7 @@ static struct {
 
 int64_t wall_clock_now(void)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    return now.tv_sec * SECOND + now.tv_nsec;
+    return clock_read(CLOCK_REALTIME);
 }
 
 static void *watch_clock(void *unused)

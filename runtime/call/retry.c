@@ -77,6 +77,11 @@ static void finish_early(retry *self, agenda *later)
     finish(self, later);
 }
 
+static failure *lack_of_memory(async_future *call)
+{
+    return call_failure(call, ASYNC_NO_MEMORY, "no memory for the call", false);
+}
+
 static sequence_next attempt_ended;
 
 static async_status attempt(retry *self, agenda *later)
@@ -87,8 +92,7 @@ static async_status attempt(retry *self, agenda *later)
     async_future *call = draft.call;
     if (!call) {
         if (!self->last_failure)
-            self->last_failure =
-                call_failure(original, ASYNC_NO_MEMORY, "no memory for the call", false);
+            self->last_failure = lack_of_memory(original);
         finish(self, later);
         return ASYNC_NO_MEMORY;
     }
@@ -96,7 +100,7 @@ static async_status attempt(retry *self, agenda *later)
     call->essential = call->retries > 0; /* it was accepted once, and that holds */
     failure *why = NULL;
     if (!call_bind_like(call, original) || draft.status != ASYNC_OK)
-        why = call_failure(call, ASYNC_NO_MEMORY, "no memory for the call", false);
+        why = lack_of_memory(call);
     return sequence_run(&self->steps, call, why, attempt_ended, later);
 }
 
@@ -131,8 +135,7 @@ async_status retry_begin(async_future *call)
 {
     retry *self = calloc(1, sizeof *self);
     if (!self)
-        return draft_dispatch(call,
-                              call_failure(call, ASYNC_NO_MEMORY, "no memory for the call", false));
+        return draft_dispatch(call, lack_of_memory(call));
     sequence_begin(&self->steps, call);
     agenda later = {0};
     async_status status = attempt(self, &later);

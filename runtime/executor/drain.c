@@ -1,5 +1,6 @@
 #include "executor/drain.h"
 
+#include "base/text.h"
 #include "executor/loop.h"
 #include "executor/progress.h"
 #include "executor/registry.h"
@@ -9,7 +10,6 @@
 #include "future/report.h"
 
 #include <stdio.h>
-#include <string.h>
 
 enum { PATIENCE_MS = 3000 }; /* a longer drain says what it waits for */
 
@@ -89,13 +89,12 @@ static void cancel_calls(async_executor *executor)
 /* Writes such as "2 running (resize, upload), 17 queued". Needs the executor's lock. */
 static void describe_work(async_executor *executor, char *text, size_t size)
 {
-    char names[256] = "";
+    char names[256];
+    text_buffer listed = text_in_array(names, sizeof names);
     for (list_node *node = executor->state.shifts.first; node; node = node->next) {
         const async_abi_function *running = atomic_load(&CONTAINER_OF(node, shift, node)->running);
-        size_t length = strlen(names);
         if (running)
-            snprintf(names + length, sizeof names - length, "%s%s", length ? ", " : "",
-                     running->name);
+            text_printf(&listed, "%s%s", listed.length > 0 ? ", " : "", running->name);
     }
     snprintf(text, size, "%d running (%s), %zu queued", executor_active(executor),
              names[0] ? names : "hooks or callbacks", queue_length(&executor->state.queue));

@@ -18,8 +18,8 @@ static struct {
 bool timings_are_wanted(void)
 {
     const char *wanted = getenv("ASYNC_TIMINGS");
-    bool is_true = wanted && settings_same_word(wanted, "true");
-    if (wanted && !is_true && !settings_same_word(wanted, "false"))
+    bool is_true = false;
+    if (wanted && !settings_parse_flag(wanted, &is_true))
         timings.complaint = "ASYNC_TIMINGS must be 'true' or 'false'";
     int error = trace_open();
     if (error) {

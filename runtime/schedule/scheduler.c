@@ -26,12 +26,20 @@ static void note_waiting(const char *name)
 
 /* ---- Annotated jobs ---- */
 
+static bool read_timing(const async_abi_job *job, timing *when, problem *why)
+{
+    *when = timing_unset();
+    for (size_t i = 0; i < job->setting_count; i++) {
+        if (!timing_apply(when, job->settings[i].key, job->settings[i].value, why))
+            return false;
+    }
+    return true;
+}
+
 static bool is_disabled(const async_abi_job *job)
 {
-    timing when = timing_unset();
-    for (size_t i = 0; i < job->setting_count; i++)
-        timing_apply(&when, job->settings[i].key, job->settings[i].value, &(problem){0});
-    return timing_is_disabled(&when);
+    timing when;
+    return read_timing(job, &when, &(problem){0}) && timing_is_disabled(&when);
 }
 
 void async_abi_add_job(async_abi_job *job)
@@ -68,12 +76,11 @@ static void run_declared(void *declaration)
 
 static async_status create_declared(async_abi_job *job)
 {
-    job_spec spec = {job->name, timing_unset(), NULL, run_declared, job, job->is_durable};
-    for (size_t i = 0; i < job->setting_count; i++) {
-        problem why;
-        if (!timing_apply(&spec.when, job->settings[i].key, job->settings[i].value, &why))
-            return report_problem(ASYNC_INVALID, NULL, "job '%s': %s", job->name, why.text);
-    }
+    job_spec spec = {
+        .name = job->name, .task = run_declared, .context = job, .is_durable = job->is_durable};
+    problem bad;
+    if (!read_timing(job, &spec.when, &bad))
+        return report_problem(ASYNC_INVALID, NULL, "job '%s': %s", job->name, bad.text);
     failure *why = NULL;
     if (job->executor && !(spec.executor = declared_resolve(job->executor, &why))) {
         async_status status = why->error.status;

@@ -83,12 +83,13 @@ static async_status start_afresh(void)
 
 async_status dispatcher_start(void)
 {
-    const char *consumes = getenv("ASYNC_STORE_CONSUME");
-    if (!connection_has_driver() || (consumes && settings_same_word(consumes, "false")))
+    if (!connection_has_driver())
         return ASYNC_OK;
-    if (consumes && !settings_same_word(consumes, "true"))
+    const char *setting = getenv("ASYNC_STORE_CONSUME");
+    bool consumes = true;
+    if (setting && !settings_parse_flag(setting, &consumes))
         return report_problem(ASYNC_INVALID, NULL, "ASYNC_STORE_CONSUME must be 'true' or 'false'");
-    if (atomic_exchange(&dispatcher.is_starting, true))
+    if (!consumes || atomic_exchange(&dispatcher.is_starting, true))
         return ASYNC_OK;
 
     async_status status = ASYNC_OK;

@@ -79,8 +79,7 @@ typedef struct store_claim {
     int limit;
     store_visitor *visit; /* for each row, oldest first; they count only after the commit */
     void *context;
-    store_position
-        *resume; /* a driver may skip the rows up to it, and move it to the last claimed */
+    store_position *resume; /* a driver may skip the rows up to it, and advance it */
 } store_claim;
 
 typedef struct {

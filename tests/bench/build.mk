@@ -34,16 +34,6 @@ bench-programs: bench-c-programs $(if $(filter bench bench-programs,$(MAKECMDGOA
 bench-generator: $(ASYNCGEN)
 	bash tests/bench/generator.sh $(ASYNCGEN) $(BENCH)/generator
 
-$(BUILD)/gen/bench/%.async.c: tests/bench/%.c $(wildcard tests/bench/*.h) $(ASYNCGEN)
-	$(call announce,ASYNCGEN,$<)
-	$(ASYNCGEN) -o $(@D) $< -- -Itests -D_GNU_SOURCE
-
-$(BENCH_OBJECTS)/%.async.o: TIDY_SOURCE = tests/bench/$*.c
-$(BENCH_OBJECTS)/%.async.o: $(BUILD)/gen/bench/%.async.c
-	mkdir -p $(@D)
-	$(COMPILE) -Itests -I$(<D) -c $< -o $@
-
-.PRECIOUS: $(BUILD)/gen/bench/%.async.c
 $(BENCH_OBJECTS)/stores.o: TEST_CFLAGS = $(call system_cflags,libpq sqlite3)
 $(BENCH_OBJECTS)/peers/glib.o: TEST_CFLAGS = $(PLUMBING_CFLAGS)
 

@@ -2,23 +2,15 @@
 # allocator.
 
 SWEEP_OBJECTS := $(BUILD)/obj/tests/sweep
+SWEEP_GENERATED := $(BUILD)/gen/tests/sweep/program
 SWEEP_LIBS = $(addprefix -Wl$(comma)--wrap=,record_refill record_spill aligned_alloc strdup mmap \
 	pthread_create eventfd timerfd_create) $(call store_libs,$(STORES))
 
-$(BUILD)/gen/sweep/calls.async.c: tests/sweep/program/calls.c tests/sweep/program/calls.h $(ASYNCGEN)
-	$(call announce,ASYNCGEN,$<)
-	$(ASYNCGEN) -o $(@D) $< -- -Itests -D_GNU_SOURCE
-
-$(SWEEP_OBJECTS)/program/calls.async.o: TIDY_SOURCE = tests/sweep/program/calls.c
-$(SWEEP_OBJECTS)/program/calls.async.o: $(BUILD)/gen/sweep/calls.async.c
-	mkdir -p $(@D)
-	$(COMPILE) -Itests -I$(<D) -c $< -o $@
-
 $(eval $(call test_program,sweep,$(SWEEP_OBJECTS)/program/calls.async.o $(BUILD)/obj/tests/store/stores.o \
-	$(STORES:%=$(BUILD)/obj/asyncrt-%.o) $(RUNTIME_OBJECTS),-Iruntime -I$(BUILD)/gen/sweep,$$(SWEEP_LIBS), \
+	$(STORES:%=$(BUILD)/obj/asyncrt-%.o) $(RUNTIME_OBJECTS),-Iruntime -I$(SWEEP_GENERATED),$$(SWEEP_LIBS), \
 	$(BUILD)/tests/shop))
 
-$(sweep_TEST_OBJECTS): | $(BUILD)/gen/sweep/calls.async.c
+$(sweep_TEST_OBJECTS): | $(SWEEP_GENERATED)/calls.async.c
 # Its malloc() runs before a sanitizer is ready.
 $(SWEEP_OBJECTS)/faults.o: override CFLAGS += -fno-sanitize=all
 

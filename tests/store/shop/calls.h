@@ -35,8 +35,7 @@ void note(int number);
 /** Prints its attempt. Unless the file `fixed` exists, the first `failures` fail. */
 void charge(int failures);
 
-/** Adds its id to the file `sticks`. It creates `stuck`, and never returns unless that was there.
- */
+/** Adds its id to the file `sticks`. It creates `stuck`, and hangs unless that was there. */
 void stick(void);
 
 /** Waits for `mail_gate`, and prints its number. */

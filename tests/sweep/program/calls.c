@@ -26,9 +26,9 @@ const char *long_text(void)
     return text_of_dots;
 }
 
-static void count_run(ticket *own, const char *text, const char *expected)
+static void count_run(ticket *own, const char *text)
 {
-    if (!text || strcmp(text, expected) != 0)
+    if (!text || strcmp(text, long_text()) != 0)
         abort();
     own->runs++;
 }
@@ -64,7 +64,7 @@ void deliver(const letter *sent, ticket *moved, ticket *retained)
     if (strcmp(sent->name, "name") != 0 || strcmp(sent->lines[1], "last") != 0 || sent->lines[2] ||
         retained->references < 1)
         abort();
-    count_run(moved, sent->lines[0], long_text());
+    count_run(moved, sent->lines[0]);
 }
 
 /* @async @drop(drop) */
@@ -93,7 +93,7 @@ async_future *issue_through_another_call(int number)
 /* @async @retry(attempts = 3, backoff = 0ms) @retain(retained, retain, release) */
 void insist(const char *text, ticket *retained)
 {
-    count_run(retained, text, long_text());
+    count_run(retained, text);
     if (async_attempt() < 3)
         async_fail(1, "attempt %d", async_attempt());
 }
@@ -111,19 +111,19 @@ void announce(const char *text)
 /* @listener(announced, order = 1) @async */
 static void hear_first(const char *text)
 {
-    count_run(&tickets[0], text, long_text());
+    count_run(&tickets[0], text);
 }
 
 /* @listener(announced, order = 2) @async */
 static void hear_second(const char *text)
 {
-    count_run(&tickets[1], text, long_text());
+    count_run(&tickets[1], text);
 }
 
 /* @listener(announced) */
 static void hear_directly(const char *text)
 {
-    count_run(&tickets[2], text, long_text());
+    count_run(&tickets[2], text);
 }
 
 /* @scheduled(cron = "-") */
@@ -140,11 +140,11 @@ void record(int number, const char *text)
     if (number == 0 && async_attempt() == 1)
         async_fail(1, "not yet");
     else
-        count_run(&tickets[number], text, long_text());
+        count_run(&tickets[number], text);
 }
 
 /* @async("overflow") */
 void record_if_busy(int number, const char *text)
 {
-    count_run(&tickets[number], text, long_text());
+    count_run(&tickets[number], text);
 }
