@@ -37,7 +37,7 @@ static struct {
 static async_future *find_equal(attempts *self, call_key *key)
 {
     lock_acquire(&unstarted.lock);
-    call_key *known = key_table_intern(&unstarted.calls, key);
+    call_key *known = key_table_intern(&unstarted.calls, key, true);
     attempts *first = known != key ? CONTAINER_OF(known->calls.first, attempts, merges) : NULL;
     async_future *equal = first ? first->gate.policy.call : NULL;
     if (first && !(future_state(equal) & (FUTURE_STARTED | FUTURE_CANCELLED | FUTURE_SETTLED))) {
@@ -294,13 +294,13 @@ static void resume(call_policy *policy)
 }
 
 static const policy_steps steps = {
-    .ended = attempt_ended, .starting = attempt_starting, .resume = resume};
+    .ended = attempt_ended, .starting = attempt_starting, .resume = resume, .screen = gate_screen};
 
 /* ---- Beginning ---- */
 
-static attempts *attach(async_future *call, long timeout_ms, unsigned long flags)
+static attempts *attach(async_future *call, long timeout_ms, bool has_started)
 {
-    attempts *self = gate_attach(call, &steps, sizeof *self, timeout_ms, flags);
+    attempts *self = gate_attach(call, &steps, sizeof *self, timeout_ms, has_started);
     if (self) {
         executor_retain(call->executor); /* it may be destroyed while the call waits for a time */
         self->gate.policy.keeps_arguments = function_retries(call->function);
@@ -313,7 +313,7 @@ async_status attempts_begin(async_future *call, const async_options *options, in
     const async_abi_policies *policies = call->function->policies;
     bool merges = policies && policies->unique_key;
     call_key *key = merges ? key_of(call, policies->unique_key, policies) : NULL;
-    attempts *self = !merges || key ? attach(call, options->timeout, 0) : NULL;
+    attempts *self = !merges || key ? attach(call, options->timeout, false) : NULL;
     if (!self) {
         key_free(key);
         return admit_or_refuse(
@@ -339,7 +339,7 @@ async_status attempts_begin(async_future *call, const async_options *options, in
 
 void attempts_begin_retrying(async_future *call)
 {
-    attempts *self = attach(call, 0, FUTURE_STARTED);
+    attempts *self = attach(call, 0, true);
     if (self)
         self->gate.policy.has_run = true;
 }

@@ -24,7 +24,7 @@ typedef struct limiter {
 static struct {
     _Alignas(CACHE_LINE) lock lock;
     limiter *limiters;
-    atomic_size_t waiting; /* calls; it is also read without the lock */
+    atomic_size_t taken; /* keys and slots; it is also read without the lock */
     key_table lines;
 } gates;
 
@@ -47,18 +47,19 @@ static gated_call *at_limiter_at(list_node *node)
 }
 
 void *gate_attach(async_future *call, const policy_steps *steps, size_t size, long timeout_ms,
-                  unsigned long flags)
+                  bool has_started)
 {
     const async_abi_policies *policies = call->function->policies;
     bool needs_key = policies && policies->serial_key;
     call_key *key = needs_key ? key_of(call, policies->serial_key, call->executor) : NULL;
-    gated_call *self = key || !needs_key ? policy_attach(call, steps, size, true, flags) : NULL;
+    gated_call *self =
+        key || !needs_key ? policy_attach(call, steps, size, true, has_started) : NULL;
     if (!self) {
         key_free(key);
         return NULL;
     }
     self->timeout_ms = timeout_ms > 0 ? timeout_ms : rules_of(call->function)->timeout;
-    self->key = key;
+    self->policy.key = key;
     return self;
 }
 
@@ -71,12 +72,16 @@ typedef struct {
     timed_action *unused;
 } aftermath;
 
+static void count_taken(int change)
+{
+    size_t before = atomic_load_explicit(&gates.taken, memory_order_relaxed);
+    atomic_store_explicit(&gates.taken, before + (size_t)change, memory_order_relaxed);
+}
+
 static void set_wait(gated_call *self, hold_reason reason)
 {
     if (self->waits_for)
         executor_count_hold(self->policy.call->executor, self->waits_for, -1);
-    size_t others = atomic_load_explicit(&gates.waiting, memory_order_relaxed) - !!self->waits_for;
-    atomic_store_explicit(&gates.waiting, others + !!reason, memory_order_relaxed);
     self->waits_for = (uint8_t)reason;
     if (reason)
         executor_count_hold(self->policy.call->executor, reason, 1);
@@ -88,15 +93,21 @@ static void pass(gated_call *self, aftermath *after)
     list_append(&after->passed, &self->passage.node);
 }
 
+/* The ABI header is C99, so it cannot say that this is atomic. */
+static _Atomic(limiter *) *limiter_place(const async_abi_function *function)
+{
+    return (_Atomic(limiter *) *)&function->policies->state.limiter;
+}
+
 /* Returns NULL for lack of memory. */
 static limiter *limiter_of(const async_abi_function *function, const async_abi_numbers *numbers)
 {
-    limiter **own = &function->policies->state.limiter;
-    if (!*own && (*own = malloc(sizeof **own + (size_t)numbers->rate * sizeof(instant)))) {
-        **own = (limiter){.next = gates.limiters, .numbers = numbers};
-        gates.limiters = *own;
+    limiter *own = atomic_load(limiter_place(function));
+    if (!own && (own = malloc(sizeof *own + (size_t)numbers->rate * sizeof(instant)))) {
+        *own = (limiter){.next = gates.limiters, .numbers = numbers};
+        atomic_store(limiter_place(function), gates.limiters = own);
     }
-    return *own;
+    return own;
 }
 
 /* A queued call may start at any moment, so it counts against every span until it has. */
@@ -116,15 +127,21 @@ static long room_in(limiter *limit, instant *when)
     return by_rate < room ? by_rate : room;
 }
 
+static void take_slot(gated_call *self)
+{
+    list_append(&self->limiter->holders, &self->at_limiter);
+    self->limiter->holder_count++;
+    self->limiter->unstarted++;
+    count_taken(1);
+    self->is_in_rate = false;
+}
+
 static void give_slots(limiter *limit, aftermath *after)
 {
     instant when = NEVER;
     while (limit->waiting.first && room_in(limit, &when) > 0) {
         gated_call *next = at_limiter_at(list_take_first(&limit->waiting));
-        list_append(&limit->holders, &next->at_limiter);
-        limit->holder_count++;
-        limit->unstarted++;
-        next->is_in_rate = false;
+        take_slot(next);
         pass(next, after);
     }
     if (!limit->waiting.first && limit->release && !after->unused)
@@ -136,7 +153,7 @@ static void give_slots(limiter *limit, aftermath *after)
 /* For a call that has its key, or needs none. */
 static void ask_for_slot(gated_call *self, aftermath *after)
 {
-    self->limiter = self->policy.call->function->policies->state.limiter;
+    self->limiter = atomic_load(limiter_place(self->policy.call->function));
     if (!self->limiter) {
         pass(self, after);
         return;
@@ -154,6 +171,7 @@ static void leave_limiter(gated_call *self, aftermath *after)
     bool has_slot = self->waits_for != HELD_FOR_LIMIT;
     list_remove(has_slot ? &limit->holders : &limit->waiting, &self->at_limiter);
     limit->holder_count -= has_slot;
+    count_taken(-has_slot);
     limit->unstarted -= has_slot && !self->is_in_rate;
     self->limiter = NULL;
     give_slots(limit, after);
@@ -170,6 +188,7 @@ static void leave_line(gated_call *self, aftermath *after)
     if (!first) {
         key_table_remove(&gates.lines, line);
         key_free(line);
+        count_taken(-1);
     } else if (first->waits_for == HELD_FOR_KEY) {
         ask_for_slot(first, after);
     }
@@ -199,10 +218,11 @@ static void queue_passed(watcher *fired, agenda *later)
 static void set_rate_alarm(limiter *limit);
 
 /* Takes over the lock. */
-static void unlock_and_act(aftermath *after, agenda *later)
+static inline void unlock_and_act(aftermath *after, agenda *later)
 {
     lock_release(&gates.lock);
-    action_discard(after->unused);
+    if (after->unused)
+        action_discard(after->unused);
     if (after->needs_alarm)
         set_rate_alarm(after->needs_alarm);
     for (list_node *node; (node = list_take_first(&after->passed));)
@@ -255,21 +275,63 @@ static void set_rate_alarm(limiter *limit)
 
 /* ---- The steps ---- */
 
-/* Needs the lock. */
-static void join(gated_call *self, aftermath *after)
+/* Needs the lock. Returns whether the call has its key, or needs none. */
+static bool join_line(gated_call *self, bool may_allocate)
 {
-    call_key *key = self->key;
-    self->key = NULL;
-    if (key) {
-        self->line = key_table_intern(&gates.lines, key);
-        if (self->line != key)
-            key_free(key);
+    if (self->policy.key && !self->line) {
+        self->line = key_table_intern(&gates.lines, self->policy.key, may_allocate);
+        if (self->line == self->policy.key) { /* it is the line's now */
+            self->policy.key = NULL;
+            count_taken(1);
+        }
         list_append(&self->line->calls, &self->in_line);
     }
-    if (self->line && self->line->calls.first != &self->in_line)
-        set_wait(self, HELD_FOR_KEY);
-    else
-        ask_for_slot(self, after);
+    return !self->line || self->line->calls.first == &self->in_line;
+}
+
+/* Needs the lock, which a cancel takes after it has set its flag, so one of us sees the other. */
+static bool is_called_off(const async_future *call)
+{
+    return future_state(call) & (FUTURE_CANCELLED | FUTURE_SETTLED);
+}
+
+bool gate_screen(call_policy *policy, bool may_allocate)
+{
+    gated_call *self = (gated_call *)policy;
+    async_future *call = policy->call;
+    hold_reason reason = 0;
+    lock_acquire(&gates.lock);
+    limiter *limit = atomic_load(limiter_place(call->function));
+    if (is_called_off(call)) /* it will not run */
+        limit = NULL;
+    else if (!join_line(self, may_allocate))
+        reason = HELD_FOR_KEY;
+    else if (limit && limit->holder_count == limit->numbers->running)
+        reason = HELD_FOR_LIMIT;
+    self->limiter = reason == HELD_FOR_KEY ? NULL : limit;
+    if (reason == HELD_FOR_LIMIT)
+        list_append(&limit->waiting, &self->at_limiter);
+    else if (self->limiter)
+        take_slot(self);
+    atomic_store_explicit(&policy->needs_screening, false, memory_order_release);
+    if (reason) {
+        executor_set_aside(call);
+        set_wait(self, reason);
+    }
+    if (reason && (future_state(call) & FUTURE_WATCHED)) /* a waiter may now find a blocker */
+        watch_nudge(call);
+    lock_release(&gates.lock);
+    return !reason;
+}
+
+/* Callers and workers that shared the lines for each call would spend their time in passing cache
+ * lines to and fro. So where a call can, it goes through the queue and joins as it comes out. */
+static bool may_screen_later(const gated_call *self, const async_abi_numbers *numbers)
+{
+    const async_future *call = self->policy.call;
+    return self->policy.steps->screen && !call->essential && numbers->rate == 0 &&
+           (numbers->running == 0 || atomic_load(limiter_place(call->function))) &&
+           call->executor->config.kind == ASYNC_POOL && !is_simulated();
 }
 
 async_status gate_admit(gated_call *self)
@@ -280,30 +342,32 @@ async_status gate_admit(gated_call *self)
     bool is_limited = numbers->running > 0 || numbers->rate > 0;
     if (!is_limited && !(function->policies && function->policies->serial_key))
         return policy_admit(&self->policy);
+    self->passage.fire = queue_passed;
+    bool is_later = may_screen_later(self, numbers);
+    atomic_store_explicit(&self->policy.needs_screening, is_later, memory_order_relaxed);
+    if (is_later)
+        return policy_admit(&self->policy);
 
     self->policy.has_run = false;
-    self->passage.fire = queue_passed;
     async_status status;
     if (!executor_accept_held(call, &status))
         return status;
-    /* A cancel sets its flag and then takes the lock, so one of us sees the other. */
+    executor_screen(call->executor); /* earlier calls join first */
     lock_acquire(&gates.lock);
     bool lacks_memory = is_limited && !limiter_of(function, numbers);
-    if (lacks_memory || (future_state(call) & (FUTURE_CANCELLED | FUTURE_SETTLED)) ||
-        executor_is_stopping(call->executor)) {
+    if (lacks_memory || is_called_off(call) || executor_is_stopping(call->executor)) {
         lock_release(&gates.lock);
         executor_refuse_held(call, lacks_memory ? no_memory_for(call) : NULL);
         return lacks_memory ? ASYNC_NO_MEMORY : ASYNC_OK;
     }
     aftermath after = {0};
-    join(self, &after);
-    /* Only a call that has been admitted before can have a waiter, who may now find a blocker. */
-    async_future *watched =
-        self->waits_for && (future_state(call) & FUTURE_WATCHED) ? async_retain(call) : NULL;
+    if (join_line(self, true))
+        ask_for_slot(self, &after);
+    else
+        set_wait(self, HELD_FOR_KEY);
+    if (self->waits_for && (future_state(call) & FUTURE_WATCHED))
+        watch_nudge(call);
     unlock_and_act(&after, NULL);
-    if (watched)
-        watch_nudge(watched);
-    async_release(watched);
     return ASYNC_OK;
 }
 
@@ -398,8 +462,9 @@ failure *gate_end_attempt(gated_call *self, failure *outcome, agenda *later)
 
 void gate_leave(gated_call *self, agenda *later)
 {
-    key_free(self->key);
-    self->key = NULL;
+    if (self->policy.key)
+        key_free(self->policy.key);
+    self->policy.key = NULL;
     if (!self->line)
         return;
     aftermath after = {0};
@@ -410,6 +475,7 @@ void gate_leave(gated_call *self, agenda *later)
 
 void gate_close_line(gated_call *self)
 {
+    executor_screen(self->policy.call->executor);
     lock_acquire(&gates.lock);
     for (list_node *node = self->line ? self->in_line.next : NULL; node; node = node->next)
         in_line_at(node)->is_shut_out = true;
@@ -485,6 +551,7 @@ static bool collect(async_future *call, hold_reason reason, instant due, void *f
 void gates_end_holds(async_executor *closed)
 {
     list found = {0};
+    executor_screen(closed);
     lock_acquire(&gates.lock);
     visit_waiting(closed, collect, &found);
     for (list_node *node = found.first; node; node = node->next) {
@@ -567,16 +634,29 @@ void gates_fork(fork_stage stage)
     if (stage != FORK_CHILD)
         return;
     key_table_abandon(&gates.lines, &inherited);
-    gates.waiting = 0;
+    gates.taken = 0;
     for (limiter *limit = gates.limiters; limit; limit = limit->next)
         *limit = (limiter){.next = limit->next, .numbers = limit->numbers};
 }
 
 /* ---- For those who wait ---- */
 
+/* As gated(). If the call is queued, it has been screened when this returns. */
+static const gated_call *screened(async_future *call)
+{
+    const gated_call *self = gated(call);
+    async_executor *executor =
+        self && policy_needs_screening(&self->policy) ? registry_retain_queue_of(call) : NULL;
+    if (executor) {
+        executor_screen(executor);
+        executor_release(executor);
+    }
+    return self;
+}
+
 async_future *gate_blocker_of(async_future *call)
 {
-    const gated_call *self = gated(call), *blocker = NULL;
+    const gated_call *self = screened(call), *blocker = NULL;
     if (!self)
         return NULL;
     lock_acquire(&gates.lock);
@@ -607,7 +687,7 @@ typedef struct {
  */
 static size_t find_blockers(async_future *call, async_future **blockers, bool *are_holders)
 {
-    const gated_call *self = gated(call);
+    const gated_call *self = screened(call);
     size_t count = 0;
     lock_acquire(&gates.lock);
     const limiter *limit = self && self->waits_for == HELD_FOR_LIMIT ? self->limiter : NULL;
@@ -663,7 +743,7 @@ failure *gate_check_result(async_future *call, async_future *returned)
     gated_call *self = gated(call);
     bool is_holder = self && (self->line || self->limiter);
     /* A holder may be following this call. */
-    if (async_is_done(returned) || (!is_holder && atomic_load(&gates.waiting) == 0))
+    if (async_is_done(returned) || (!is_holder && atomic_load(&gates.taken) == 0))
         return NULL;
     future_set_inner(call, async_retain(returned)); /* for another thread's search to find */
     if (is_holder && follows_stalled(call))

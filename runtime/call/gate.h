@@ -5,7 +5,10 @@
  * A call that is held here has a place in its executor, so the rejection policy and shutdown see
  * it. The first call in a key's line has that key, and keeps it between its attempts. A call has a
  * slot of its function's limit from before it is queued until the attempt ends. Whoever takes a
- * call out of a wait, under the one lock, has the runner's reference. */
+ * call out of a wait, under the one lock, has the runner's reference.
+ *
+ * A new call on a pool is queued first, and comes here when it is screened (executor/queue.h). If
+ * nothing is in its way it stays queued. Any other call has the queue screened before it joins. */
 #ifndef ASYNCRT_CALL_GATE_H
 #define ASYNCRT_CALL_GATE_H
 
@@ -15,7 +18,6 @@
 typedef struct {
     call_policy policy;
     long timeout_ms; /* or 0 */
-    call_key *key;   /* until it joins that line */
 
     /* Under the lock. */
     call_key *line; /* or NULL */
@@ -32,10 +34,13 @@ typedef struct {
 
 /** As policy_attach(). `timeout_ms` takes the place of the function's, unless it is 0. */
 void *gate_attach(async_future *call, const policy_steps *steps, size_t size, long timeout_ms,
-                  unsigned long flags);
+                  bool has_started);
 
 /** As policy_admit(), but the call is held for as long as its key or its limit requires. */
 async_status gate_admit(gated_call *self);
+
+/** The `screen` step. A policy that has none is screened as it is admitted. */
+bool gate_screen(call_policy *policy, bool may_allocate);
 
 /** For the `starting` step. */
 failure *gate_start(gated_call *self);

@@ -15,7 +15,7 @@ static uint64_t mix(uint64_t hash, uint64_t word)
 }
 
 /* The realm's address differs from run to run, so no fixed set of keys always collides. */
-static void make(async_abi_key *wanted, key_kind kind, const void *bytes, size_t size)
+static ALWAYS_INLINE void make(async_abi_key *wanted, key_kind kind, const void *bytes, size_t size)
 {
     size_t total = sizeof(call_key) + size;
     record_class size_class = record_class_for(&total);
@@ -101,7 +101,7 @@ static void resize(key_table *table, size_t count)
     free(allocated);
 }
 
-call_key *key_table_intern(key_table *table, call_key *key)
+call_key *key_table_intern(key_table *table, call_key *key, bool may_grow)
 {
     call_key **bucket = bucket_of(table, key->hash);
     for (call_key *each = *bucket; each; each = each->next) {
@@ -111,7 +111,7 @@ call_key *key_table_intern(key_table *table, call_key *key)
     }
     key->next = *bucket;
     *bucket = key;
-    if (++table->count > count_buckets(table))
+    if (++table->count > count_buckets(table) && may_grow)
         resize(table, 4 * count_buckets(table));
     return key;
 }

@@ -35,7 +35,7 @@ typedef struct {
 } key_table;
 
 /** Returns the table's key that equals `key`, having added `key` itself if there was none. */
-call_key *key_table_intern(key_table *table, call_key *key);
+call_key *key_table_intern(key_table *table, call_key *key, bool may_grow);
 
 /** Takes out a key that is in it, without freeing that. */
 void key_table_remove(key_table *table, call_key *key);

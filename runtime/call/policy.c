@@ -155,7 +155,7 @@ void policies_fork(fork_stage stage)
 /* ---- The other steps ---- */
 
 void *policy_attach(async_future *call, const policy_steps *steps, size_t size, bool is_gated,
-                    unsigned long flags)
+                    bool has_started)
 {
     call_policy *self = future_add_block(call, &(size_t){size});
     if (!self)
@@ -163,7 +163,11 @@ void *policy_attach(async_future *call, const policy_steps *steps, size_t size, 
     memset(self, 0, size);
     *self = (call_policy){
         .steps = steps, .call = call, .is_gated = is_gated, .generation = future_generation};
-    future_mark(call, FUTURE_HAS_POLICY | flags);
+    if (has_started)
+        future_mark(call, FUTURE_HAS_POLICY | FUTURE_STARTED);
+    else /* no other thread knows it yet */
+        atomic_store_explicit(&call->state, future_state(call) | FUTURE_HAS_POLICY,
+                              memory_order_relaxed);
     return self;
 }
 

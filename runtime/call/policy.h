@@ -12,10 +12,11 @@
 
 #include "future/watch.h"
 
-/** Gives a bound call, which is not queued, `size` bytes of zeros that start with its call_policy,
- * and `flags`. It can get no more blocks. Returns NULL for lack of memory. */
+/** Gives a bound call, which is not queued, `size` bytes of zeros that start with its call_policy.
+ * Unless it `has_started`, no other thread may know the call. It can get no more blocks. Returns
+ * NULL for lack of memory. */
 void *policy_attach(async_future *call, const policy_steps *steps, size_t size, bool is_gated,
-                    unsigned long flags);
+                    bool has_started);
 
 /** As executor_admit(). */
 async_status policy_admit(call_policy *self);
@@ -25,9 +26,7 @@ async_status policy_admit(call_policy *self);
 /** Returns a reference, or NULL if nobody else can cancel it or wait for it. */
 static inline async_future *policy_keep_if_shared(async_future *call)
 {
-    const async_abi_policies *policies = call->function->policies;
-    bool may_be_merged_into = policies && policies->unique_key;
-    return future_is_private(future_state(call)) && !may_be_merged_into ? NULL : async_retain(call);
+    return call_is_shared(call, future_state(call)) ? async_retain(call) : NULL;
 }
 
 /** Takes over that reference. */

@@ -20,7 +20,8 @@ typedef struct {
     size_t bytes;          /* that it would count for in the queue */
     async_reject_policy policy;
     int thread_error;
-    bool is_held; /* it only gets its place */
+    bool is_held;  /* it only gets its place */
+    bool is_gated; /* it is that, or needs screening, so no thread may be given it directly */
 } admission;
 
 /* ---- Under the executor's lock ---- */
@@ -65,10 +66,10 @@ static admission_result start_thread(admission *entry)
         return enqueue(entry);
     if (entry->executor->config.kind == ASYNC_THREAD_PER_TASK)
         return start_thread_for_one_call(entry);
-    entry->thread_error = worker_start(entry->executor, entry->is_held ? NULL : entry->call);
+    entry->thread_error = worker_start(entry->executor, entry->is_gated ? NULL : entry->call);
     if (entry->thread_error)
         return NO_THREAD;
-    if (entry->is_held)
+    if (entry->is_gated)
         return enqueue(entry);
     capacity_take(entry->executor);
     return ACCEPTED;
@@ -196,7 +197,7 @@ static admission_result apply_policy(admission *entry)
             return now;
     }
     /* To run it here, or from the store, would let it pass the calls that it must wait for. */
-    if (entry->is_held &&
+    if (entry->is_gated &&
         (entry->policy == ASYNC_CALLER_RUNS ||
          (entry->policy == ASYNC_PERSIST && entry->call->function->policies->serial_key)))
         return wait_for_capacity(entry);
@@ -252,7 +253,8 @@ RARE static async_status admit_slowly(async_executor *executor, async_future *ca
                        .call = call,
                        .bytes = call_bytes(call),
                        .policy = executor->config.reject,
-                       .is_held = is_kept != NULL};
+                       .is_held = is_kept != NULL,
+                       .is_gated = is_kept || call_needs_screening(call)};
     caller_state caller = caller_save();
     executor_retain(executor); /* a destroy may end while this caller is blocked */
     executor_note_use(executor);
@@ -369,7 +371,9 @@ __attribute__((noinline)) static async_status admit_own(async_future *call, work
 async_status executor_admit(async_future *call)
 {
     worker_context *maker = maker_of(call);
-    return maker && call_is_small(call) ? admit_own(call, maker) : admit_under_lock(call, NULL);
+    return maker && call_is_small(call) && !call_needs_screening(call)
+               ? admit_own(call, maker)
+               : admit_under_lock(call, NULL);
 }
 
 /* ---- Calls that are held ---- */

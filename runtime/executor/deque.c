@@ -67,13 +67,13 @@ static bool move_to_new_ring(call_deque *deque)
     for (size_t position = deque->top; position != deque->bottom; position++) {
         deque_entry entry = *deque_at(deque, position);
         if (entry.call) {
-            entry.batch = batch = deque_is_before(previous, entry.batch) ? length : batch;
+            entry.batch = batch = queue_is_before(previous, entry.batch) ? length : batch;
             queue_place_of(entry.call)->position = length;
             entries[length++] = entry;
             previous = position;
         }
     }
-    deque->batch = deque_is_before(previous, deque->batch) ? length : batch;
+    deque->batch = queue_is_before(previous, deque->batch) ? length : batch;
     free(deque->entries);
     deque->entries = entries;
     deque->size = size;

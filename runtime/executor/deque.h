@@ -29,9 +29,9 @@ typedef struct call_deque {
     size_t batch;       /* `bottom`, when its worker last popped */
     atomic_size_t length;
     atomic_ullong pushes;
-    unsigned long long held_pushes; /* of those, calls that had been held */
-    atomic_ullong seen;             /* `pushes`, when a thief last looked */
-    atomic_uint stolen;             /* since its worker last began or took back a call */
+    atomic_ullong held_pushes; /* of those, calls that had been held */
+    atomic_ullong seen;        /* `pushes`, when a thief last looked */
+    atomic_uint stolen;        /* since its worker last began or took back a call */
     unsigned places;
     atomic_bool is_open, borrows; /* these change under the executor's lock too */
 
@@ -64,6 +64,11 @@ static inline size_t deque_length(const call_deque *deque)
     return atomic_load_explicit(&deque->length, memory_order_relaxed);
 }
 
+static inline unsigned long long deque_held_pushes(const call_deque *deque)
+{
+    return atomic_load_explicit(&deque->held_pushes, memory_order_relaxed);
+}
+
 static inline bool deque_is_open(const call_deque *deque)
 {
     return atomic_load_explicit(&deque->is_open, memory_order_relaxed);
@@ -83,12 +88,6 @@ static inline void deque_forget_thefts(call_deque *deque)
 {
     if (unlikely(atomic_load_explicit(&deque->stolen, memory_order_relaxed) > 0))
         atomic_store_explicit(&deque->stolen, 0, memory_order_relaxed);
-}
-
-/** Compares positions, which may wrap. */
-static inline bool deque_is_before(size_t a, size_t b)
-{
-    return (ptrdiff_t)(a - b) < 0;
 }
 
 /* ---- These need the deque's lock ---- */
@@ -129,10 +128,11 @@ static ALWAYS_INLINE bool deque_push(call_deque *deque, async_future *call,
         atomic_store_explicit(&deque->pushes, serial, memory_order_relaxed);
         atomic_store_explicit(&deque->length, deque_length(deque) + 1, memory_order_relaxed);
         if (was_held)
-            deque->held_pushes++;
+            atomic_store_explicit(&deque->held_pushes, deque_held_pushes(deque) + 1,
+                                  memory_order_relaxed);
         else
             deque->places--;
-        if (deque_is_before(deque->bottom, deque->batch))
+        if (queue_is_before(deque->bottom, deque->batch))
             deque->batch = deque->bottom;
         queue_place_of(call)->position = deque->bottom;
         *deque_at(deque, deque->bottom++) =
@@ -153,7 +153,7 @@ static inline async_future *deque_pop(call_deque *deque, bool from_latest_batch)
     if (deque_length(deque) > 0) {
         deque_entry *last = deque_at(deque, deque->bottom - 1);
         size_t position = deque->top;
-        if (from_latest_batch && deque_is_before(position, last->batch))
+        if (from_latest_batch && queue_is_before(position, last->batch))
             position = last->batch;
         while (!deque_at(deque, position)->call)
             position++;

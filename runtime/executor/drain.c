@@ -15,8 +15,8 @@ enum { PATIENCE_MS = 3000 }; /* a longer drain says what it waits for */
 /* Needs the executor's lock. */
 static bool is_idle(async_executor *executor)
 {
-    return executor_active(executor) == 0 && executor_gated(executor) == 0 &&
-           executor_queued(executor) == 0;
+    return executor_active(executor) == 0 && executor_queued(executor) == 0 &&
+           executor_gated(executor) == 0;
 }
 
 /* A loop's calls run on its own thread, or on this one if it has none. */

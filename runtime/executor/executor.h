@@ -148,10 +148,24 @@ static inline unsigned long long executor_submitted(const async_executor *execut
            deques_pushes(&executor->state.deques, false);
 }
 
-/** Counts the accepted calls that wait for a key or a limit. Needs its lock. */
+/** Counts the accepted calls that wait for a key or a limit. Needs its lock. A queued call can
+ * become one of them even so, so count those first. */
 static inline size_t executor_gated(const async_executor *executor)
 {
-    return executor->state.capacity.held - (size_t)deques_pushes(&executor->state.deques, true);
+    const executor_state *state = &executor->state;
+    size_t released = (size_t)deques_pushes(&state->deques, true);
+    return state->capacity.held + queue_count_set_aside(&state->queue) - released;
+}
+
+/** See queue_screen() and queue_set_aside(). */
+static inline void executor_screen(async_executor *executor)
+{
+    queue_screen(&executor->state.queue, true);
+}
+
+static inline void executor_set_aside(async_future *call)
+{
+    queue_set_aside(&call->executor->state.queue, call);
 }
 
 /** Removes one of its calls and returns true, if that is still queued. Needs its lock. */
@@ -161,15 +175,17 @@ static inline bool executor_withdraw(async_executor *executor, async_future *cal
            queue_withdraw(&executor->state.queue, call);
 }
 
-/** Counts a call of it that is held from now on, for 1, or is no longer, for -1. */
-static inline void executor_count_hold(async_executor *executor, hold_reason reason, int change)
-{
-    atomic_fetch_add_explicit(&executor->state.holds[reason], (size_t)change, memory_order_relaxed);
-}
-
 static inline size_t executor_holds(const async_executor *executor, hold_reason reason)
 {
     return atomic_load_explicit(&executor->state.holds[reason], memory_order_relaxed);
+}
+
+/** Counts a call of it that is held from now on, for 1, or is no longer, for -1. Needs the lock
+ * under which calls are held for that reason. */
+static inline void executor_count_hold(async_executor *executor, hold_reason reason, int change)
+{
+    atomic_store_explicit(&executor->state.holds[reason],
+                          executor_holds(executor, reason) + (size_t)change, memory_order_relaxed);
 }
 
 /** Makes the descriptor readable. Needs the executor's lock. */

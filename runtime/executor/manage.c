@@ -142,6 +142,7 @@ void async_executor_snapshot_sized(async_executor *executor, async_executor_stat
     if (!(executor = declared_or_default(executor)))
         return;
     executor_state *state = &executor->state;
+    executor_screen(executor);
     executor_lock(executor);
     async_executor_stats now = {.threads = (size_t)state->workers.threads,
                                 .peak_threads = (size_t)state->workers.peak_threads,
@@ -161,6 +162,7 @@ void executor_inspect(async_executor *executor,
                       void (*look)(const executor_view *view, void *context), void *context)
 {
     executor_state *state = &executor->state;
+    queue_screen(&state->queue, false);
     executor_lock(executor);
     executor_view view = {
         state->workers.threads, executor_queued(executor), 0, &state->contexts.all, &state->queue,

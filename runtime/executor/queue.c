@@ -106,19 +106,37 @@ static inline async_future *first_call(call_queue *queue)
     return NULL;
 }
 
+static queue_cursor cursor_at_head(const call_queue *queue)
+{
+    return (queue_cursor){head_position(queue), queue->head.chunk, queue->head.index};
+}
+
+/* Moves it past one slot, which must be before the tail, and returns what that holds. */
+static async_future *cursor_step(queue_cursor *at)
+{
+    if (at->index == QUEUE_CHUNK_SLOTS)
+        *at = (queue_cursor){at->position, at->chunk->next, 0};
+    at->position++;
+    return at->chunk->slots[at->index++];
+}
+
 static async_future *find_call(call_queue *queue, queue_test *is_found, void *context)
 {
-    size_t left = refresh_span(queue);
-    const queue_chunk *chunk = left > 0 ? queue->head.chunk : NULL;
-    for (unsigned index = queue->head.index; left > 0; left--, index++) {
-        if (index == QUEUE_CHUNK_SLOTS) {
-            chunk = chunk->next;
-            index = 0;
-        }
-        if (chunk->slots[index] && is_found(chunk->slots[index], chunk->queued_at[index], context))
-            return chunk->slots[index];
+    if (refresh_span(queue) == 0)
+        return NULL;
+    for (queue_cursor at = cursor_at_head(queue); at.position != queue->head.known_tail;) {
+        async_future *call = cursor_step(&at);
+        if (call && is_found(call, at.chunk->queued_at[at.index - 1], context))
+            return call;
     }
     return NULL;
+}
+
+/* Returns whether the call is still in the queue. */
+static inline bool screen(async_future *call, bool may_allocate)
+{
+    call_policy *policy = call_policy_of(call);
+    return !policy_needs_screening(policy) || policy->steps->screen(policy, may_allocate);
 }
 
 static void leave_hole(call_queue *queue, async_future *call)
@@ -126,6 +144,11 @@ static void leave_hole(call_queue *queue, async_future *call)
     *queue_place_of(call)->slot = NULL;
     queue_mark_taken(call);
     queue->head.holes++;
+}
+
+static void remove_call(call_queue *queue, async_future *call)
+{
+    leave_hole(queue, call);
     first_call(queue); /* so that a queue of nothing but holes is empty */
 }
 
@@ -148,6 +171,10 @@ static inline void prefetch_ahead(const call_queue *queue, const async_future *t
         prefetch_whole(nearer, nearer->size_class);
     if (nearer && nearer->has_blocks)
         prefetch_whole(nearer->blocks.block, RECORD_SMALL_CLASSES - 1);
+    const async_future *nearest = nearer ? call_ahead(queue, PREFETCH_DISTANCE / 4) : NULL;
+    const call_policy *policy = nearest ? call_policy_of(nearest) : NULL;
+    if (policy)
+        prefetch_to_write(policy->key);
 }
 
 /* ---- Operations ---- */
@@ -173,15 +200,48 @@ async_future *queue_pop_after(call_queue *queue, queue_view *view, bool has_ende
     lock_acquire(&queue->head.lock);
     queue->head.ended += has_ended;
     async_future *call = first_call(queue);
+    bool has_set_aside = call && !screen(call, true);
+    if (unlikely(has_set_aside))
+        call = NULL;
     if (call) {
         advance(queue);
         queue_mark_taken(call);
     }
-    *view = (queue_view){head_position(queue), queue->head.known_tail - head_position(queue)};
+    *view = (queue_view){head_position(queue), queue->head.known_tail - head_position(queue),
+                         has_set_aside};
     if (call && view->calls_left > PREFETCH_DISTANCE)
         prefetch_ahead(queue, call);
     lock_release(&queue->head.lock);
     return call;
+}
+
+void queue_screen(call_queue *queue, bool may_allocate)
+{
+    enum { MOST_WITHOUT_MEMORY = 512 };
+    size_t end = atomic_load_explicit(&queue->tail.screen_until, memory_order_acquire);
+    if (!queue_is_before(atomic_load(&queue->head.position), end))
+        return;
+    lock_acquire(&queue->head.lock);
+    refresh_span(queue);
+    if (queue_is_before(queue->head.known_tail, end)) /* that call is being pushed */
+        end = queue->head.known_tail;
+    queue_cursor *at = &queue->head.screened;
+    if (!queue_is_before(head_position(queue), at->position)) /* its chunk may be gone */
+        *at = cursor_at_head(queue);
+    for (int slots = 0;
+         queue_is_before(at->position, end) && (may_allocate || slots++ < MOST_WITHOUT_MEMORY);) {
+        async_future *call = cursor_step(at);
+        if (call)
+            screen(call, may_allocate);
+    }
+    lock_release(&queue->head.lock);
+}
+
+void queue_set_aside(call_queue *queue, async_future *call)
+{
+    atomic_store_explicit(&queue->head.set_aside, queue_count_set_aside(queue) + 1,
+                          memory_order_release);
+    leave_hole(queue, call); /* for the worker that would have taken the call to skip */
 }
 
 static bool is_expendable(async_future *call, stamp queued_at, void *context)
@@ -195,7 +255,7 @@ async_future *queue_evict(call_queue *queue)
     lock_acquire(&queue->head.lock);
     async_future *found = find_call(queue, is_expendable, NULL);
     if (found)
-        leave_hole(queue, found);
+        remove_call(queue, found);
     lock_release(&queue->head.lock);
     return found;
 }
@@ -213,7 +273,7 @@ bool queue_withdraw(call_queue *queue, async_future *call)
     lock_acquire(&queue->head.lock);
     bool queued = atomic_load_explicit(&call->queued, memory_order_relaxed) == QUEUED_IN_SHARED;
     if (queued)
-        leave_hole(queue, call);
+        remove_call(queue, call);
     lock_release(&queue->head.lock);
     return queued;
 }

@@ -2,7 +2,10 @@
  * shrinks with its content. The two ends have their own locks and cache lines, so callers and
  * workers meet only in `tail.position`. The tail's lock is the executor's; the head's is taken
  * here. A call that is withdrawn leaves a hole, which the head skips. All zeros is an empty queue.
- */
+ *
+ * A call that `needs_screening` must be shown to its policy before it may run, and the policy may
+ * set it aside. That happens once, and in the order of the queue: when the call is popped, or
+ * earlier if somebody needs to know. */
 #ifndef ASYNCRT_EXECUTOR_QUEUE_H
 #define ASYNCRT_EXECUTOR_QUEUE_H
 
@@ -19,8 +22,15 @@ typedef struct queue_chunk {
 } queue_chunk;
 
 typedef struct {
+    size_t position;
+    const queue_chunk *chunk;
+    unsigned index;
+} queue_cursor;
+
+typedef struct {
     struct {
         _Alignas(CACHE_LINE) atomic_size_t position; /* slots ever filled */
+        atomic_size_t screen_until;                  /* past the last call that needed it */
         queue_chunk *chunk;
         unsigned index;       /* in `chunk` */
         unsigned stamped_end; /* the slots up to here have their stamps already */
@@ -34,12 +44,20 @@ typedef struct {
         unsigned index;         /* in `chunk` */
         size_t holes;
         size_t ended; /* see queue_pop_after() */
+        atomic_size_t set_aside;
+        queue_cursor screened; /* how far queue_screen() has come */
     } head;
     struct { /* only after queue_reserve(), since it slows both ends */
         _Alignas(CACHE_LINE) atomic_bool is_kept;
         _Atomic(queue_chunk *) chunk; /* from the head, for the tail; or NULL */
     } spare;
 } call_queue;
+
+/** Compares positions, which may wrap. */
+static inline bool queue_is_before(size_t a, size_t b)
+{
+    return (ptrdiff_t)(a - b) < 0;
+}
 
 bool queue_prepare_slots(call_queue *queue);
 
@@ -66,13 +84,16 @@ static ALWAYS_INLINE bool queue_push(call_queue *queue, async_future *call)
 {
     if (unlikely(queue->tail.index == queue->tail.stamped_end) && !queue_prepare_slots(queue))
         return false;
+    size_t position = atomic_load_explicit(&queue->tail.position, memory_order_relaxed);
     async_future **slot = &queue->tail.chunk->slots[queue->tail.index++];
     *slot = call;
-    queue_place_of(call)->slot = slot;
+    call_policy *policy = call_policy_of(call);
+    (policy ? &policy->place : &call->place)->slot = slot;
+    if (policy_needs_screening(policy))
+        atomic_store_explicit(&queue->tail.screen_until, position + 1, memory_order_release);
     tools_release(&queue->tail);
     /* Release: a cancel may be looking at the call already. */
     atomic_store_explicit(&call->queued, QUEUED_IN_SHARED, memory_order_release);
-    size_t position = atomic_load_explicit(&queue->tail.position, memory_order_relaxed);
     /* Release: publishes the slot, its chunk and the call. Pairs with the acquire in queue.c. */
     atomic_store_explicit(&queue->tail.position, position + 1, memory_order_release);
     return true;
@@ -99,19 +120,38 @@ size_t queue_length(call_queue *queue);
 typedef struct {
     size_t position;
     size_t calls_left; /* that the head knows of; the tail may have moved on */
+    bool has_set_aside;
 } queue_view;
 
-/** Removes and returns the first call, or NULL. It also counts the call before, if that
- * `has_ended`, which so needs no atomic operation of its own. */
+/** Removes and returns the first call; or NULL, if there is none or it has been set aside. It also
+ * counts the call before, if that `has_ended`, which so needs no atomic operation of its own. */
 async_future *queue_pop_after(call_queue *queue, queue_view *view, bool has_ended);
 
+/** Returns NULL only if the queue is empty. */
 static inline async_future *queue_pop(call_queue *queue)
 {
-    return queue_pop_after(queue, &(queue_view){0}, false);
+    queue_view view = {.has_set_aside = true};
+    async_future *call = NULL;
+    while (view.has_set_aside)
+        call = queue_pop_after(queue, &view, false);
+    return call;
 }
 
 /** Returns that count. A pop that this misses sees what this thread has stored before. */
 size_t queue_count_ended(call_queue *queue);
+
+/** Screens the calls that are queued now. Unless it `may_allocate`, it stops after some hundreds.
+ */
+void queue_screen(call_queue *queue, bool may_allocate);
+
+/** For the `screen` step: removes the call, which keeps its place in the executor. */
+void queue_set_aside(call_queue *queue, async_future *call);
+
+/** Counts the calls ever set aside. */
+static inline size_t queue_count_set_aside(const call_queue *queue)
+{
+    return atomic_load_explicit(&queue->head.set_aside, memory_order_acquire);
+}
 
 /** Removes and returns the first call that is not essential, or NULL. */
 async_future *queue_evict(call_queue *queue);

@@ -260,8 +260,11 @@ static inline bool is_called_off(unsigned long state, const async_executor *exec
 __attribute__((noinline)) static bool start_slowly(async_future *call, run_accounting accounting)
 {
     call_policy *policy = call_policy_of(call);
+    unsigned long state = future_state(call);
     /* A write, so that async_withdraw() either sees this or shows here. */
-    bool is_off = is_called_off(future_mark(call, FUTURE_STARTED), call->executor);
+    if (call_is_shared(call, state))
+        state = future_mark(call, FUTURE_STARTED);
+    bool is_off = is_called_off(state, call->executor);
     failure *why =
         !is_off && policy && policy->steps->starting ? policy->steps->starting(policy) : NULL;
     if (!is_off && !why) {
@@ -337,6 +340,18 @@ static inline bool may_owe_place(const worker_context *own, const async_abi_func
            !atomic_load_explicit(&executor->state.can_grow, memory_order_relaxed);
 }
 
+/* As call_end_unwatched(), for a call whose policy has nobody to tell but the calls behind it. */
+__attribute__((noinline)) static bool end_unshared_attempts(async_future *call)
+{
+    const call_policy *policy = call_policy_of(call);
+    unsigned long state = future_state(call);
+    if (!policy || !policy->steps->screen || call_is_shared(call, state) ||
+        (state & FUTURE_WATCHED))
+        return false;
+    call_end(call, NULL);
+    return true;
+}
+
 /* Sets `*in_body` to the call for as long as its body runs. */
 static ALWAYS_INLINE void run_and_end(async_future *call, run_accounting accounting,
                                       worker_context *own, async_future *volatile *in_body)
@@ -366,7 +381,7 @@ static ALWAYS_INLINE void run_and_end(async_future *call, run_accounting account
     /* After a fork in the body, the child's executor never accepted this call. */
     bool holds_capacity = accounting == RUN_HOLDS_CAPACITY && !future_is_inherited(call);
     if (holds_capacity && !outcome && may_owe_place(own, call->function) &&
-        call_end_unwatched(call)) {
+        (call_end_unwatched(call) || end_unshared_attempts(call))) {
         own->owes_place = true;
         return;
     }

@@ -16,7 +16,8 @@
  * they go fastest when one worker takes them, in batches, some way behind the caller.
  * None of this bears on correctness: every delay here is short, and ends by itself. */
 
-/** How far the queue's head had got at some time. All zeros is no reading. */
+/** How many calls had come through the shared queue to be run, at some time. All zeros is no
+ * reading. */
 typedef struct {
     instant time;
     size_t position;
@@ -33,10 +34,10 @@ typedef struct {
 enum { BACKOFF_BATCH_PAUSES = 56, BACKOFF_LONG_BATCH = 96, BACKOFF_OVERTAKES_PER_READING = 16 };
 
 /** Takes a new reading. Returns whether calls have gone too fast to share since the last one. */
-static bool backoff_is_fast(backoff_reading *last, const call_queue *queue);
+static bool backoff_is_fast(backoff_reading *last, const executor_state *state);
 
-/** Call it after running a call. Returns whether to stand aside. */
-static inline bool backoff_after_call(backoff *seen, const call_queue *queue, queue_view view)
+/** Call it after running a call, or setting one aside. Returns whether to stand aside. */
+static inline bool backoff_after_call(backoff *seen, const executor_state *state, queue_view view)
 {
     size_t previous = seen->position;
     seen->position = view.position;
@@ -44,9 +45,9 @@ static inline bool backoff_after_call(backoff *seen, const call_queue *queue, qu
         seen->batch_end = view.position;
         return false;
     }
-    if (unlikely(view.position != previous + 1) &&
+    if (unlikely(view.position != previous + 1 || view.has_set_aside) &&
         seen->overtakes++ % BACKOFF_OVERTAKES_PER_READING == 0 &&
-        backoff_is_fast(&seen->reading, queue))
+        backoff_is_fast(&seen->reading, state))
         return true;
     if (unlikely(view.calls_left == 0)) {
         if (view.position - seen->batch_end < BACKOFF_LONG_BATCH && spin_can_help())
@@ -57,27 +58,30 @@ static inline bool backoff_after_call(backoff *seen, const call_queue *queue, qu
 }
 
 /** Naps for as long as other workers keep up that speed. */
-static void backoff_stand_aside(const call_queue *queue);
+static void backoff_stand_aside(const executor_state *state);
 
 #define FAST_CALL INT64_C(250) /* nanoseconds */
 #define NAP (200 * MICROSECOND)
 
-static bool backoff_is_fast(backoff_reading *last, const call_queue *queue)
+static bool backoff_is_fast(backoff_reading *last, const executor_state *state)
 {
     backoff_reading before = *last;
-    *last = (backoff_reading){spin_clock(),
-                              atomic_load_explicit(&queue->head.position, memory_order_relaxed)};
+    size_t position = atomic_load_explicit(&state->queue.head.position, memory_order_relaxed) -
+                      queue_count_set_aside(&state->queue);
+    for (const call_deque *each = deques_first(&state->deques); each; each = each->next)
+        position += (size_t)deque_held_pushes(each);
+    *last = (backoff_reading){spin_clock(), position};
     return before.time != 0 &&
-           last->time - before.time < FAST_CALL * (instant)(last->position - before.position);
+           last->time - before.time < FAST_CALL * (ptrdiff_t)(position - before.position);
 }
 
-static void backoff_stand_aside(const call_queue *queue)
+static void backoff_stand_aside(const executor_state *state)
 {
     backoff_reading last = {0};
-    backoff_is_fast(&last, queue);
+    backoff_is_fast(&last, state);
     do
         spin_nap(NAP);
-    while (backoff_is_fast(&last, queue));
+    while (backoff_is_fast(&last, state));
 }
 
 enum { LEAST_STACK = 32 << 10 }; /* that is left for a call which a waiting worker runs */
@@ -231,7 +235,7 @@ static void idle(worker *self, bool is_spare)
             break;
         if (is_spare && state->workers.searchers == 1) {
             executor_unlock(executor);
-            backoff_stand_aside(&state->queue);
+            backoff_stand_aside(state);
             executor_lock(executor);
             is_spare = may_poll = false;
         } else if (has_work && !(is_spare && may_stay(executor))) {
@@ -241,9 +245,9 @@ static void idle(worker *self, bool is_spare)
             may_poll = false;
         } else {
             backoff_reading asleep = {0};
-            backoff_is_fast(&asleep, &state->queue);
+            backoff_is_fast(&asleep, state);
             has_expired = !sleep_until_roused(self);
-            is_spare = backoff_is_fast(&asleep, &state->queue);
+            is_spare = backoff_is_fast(&asleep, state);
             may_poll = !has_expired;
         }
     }
@@ -292,14 +296,14 @@ static inline bool run_next(worker *self, bool *is_spare)
         settle_place(own);
     async_future *call = has_deques ? pick_from_deques(&self->picker, own) : NULL;
     queue_view view;
-    bool is_shared = !call && (call = pop_shared(own, &view));
-    if (!call && has_deques)
+    bool is_shared = !call && ((call = pop_shared(own, &view)) || view.has_set_aside);
+    if (!call && !is_shared && has_deques)
         call = pick_by_stealing(&self->picker, own, is_spare);
     if (likely(call))
         call_run(call, RUN_HOLDS_CAPACITY);
     if (is_shared && !(own->deque && deque_length(own->deque) > 0))
-        *is_spare = backoff_after_call(&self->backoff, &state->queue, view);
-    return call != NULL;
+        *is_spare = backoff_after_call(&self->backoff, state, view);
+    return call || is_shared;
 }
 
 static void serve_queue(worker *self)
@@ -436,6 +440,8 @@ help worker_help(async_executor *pool, async_future *call)
 {
     if (!atomic_load(&call->queued))
         return NOT_QUEUED;
+    if (call_needs_screening(call))
+        executor_screen(pool);
     executor_lock(pool);
     bool has_free_worker = pool->state.workers.searchers + pool->state.workers.sleeper_count > 0;
     bool is_taken = !has_free_worker && executor_withdraw(pool, call);

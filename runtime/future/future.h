@@ -36,8 +36,8 @@ enum {
     FUTURE_HAS_WORK = 1 << 10, /* a watcher is more than a sleeping thread */
     FUTURE_HAS_DEADLINE = 1 << 11,
     FUTURE_HAS_POLICY = 1 << 12, /* its first block is a call_policy */
-    FUTURE_STARTED = 1 << 13,    /* only with a policy: its body has begun, once at least */
-    FUTURE_TIMED_OUT = 1 << 14,  /* the present attempt has been asked to stop */
+    FUTURE_STARTED = 1 << 13, /* only if shared, with a policy: its body has begun, once at least */
+    FUTURE_TIMED_OUT = 1 << 14, /* the present attempt has been asked to stop */
     FUTURE_REFERENCE = 1 << 15,
 };
 
@@ -110,6 +110,9 @@ typedef struct {
     failure *(*starting)(call_policy *self);
     /* Its hold is over or called off. NULL if it is never held. */
     void (*resume)(call_policy *self);
+    /* For a call that `needs_screening`, under the lock of its queue's head. Returns true to leave
+     * it there, or has taken it with executor_set_aside(). May be NULL. */
+    bool (*screen)(call_policy *self, bool may_allocate);
 } policy_steps;
 
 typedef enum {
@@ -125,6 +128,7 @@ typedef enum {
 struct call_policy {
     const policy_steps *steps;
     async_future *call;
+    struct call_key *key; /* of @serial, or NULL; here, so that the queue can prefetch it */
     queue_place place;    /* here, since a deadline may store a failure while it is queued again */
     bool keeps_arguments; /* the policy lets go of them, since they serve several attempts */
     bool is_gated;        /* this starts a gated_call */
@@ -133,7 +137,8 @@ struct call_policy {
     bool follows_wall_clock;
     uint8_t reason; /* a hold_reason, for its next or present wait for a time */
     uint8_t generation;
-    list_node held; /* these two are under the lock of call/policy.c */
+    atomic_bool needs_screening; /* see executor/queue.h */
+    list_node held;              /* these two are under the lock of call/policy.c */
     struct timed_action *release;
 };
 
@@ -213,6 +218,17 @@ static inline call_policy *call_policy_of(const async_future *call)
                : NULL;
 }
 
+/** Takes NULL too. */
+static inline bool policy_needs_screening(const call_policy *policy)
+{
+    return unlikely(policy) && atomic_load_explicit(&policy->needs_screening, memory_order_acquire);
+}
+
+static inline bool call_needs_screening(const async_future *call)
+{
+    return policy_needs_screening(call_policy_of(call));
+}
+
 /** Sets flags, and returns the state before. */
 static inline unsigned long future_mark(async_future *future, unsigned long flags)
 {
@@ -226,6 +242,13 @@ static inline unsigned long future_mark(async_future *future, unsigned long flag
 static inline bool future_is_private(unsigned long state)
 {
     return state < 2UL * FUTURE_REFERENCE;
+}
+
+/** For its runner: returns whether the program has the call's future, or may get it by a merge. */
+static inline bool call_is_shared(const async_future *call, unsigned long state)
+{
+    const async_abi_policies *policies = call->function->policies;
+    return !future_is_private(state) || (policies && policies->unique_key);
 }
 
 /** Returns `*size` more bytes that the future owns, or NULL. Raises `*size` to what there is. */

@@ -35,11 +35,11 @@
 
 /* In lock order: a module's lock may be held while a later one's is taken. */
 static void (*const modules[])(fork_stage) = {
-    backlog_fork,     join_fork,     poller_fork,     leases_fork,     group_commit_fork,
-    catalog_fork,     shutdown_fork, wall_clock_fork, scheduler_fork,  policies_fork,
-    attempts_fork,    gates_fork,    rules_fork,      events_fork,     declared_fork,
-    environment_fork, registry_fork, contexts_fork,   dependency_fork, report_fork,
-    body_fork,        timings_fork,  watch_fork,      records_fork,    timer_fork,
+    backlog_fork,  join_fork,     poller_fork,     leases_fork,     group_commit_fork,
+    catalog_fork,  shutdown_fork, wall_clock_fork, scheduler_fork,  policies_fork,
+    attempts_fork, rules_fork,    events_fork,     declared_fork,   environment_fork,
+    gates_fork,    registry_fork, contexts_fork,   dependency_fork, report_fork,
+    body_fork,     timings_fork,  watch_fork,      records_fork,    timer_fork,
     thread_fork,
 };
 

@@ -282,7 +282,8 @@ async_future *job_create(job_spec spec)
     size_t name_size = strlen(spec.name) + 1;
     async_future *call = future_new(ROLE_CALL, &(size_t){sizeof(job) + name_size});
     bool is_ready = call && (!spec.executor->has_decorator || decoration_add(call));
-    call_policy *policy = is_ready ? policy_attach(call, &steps, sizeof *policy, false, 0) : NULL;
+    call_policy *policy =
+        is_ready ? policy_attach(call, &steps, sizeof *policy, false, false) : NULL;
     if (!policy) {
         async_release(call);
         return future_out_of_memory(spec.name);

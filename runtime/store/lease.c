@@ -485,7 +485,7 @@ static stored_call *bind(async_future *call, async_executor *executor, const sto
     if (call->decorated)
         decoration_load(call, context);
     free(context);
-    return gate_attach(call, &stored_steps, sizeof(stored_call), row->timeout, 0);
+    return gate_attach(call, &stored_steps, sizeof(stored_call), row->timeout, false);
 }
 
 void lease_start(lease *self, const async_abi_stored *stored, bool is_own, const store_row *row)

@@ -3,9 +3,11 @@
 #include "policies/program/calls.h"
 #include "support/test.h"
 
+#include <fcntl.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -146,6 +148,66 @@ static size_t count_queued(void)
     return stats.queued;
 }
 
+static char order[16];
+
+static void note_order(int key, int number)
+{
+    hold_up_number_0(key, number);
+    order[strlen(order)] = (char)('0' + number);
+}
+
+TEST(a_call_with_a_rate_or_a_delay_joins_its_line_behind_those_still_in_the_queue)
+{
+    ticket own = {0};
+    setenv("ASYNC_WITH_ALL_TIMEOUT", "1h", true);
+    sem_init(&may_go, 0, 0);
+    setenv("ASYNC_WORK_CORE", "1", true);
+    body = note_order;
+    plain(0, 0);
+    in_order(1, 1);
+    also_in_order(1, 2);
+    with_all(1, 3, &own);
+    in_order(1, 4);
+    async_future *last = in_order_async_with(&(async_options){.delay = 1}, 1, 5);
+    sem_post(&may_go);
+    ck_assert_int_eq(finish(last), ASYNC_OK);
+    ck_assert_str_eq(order, "012345");
+}
+
+TEST_LOOP(calls_that_no_worker_has_reached_show_as_held, 2)
+{
+    occupy_the_pool();
+    for (int i = 1; i <= 4; i++) {
+        in_order(1, i);
+        two_at_once(0, i);
+    }
+    if (_i == 0) {
+        char *metrics = async_metrics();
+        assert_contains(metrics, "{executor=\"work\",reason=\"key\"} 3\n");
+        assert_contains(metrics, "{executor=\"work\",reason=\"limit\"} 2\n");
+        free(metrics);
+    } else {
+        int file = open("dump", O_WRONLY | O_CREAT, 0600);
+        async_dump(file);
+        close(file);
+        ck_assert_str_eq(run("grep -c held: dump").out, "5\n");
+    }
+    ck_assert_uint_eq(count_queued(), 3);
+    sem_post(&may_go);
+    ck_assert(async_shutdown() == ASYNC_OK && runs == 9);
+}
+
+TEST_LOOP(a_returned_future_that_is_queued_behind_the_calls_own_key_is_an_error, 2)
+{
+    async_set_error_handler(ignore_error, NULL);
+    occupy_the_pool();
+    async_future *stuck = (_i ? follow_own_key_indirectly : follow_own_key)(1);
+    sem_post(&may_go);
+    ck_assert_int_eq(finish(stuck), ASYNC_INVALID);
+    sem_post(&may_go); /* the held call still runs */
+    ck_assert(async_shutdown() == ASYNC_OK && runs == 2);
+}
+
 TEST(a_delayed_call_that_is_cancelled_in_the_queue_is_disposed_of_once)
 {
     ticket moved = {0};
@@ -268,7 +330,7 @@ static struct {
     int last; /* the key is its lock */
 } keys[CALLERS * KEYS];
 
-static atomic_int running, made;
+static atomic_int running[2], made;
 static atomic_int overlaps, excesses, overtakes, late_withdrawals;
 static unsigned long seed;
 
@@ -283,10 +345,16 @@ static bool is_delayed(int number)
     return number % 50 == 0;
 }
 
+/* A call without one is screened in the queue. They come in runs, and share their keys. */
+static bool has_rate(int number)
+{
+    return number / 40 % 4 == 0;
+}
+
 static void check_rules(int key, int number)
 {
     overlaps += keys[key].inside++ != 0;
-    excesses += ++running > 3;
+    excesses += ++running[has_rate(number)] > (has_rate(number) ? 3 : 2);
     overtakes += !is_delayed(number) && number < keys[key].last;
     keys[key].last = is_delayed(number) ? keys[key].last : number;
     unsigned long dice = seed + (unsigned long)number * 8 + (unsigned long)calls[number].runs++;
@@ -296,9 +364,9 @@ static void check_rules(int key, int number)
         async_fail(1, "on purpose");
     else if (choice < 50)
         async_snooze(0);
-    else if (choice == 50)
+    else if (choice == 50 && has_rate(number)) /* and so a timeout */
         async_sleep(60000);
-    running--;
+    running[has_rate(number)]--;
     keys[key].inside--;
 }
 
@@ -313,9 +381,14 @@ static void *be_a_caller(void *first)
     int caller = *(int *)first;
     unsigned long dice = seed + (unsigned long)caller;
     for (int number = caller * CALLS; number < (caller + 1) * CALLS; number++, made++) {
-        async_future *future =
-            with_all_async_with(&(async_options){.delay = is_delayed(number)},
-                                caller * KEYS + (int)roll(&dice, KEYS), number, &calls[number].own);
+        int key = caller * KEYS + (int)roll(&dice, KEYS);
+        if (!has_rate(number) && !is_delayed(number) && roll(&dice, 2)) { /* it has no future */
+            without_a_rate(key, number, &calls[number].own);
+            calls[number].endings++;
+            continue;
+        }
+        async_future *future = (has_rate(number) ? with_all_async_with : without_a_rate_async_with)(
+            &(async_options){.delay = is_delayed(number)}, key, number, &calls[number].own);
         async_on_done(future, count_ending, &calls[number].endings);
         unsigned long choice = roll(&dice, 32);
         if (choice < 2)

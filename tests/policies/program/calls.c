@@ -106,6 +106,14 @@ void with_all(int key, int number, ticket *own)
     body(key, number);
 }
 
+/* @async @retain(own, retain, release) @serial(key) @limit(running = 2)
+ * @retry(attempts = 3, backoff = 0ms) */
+void without_a_rate(int key, int number, ticket *own)
+{
+    (void)own;
+    body(key, number);
+}
+
 /* @async @move(moved, discard) @unique(key) */
 int merging(int key, int number, ticket *moved)
 {
