@@ -208,9 +208,12 @@ static admission_result apply_policy(admission *entry)
         return RUN_HERE;
     case ASYNC_DISCARD_OLDEST:
         return replace_oldest(entry);
+    case ASYNC_PERSIST:
+        if (call_may_persist(entry->call) && executor_hooks.has_store_locked())
+            return admit_over_limit(entry);
+        break;
     case ASYNC_ABORT:
     case ASYNC_DISCARD:
-    case ASYNC_PERSIST:
         break;
     }
     return FULL;

@@ -217,6 +217,7 @@ typedef struct {
      * The first is for one that its executor could not take, and its `options` may be NULL. */
     async_status (*store)(async_future *call, const async_options *options);
     async_status (*store_durable)(async_future *call, const async_options *options);
+    bool (*has_store_locked)(void);             /* this thread has, so `store` could only fail */
     bool (*end_hold)(async_future *call);       /* resumes it, and returns true, if it is held */
     void (*end_holds)(async_executor *closed);  /* refuses those that wait for a key or a limit */
     void (*stall)(async_future *call);          /* its body waits for shutdown */

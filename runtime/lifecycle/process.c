@@ -120,6 +120,7 @@ ASYNC_ABI_CONSTRUCTOR static void join_process(void)
     executor_hooks = (upper_layers){.on_first_use = shutdown_at_exit,
                                     .store = enqueue_overflow,
                                     .store_durable = enqueue_durable,
+                                    .has_store_locked = join_locks_out_others,
                                     .end_hold = gate_end_hold,
                                     .end_holds = gates_end_holds,
                                     .stall = gate_stall,

@@ -97,7 +97,7 @@ bool claims_update(void)
     for (const row_group *each = NULL; is_done && (each = groups_next(each));) {
         const async_abi_policies *policies =
             each->is_wanted ? each->stored->function->policies : NULL;
-        needs_turns |= policies && policies->serial_key;
+        needs_turns |= policies && (policies->serial_key || policies->unique_key);
         is_done = !each->is_wanted || add_consumer(each);
     }
     for (list_node *node = consumers.first; node && is_done; node = node->next)

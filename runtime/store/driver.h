@@ -8,7 +8,8 @@
  * Of the rows with one serial key, only one has its `turn`, and it keeps that until it is done or
  * dead. A new row, and the next after one that has ended, is only marked for a look. Turns are
  * given in the pollers' transactions, one at a time, so a program's own transaction never holds
- * them up.
+ * them up. Where such transactions can overlap, a row with a unique key is marked for a look too,
+ * and merges then.
  *
  * One thread uses a connection at a time. */
 #ifndef ASYNCRT_STORE_DRIVER_H
@@ -207,6 +208,7 @@ typedef struct {
     int64_t strays;    /* of the pending */
     int64_t oldest_ms; /* for which a pending row has waited, not counting its delay */
     bool is_paused;
+    int64_t in_line; /* of the pending: behind another with their serial key */
 } store_tally;
 
 typedef void store_tally_visitor(const store_tally *tally, void *context);
@@ -254,6 +256,9 @@ typedef struct store_driver {
     /** Returns ASYNC_OK if the connection is to that store; else ASYNC_INVALID or
      * ASYNC_STORE_FAILED. */
     async_status (*recognise)(void *theirs, const char *identity, store_error *why);
+
+    /** Returns whether its transaction keeps all other connections from writing. May be NULL. */
+    bool (*locks_out_others)(void *theirs);
 
     /** Inserts a row that is not claimed and is no job's, within whatever transaction is open. */
     bool (*insert_through)(void *theirs, const char *identity, store_insert *row, long timeout_ms,

@@ -57,6 +57,12 @@ bool join_is_active(void)
     return joined.theirs != NULL;
 }
 
+bool join_locks_out_others(void)
+{
+    return joined.theirs && joined.driver->locks_out_others &&
+           joined.driver->locks_out_others(joined.theirs);
+}
+
 bool join_insert(store_insert *row, store_error *why)
 {
     return joined.driver->insert_through(joined.theirs, identity.text, row, joined.timeout_ms, why);

@@ -8,6 +8,9 @@
 /** Returns whether this thread has such a connection. */
 bool join_is_active(void);
 
+/** Returns whether it has, and any other connection would have to wait for this very thread. */
+bool join_locks_out_others(void);
+
 bool join_insert(store_insert *row, store_error *why);
 
 void join_fork(fork_stage stage);

@@ -112,6 +112,31 @@ STORE_TEST(a_connection_to_another_database_is_refused)
     assert_contains(refused.err, "another database");
 }
 
+TEST(a_full_executor_does_not_make_a_joined_sqlite_thread_wait_for_itself)
+{
+    use_sqlite();
+    run_result result = run_ok(
+        PUT "connect= join 'sql=BEGIN IMMEDIATE' overflow=1 overflow=2 sql=ROLLBACK overflow=3 "
+            "touch=go await=2");
+    ck_assert_str_eq(result.out, "ok\noverflow 1\noverflow 2\n");
+    ck_assert_str_eq(result.err, "");
+    ck_assert_str_eq(run_sql("SELECT arguments FROM async_calls"), "{\"number\": 3}\n");
+}
+
+HEAVY_TEST(equal_calls_from_overlapping_postgres_transactions_merge)
+{
+    use_postgres();
+    run_ok(PUT "connect= join sql=BEGIN remind=1:1 recount=1:1 remind=2:1 touch=first until=second "
+               "sql=COMMIT &\n" PUT
+               "connect= join until=first sql=BEGIN remind=1:2 recount=1:2 remind=3:2 sql=COMMIT "
+               "touch=second; wait");
+    ck_assert_str_eq(run_sql("SELECT count(*) FROM async_calls"), "6\n");
+    ck_assert_str_eq(run_ok(SHELL "service start until=done >log & await is_drained; touch done; "
+                                  "wait; sort log")
+                         .out,
+                     "recount 1 1\nremind 1 1\nremind 2 1\nremind 3 2\n");
+}
+
 TEST(a_joined_sqlite_connection_keeps_its_state)
 {
     use_sqlite();
@@ -199,6 +224,14 @@ STORE_TEST(a_paused_function_starts_in_no_process_and_its_backlog_shows)
     assert_status(run("grep '^note' log"), 1);
     run_ok(SHELL "asyncctl resume --function service.c:note && await is_drained");
     assert_status(run("asyncctl pause"), 2);
+}
+
+STORE_TEST(stats_counts_the_calls_that_wait_in_line)
+{
+    run_ok(PUT "booka=1:4 bookb=1:3 && asyncctl pause --function service.c:book && "
+               "service start note=1 await=1 recount=1:1 await=1");
+    assert_contains(run_ok("asyncctl stats").out, "service.c:book (paused) (3 in line: ");
+    run_ok("asyncctl stats --json | jq -e '.[0] | .pending == 5 and .in_line == 3'");
 }
 
 HEAVY_STORE_TEST(calls_that_no_program_can_take_are_reported_when_they_turn_up)

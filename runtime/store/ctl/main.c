@@ -105,9 +105,10 @@ static void print_tally(const store_tally *tally, void *out)
     bool is_first = self->rows++ == 0;
     if (self->is_json) {
         printf("%s{\"pending\": %" PRId64 ", \"running\": %" PRId64 ", \"dead\": %" PRId64
-               ", \"stranded\": %" PRId64 ", \"oldest_seconds\": %" PRId64 ", \"paused\": %s",
+               ", \"stranded\": %" PRId64 ", \"in_line\": %" PRId64 ", \"oldest_seconds\": %" PRId64
+               ", \"paused\": %s",
                is_first ? "[\n" : ",\n", tally->pending, tally->running, tally->dead, tally->strays,
-               tally->oldest_ms / 1000, tally->is_paused ? "true" : "false");
+               tally->in_line, tally->oldest_ms / 1000, tally->is_paused ? "true" : "false");
         print_json_member("function", tally->function);
         putchar('}');
         return;
@@ -123,6 +124,8 @@ static void print_tally(const store_tally *tally, void *out)
     fputs(tally->is_paused ? " (paused)" : "", stdout);
     if (tally->strays > 0)
         printf(" (%" PRId64 " stranded: no running program can take them)", tally->strays);
+    if (tally->in_line > 0)
+        printf(" (%" PRId64 " in line: an earlier call has their key)", tally->in_line);
     putchar('\n');
 }
 

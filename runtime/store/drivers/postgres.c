@@ -598,7 +598,7 @@ static bool tally(store_connection *self, store_tally_visitor *visit, void *cont
     for (int i = 0; i < PQntuples(rows); i++)
         visit(&(store_tally){text_at(rows, i, 0), number_at(rows, i, 1), number_at(rows, i, 2),
                              number_at(rows, i, 3), number_at(rows, i, 4), number_at(rows, i, 5),
-                             number_at(rows, i, 6)},
+                             number_at(rows, i, 6), number_at(rows, i, 7)},
               context);
     PQclear(rows);
     return !self->has_failed;

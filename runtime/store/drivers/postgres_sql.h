@@ -156,8 +156,8 @@ typedef enum {
     "WITH added AS (INSERT INTO %s (function, signature, arguments, context, serial_key, turn,"    \
     "  unique_key, timeout, state, created, due, waits)"                                           \
     " SELECT " AS_TEXT("$1") ", " AS_TEXT("$2") ", " AS_TEXT("$3") ", " AS_TEXT("$4") ","          \
-    "  " AS_TEXT("$5") ", CASE WHEN $5 IS NULL THEN 0 ELSE 2 END, " AS_TEXT("$6") ","              \
-    "  nullif($7::bigint, 0), 'pending', present, due, due > present"                              \
+    "  " AS_TEXT("$5") ", CASE WHEN coalesce($5, $6) IS NULL THEN 0 ELSE 2 END,"                   \
+    "  " AS_TEXT("$6") ", nullif($7::bigint, 0), 'pending', present, due, due > present"           \
     " FROM (SELECT present, " DUE("present", "$8", "$9") " AS due"                                 \
     "  FROM statement_timestamp() AS present) AS given"                                            \
     " WHERE " HAS_NO_EQUAL("%s", AS_TEXT("$1"), AS_TEXT("$6") " COLLATE \"C\"") ")"                \
@@ -239,10 +239,17 @@ static const char *const statements[SQL_COUNT] = {
         ("UPDATE async_calls SET turn = 2 WHERE id = (SELECT id FROM async_calls"
          " WHERE serial_key = (SELECT serial_key FROM async_calls WHERE id = $1 AND owner = $2)"
          " AND " IS_IN_LINE " AND turn BETWEEN 1 AND 1 ORDER BY turn, id LIMIT 1)"),
+    /* A row that merges leaves an equal one in its line, which so keeps its first. */
     [SQL_GIVE_TURNS] =
-        ("WITH unseen AS MATERIALIZED (SELECT id, serial_key AS key, id = min(id) OVER (PARTITION "
-         "BY serial_key) AS is_first"
-         "  FROM async_calls WHERE " IS_UNSEEN "),"
+        ("WITH merged AS (DELETE FROM async_calls WHERE id = ANY (ARRAY("
+         "  SELECT id FROM async_calls AS late WHERE " IS_UNSEEN " AND unique_key IS NOT NULL"
+         "  AND (SELECT true FROM async_calls WHERE unique_key = late.unique_key"
+         "   AND function = late.function AND serial_key IS NOT DISTINCT FROM late.serial_key"
+         "   AND state = 'pending' AND NOT waits AND (turn <> 2 OR id < late.id) LIMIT 1)"
+         "  FOR UPDATE SKIP LOCKED)) RETURNING id),"
+         " unseen AS MATERIALIZED (SELECT id, serial_key AS key,"
+         "  serial_key IS NULL OR id = min(id) OVER (PARTITION BY serial_key) AS is_first"
+         "  FROM async_calls WHERE " IS_UNSEEN " AND id NOT IN (TABLE merged)),"
          " firsts AS MATERIALIZED (SELECT id FROM unseen WHERE is_first AND (SELECT true FROM "
          "async_calls"
          "  WHERE serial_key = key AND " IS_IN_LINE " AND turn = 0 LIMIT 1) IS NULL),"
@@ -299,14 +306,16 @@ static const char *const statements[SQL_COUNT] = {
                           " SELECT function, signature, id, " IS_STRAY ", 0, NULL FROM calls"),
     [SQL_TALLY] =
         ("SELECT function, sum(pending), sum(running), sum(dead), sum(pending * " IS_STRAY "),"
-         " greatest(extract(epoch FROM now() - min(oldest)) * 1000, 0)::bigint, max(paused)"
+         " greatest(extract(epoch FROM now() - min(oldest)) * 1000, 0)::bigint, max(paused),"
+         " sum(in_line)"
          " FROM (SELECT function, signature, count(*) FILTER (WHERE state = 'pending') AS pending,"
-         "  count(*) FILTER (WHERE state = 'running') AS running, count(*) FILTER (WHERE state = "
-         "'dead') AS dead,"
-         "  min(CASE attempts WHEN 0 THEN due ELSE created END) FILTER (WHERE state = 'pending') "
-         "AS oldest, 0 AS paused"
-         "  FROM async_calls GROUP BY 1, 2 UNION ALL SELECT function, '', 0, 0, 0, NULL, 1 FROM "
-         "async_paused) AS calls"
+         "  count(*) FILTER (WHERE state = 'running') AS running,"
+         "  count(*) FILTER (WHERE state = 'dead') AS dead,"
+         "  min(CASE attempts WHEN 0 THEN due ELSE created END) FILTER (WHERE state = 'pending')"
+         "   AS oldest, 0 AS paused,"
+         "  count(*) FILTER (WHERE state = 'pending' AND turn = 1) AS in_line"
+         "  FROM async_calls GROUP BY 1, 2"
+         "  UNION ALL SELECT function, '', 0, 0, 0, NULL, 1, 0 FROM async_paused) AS calls"
          " GROUP BY 1 ORDER BY function COLLATE \"C\""),
     [SQL_PAUSE] = "INSERT INTO async_paused VALUES ($1) ON CONFLICT DO NOTHING",
     [SQL_RESUME] = "DELETE FROM async_paused WHERE function = $1",

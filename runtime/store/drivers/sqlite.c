@@ -682,7 +682,7 @@ static bool tally(store_connection *self, store_tally_visitor *visit, void *cont
         visit(&(store_tally){text_at(rows, 0), sqlite3_column_int64(rows, 1),
                              sqlite3_column_int64(rows, 2), sqlite3_column_int64(rows, 3),
                              sqlite3_column_int64(rows, 4), sqlite3_column_int64(rows, 5),
-                             sqlite3_column_int(rows, 6)},
+                             sqlite3_column_int(rows, 6), sqlite3_column_int64(rows, 7)},
               context);
     return explain(self, rows && sqlite3_reset(rows) == SQLITE_OK, why);
 }
@@ -728,6 +728,11 @@ static bool take_write_lock(store_connection *self)
 }
 
 /* It brings the tables with it, since no other connection can make them while this one writes. */
+static bool locks_out_others(void *theirs)
+{
+    return sqlite3_txn_state(theirs, "main") == SQLITE_TXN_WRITE;
+}
+
 static bool insert_through(void *theirs, const char *identity, store_insert *row, long timeout_ms,
                            store_error *why)
 {
@@ -775,5 +780,6 @@ const store_driver async_store_sqlite = {
     .tally = tally,
     .identify = identify,
     .recognise = recognise,
+    .locks_out_others = locks_out_others,
     .insert_through = insert_through,
 };

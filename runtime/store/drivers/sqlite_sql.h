@@ -217,11 +217,11 @@ static const char *const statements[SQL_COUNT] = {
     [SQL_TALLY] =
         ("SELECT function, sum(state = 'pending'), sum(state = 'running'), sum(state = 'dead'),"
          " sum(state = 'pending' AND " IS_STRAY "),"
-         " max(iif(state = 'pending', max(? - iif(attempts, created, due), 0), 0)), max(state = "
-         "'paused')"
-         " FROM (SELECT function, signature, state, attempts, created, due FROM async_calls"
-         "  UNION ALL SELECT function, '', 'paused', 0, 0, 0 FROM async_paused) AS calls GROUP BY "
-         "1 ORDER BY 1"),
+         " max(iif(state = 'pending', max(? - iif(attempts, created, due), 0), 0)),"
+         " max(state = 'paused'), sum(state = 'pending' AND turn = 1)"
+         " FROM (SELECT function, signature, state, attempts, created, due, turn FROM async_calls"
+         "  UNION ALL SELECT function, '', 'paused', 0, 0, 0, 0 FROM async_paused) AS calls"
+         " GROUP BY 1 ORDER BY 1"),
     [SQL_PAUSE] = "INSERT OR IGNORE INTO async_paused VALUES (?3)",
     [SQL_RESUME] = "DELETE FROM async_paused WHERE function = ?3",
     [SQL_LIST] = (LIST("iif(state = 'running', runner, NULL), iif(state = 'running', " AS_DATE(
