@@ -5,17 +5,17 @@
 #include "future/watch.h"
 
 typedef struct {
+    queue_place place; /* see queue_place_of() */
     watcher watcher;
     async_future *call; /* whose frame this is */
     failure *why_not;   /* from binding it */
     async_executor *executor;
-    async_future *source;
+    async_future *source; /* the watcher's reference, which is a stage's `inner` until it ends */
     void *context;
 
     void (*callback)(async_future *future, void *context);
 
     async_future *(*stage)(async_future *source, void *context);
-    async_future *dependent; /* takes the stage's outcome */
     async_future *result;
 } reaction;
 
@@ -23,12 +23,6 @@ typedef struct {
     bool is_chosen; /* else it runs wherever the source ends */
     async_executor *executor;
 } placement;
-
-static void release_source(void *frame)
-{
-    const reaction *self = frame;
-    async_release(self->source);
-}
 
 /* The decorator captures here, on the thread that asks for the reaction. */
 static reaction *prepare(const async_abi_function *function, async_future *source, placement where,
@@ -38,7 +32,7 @@ static reaction *prepare(const async_abi_function *function, async_future *sourc
     reaction *self = async_abi_begin(&builder, function);
     if (!self)
         return NULL;
-    *self = (reaction){.call = builder.call, .source = async_retain(source), .context = context};
+    *self = (reaction){.call = builder.call, .source = source, .context = context};
     if (where.is_chosen)
         builder_bind(&builder, where.executor, &self->why_not);
     if (self->call->executor)
@@ -64,6 +58,12 @@ static void run_callback(void *frame)
 {
     const reaction *self = frame;
     self->callback(self->source, self->context);
+}
+
+static void release_source(void *frame)
+{
+    const reaction *self = frame;
+    async_release(self->source);
 }
 
 /* If its executor refuses it, it runs all the same, and so there is nothing to report. */
@@ -112,7 +112,7 @@ void async_on_done_in(async_future *future, async_executor *executor,
     add_callback(future, (placement){true, executor}, callback, context);
 }
 
-/* ---- Stages ---- */
+/* ---- Stages. The program has the call's own future, from before it is admitted. ---- */
 
 static void run_stage(void *frame)
 {
@@ -120,37 +120,43 @@ static void run_stage(void *frame)
     self->result = self->stage(self->source, self->context);
 }
 
-static void skip_stage(reaction *self)
+static void forget_source(void *frame)
 {
-    async_executor *executor = self->executor;
+    const reaction *self = frame;
+    future_set_inner(self->call, NULL);
+}
+
+static void skip_stage(reaction *self, bool is_wanted, agenda *later)
+{
+    async_future *stage = self->call;
+    if (is_wanted)
+        future_inherit(stage, self->source, later);
     failure_release(self->why_not);
-    call_refuse(self->call, NULL);
-    if (executor)
-        executor_release(executor);
+    call_release_arguments(stage);
+    if (self->executor)
+        executor_release(self->executor);
+    async_release(stage);
 }
 
 static void fire_stage(watcher *fired, agenda *later)
 {
     reaction *self = CONTAINER_OF(fired, reaction, watcher);
-    async_future *dependent = self->dependent;
-    prefetch_record(self->call);
+    async_future *stage = self->call;
+    async_future *kept = self->executor && !self->source->failure ? stage : NULL;
+    /* Only this sets that flag, so an addition can, and take a reference in the same step. */
     bool is_wanted =
-        !(future_mark(dependent, FUTURE_CLAIMED) & (FUTURE_CANCELLED | FUTURE_SETTLED));
-    if (is_wanted && !self->source->failure) {
-        async_future *stage = self->call; /* which no other thread knows yet */
-        atomic_init(&stage->state, future_state(stage) + FUTURE_REFERENCE);
-        scope starting = {.dependent = dependent};
-        scope_enter(&starting);
-        start(self);
-        report_failure(scope_leave(&starting));
-        follow_and_pass_cancels(dependent, stage, NULL, later);
+        !(atomic_fetch_add(&stage->state, FUTURE_CLAIMED + (kept ? FUTURE_REFERENCE : 0)) &
+          (FUTURE_CANCELLED | FUTURE_SETTLED));
+    if (!is_wanted || self->source->failure) {
+        skip_stage(self, is_wanted, later);
+        async_release(kept);
         return;
     }
-    future_set_inner(dependent, NULL);
-    if (is_wanted)
-        future_inherit(dependent, self->source, later);
-    skip_stage(self);
-    async_release(dependent);
+    scope starting = {.stage = stage, .later = later};
+    scope_enter(&starting);
+    start(self);
+    report_failure(scope_leave(&starting));
+    call_note_queued(kept);
 }
 
 static async_future *add_stage(async_future *source, placement where,
@@ -160,21 +166,19 @@ static async_future *add_stage(async_future *source, placement where,
                                                 FRAME(reaction),
                                                 .returns_future = true,
                                                 .run = run_stage,
-                                                .release = release_source,
+                                                .discard = forget_source,
                                                 .result.offset = offsetof(reaction, result)};
-    async_future *dependent = future_new(ROLE_DEPENDENT, &(size_t){0});
-    reaction *self = dependent ? prepare(&function, source, where, context) : NULL;
-    if (!self) {
-        async_release(dependent);
+    reaction *self = prepare(&function, source, where, context);
+    if (!self)
         return future_out_of_memory("async_then");
-    }
-    dependent->inner = async_retain(source);
+    async_future *future = self->call;
+    future->role = ROLE_DEPENDENT;
+    future->inner = source;
+    atomic_init(&future->state, 2UL * FUTURE_REFERENCE);
     self->stage = stage;
-    self->dependent = dependent;
-    atomic_init(&dependent->state, 2UL * FUTURE_REFERENCE);
     self->watcher.fire = fire_stage;
     watch_add_now(source, &self->watcher);
-    return dependent;
+    return future;
 }
 
 async_future *async_then(async_future *source,

@@ -10,7 +10,7 @@ static void time_out(timed_action *self)
         (call_policy_of(future) && call_withdraw(future, NULL)))
         return;
     bool has_policy = call_policy_of(future) != NULL;
-    /* The body behind a stage, or what an attempt has returned, is a call of its own. */
+    /* What a stage or an attempt has returned is a call of its own. */
     if ((has_policy || future->role == ROLE_DEPENDENT) && (future_state(future) & FUTURE_FOLLOWS)) {
         async_future *body = future_get_inner(future);
         if (body)
@@ -23,6 +23,7 @@ static void drop_deadline(watcher *fired, agenda *later)
 {
     (void)later;
     timed_action *self = CONTAINER_OF(fired, timed_action, watcher);
+    async_release(self->subject); /* the watcher's reference */
     if (timer_cancel(&self->alarm))
         action_discard(self);
     async_release(self->call);

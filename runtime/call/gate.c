@@ -212,7 +212,7 @@ static void queue_passed(watcher *fired, agenda *later)
         executor_refuse_held(call, NULL);
     else
         executor_admit_held(call);
-    policy_note_queued(kept);
+    call_note_queued(kept);
 }
 
 static void set_rate_alarm(limiter *limit);
@@ -318,7 +318,7 @@ bool gate_screen(call_policy *policy, bool may_allocate)
         executor_set_aside(call);
         set_wait(self, reason);
     }
-    if (reason && (future_state(call) & FUTURE_WATCHED)) /* a waiter may now find a blocker */
+    if (reason && (future_state(call) & FUTURE_HAS_SLEEPER)) /* a waiter may now find a blocker */
         watch_nudge(call);
     lock_release(&gates.lock);
     return !reason;
@@ -365,7 +365,7 @@ async_status gate_admit(gated_call *self)
         ask_for_slot(self, &after);
     else
         set_wait(self, HELD_FOR_KEY);
-    if (self->waits_for && (future_state(call) & FUTURE_WATCHED))
+    if (self->waits_for && (future_state(call) & FUTURE_HAS_SLEEPER))
         watch_nudge(call);
     unlock_and_act(&after, NULL);
     return ASYNC_OK;

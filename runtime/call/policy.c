@@ -177,17 +177,6 @@ bool policy_is_called_off(const call_policy *self)
            atomic_load(&held.stopped) || self->generation != future_generation;
 }
 
-void policy_note_queued(async_future *kept)
-{
-    /* A write, so that a cancel either finds it queued or shows here. */
-    unsigned long state = kept ? future_mark(kept, 0) : 0;
-    if (state & (FUTURE_CANCELLED | FUTURE_SETTLED))
-        call_withdraw(kept, NULL);
-    if (state & FUTURE_WATCHED) /* a worker that waits for it may now run it */
-        watch_nudge(kept);
-    async_release(kept);
-}
-
 async_status policy_admit(call_policy *self)
 {
     async_future *call = self->call, *kept = policy_keep_if_shared(call);
@@ -199,7 +188,7 @@ async_status policy_admit(call_policy *self)
         call_run(call, RUN_OUTSIDE);
     else
         status = executor_admit(call);
-    policy_note_queued(kept);
+    call_note_queued(kept);
     return status;
 }
 

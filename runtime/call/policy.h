@@ -21,16 +21,11 @@ void *policy_attach(async_future *call, const policy_steps *steps, size_t size, 
 /** As executor_admit(). */
 async_status policy_admit(call_policy *self);
 
-/* These two go around any other way of queuing it. */
-
-/** Returns a reference, or NULL if nobody else can cancel it or wait for it. */
+/** For any other way of queuing it: returns what to give to call_note_queued() afterwards. */
 static inline async_future *policy_keep_if_shared(async_future *call)
 {
     return call_is_shared(call, future_state(call)) ? async_retain(call) : NULL;
 }
-
-/** Takes over that reference. */
-void policy_note_queued(async_future *kept);
 
 /** Holds the call, to be resumed on a thread of `pool` at `due`, which may be NEVER; or on any
  * thread, when it is called off. Returns ASYNC_CANCELLED if it is called off already, or

@@ -255,7 +255,7 @@ void capacity_wake_all(async_executor *executor)
 static bool is_in_stage(void)
 {
     const scope *each = current_scope;
-    while (each && !each->dependent)
+    while (each && !each->stage)
         each = each->outer;
     return each != NULL;
 }

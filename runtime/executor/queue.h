@@ -65,10 +65,14 @@ bool queue_prepare_slots(call_queue *queue);
  * has been emptied. Needs the tail's lock. */
 bool queue_reserve(call_queue *queue);
 
+/** A deadline may store a failure while a stage, or a call with a policy, is being queued. So those
+ * keep their place elsewhere: a stage at the start of its frame. */
 static inline queue_place *queue_place_of(async_future *call)
 {
-    call_policy *policy = call_policy_of(call);
-    return policy ? &policy->place : &call->place;
+    unsigned long state = future_state(call);
+    return likely(!(state & (FUTURE_HAS_POLICY | FUTURE_CLAIMED))) ? &call->place
+           : state & FUTURE_HAS_POLICY                             ? &call_policy_of(call)->place
+                                                                   : future_payload(call);
 }
 
 /** For a call that has been taken out of a queue or a deque, under that one's lock. */
@@ -87,9 +91,9 @@ static ALWAYS_INLINE bool queue_push(call_queue *queue, async_future *call)
     size_t position = atomic_load_explicit(&queue->tail.position, memory_order_relaxed);
     async_future **slot = &queue->tail.chunk->slots[queue->tail.index++];
     *slot = call;
-    call_policy *policy = call_policy_of(call);
-    (policy ? &policy->place : &call->place)->slot = slot;
-    if (policy_needs_screening(policy))
+    queue_place *place = queue_place_of(call);
+    place->slot = slot;
+    if (unlikely(place != &call->place) && call_needs_screening(call))
         atomic_store_explicit(&queue->tail.screen_until, position + 1, memory_order_release);
     tools_release(&queue->tail);
     /* Release: a cancel may be looking at the call already. */

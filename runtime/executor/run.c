@@ -235,9 +235,14 @@ __attribute__((noinline)) static void end_with_future(async_future *call, failur
         call_end(call, outcome);
         return;
     }
+    const char *executor = call->executor ? call->executor->name : NULL;
+    if (current_scope && current_scope->stage == call) {
+        follow_and_pass_cancels(call, inner, executor, current_scope->later);
+        return;
+    }
     agenda later = {0};
     agenda_begin(&later);
-    follow_and_pass_cancels(call, inner, call->executor ? call->executor->name : NULL, &later);
+    follow_and_pass_cancels(call, inner, executor, &later);
     agenda_run(&later);
 }
 
@@ -481,6 +486,26 @@ bool call_withdraw(async_future *call, failure *outcome)
 bool call_withdraw_plain(async_future *call, failure *outcome)
 {
     return withdraw_queued(call, outcome, FUTURE_HAS_POLICY, 0);
+}
+
+void call_note_queued(async_future *kept)
+{
+    if (!kept)
+        return;
+    /* Either way a write, so that a cancel or a waiter either finds it queued or shows here. */
+    tools_release(kept);
+    for (unsigned long state = future_state(kept);
+         !future_is_private(state) &&
+         !(state & (FUTURE_CANCELLED | FUTURE_SETTLED | FUTURE_HAS_SLEEPER));) {
+        if (atomic_compare_exchange_weak(&kept->state, &state, state - FUTURE_REFERENCE))
+            return;
+    }
+    unsigned long state = future_mark(kept, 0);
+    if (state & (FUTURE_CANCELLED | FUTURE_SETTLED))
+        call_withdraw(kept, NULL);
+    if (state & FUTURE_HAS_SLEEPER) /* a worker that waits for it may now run it */
+        watch_nudge(kept);
+    async_release(kept);
 }
 
 static bool withdraw_unstarted(async_future *call)

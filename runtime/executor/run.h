@@ -58,6 +58,10 @@ bool call_withdraw(async_future *call, failure *outcome);
 /** The same, but leaves a call that has a policy, which would have its say on the refusal. */
 bool call_withdraw_plain(async_future *call, failure *outcome);
 
+/** Follows the queuing of a call that others may have cancelled or waited for meanwhile. Takes over
+ * a reference to it, or does nothing for NULL. */
+void call_note_queued(async_future *kept);
+
 /** future_follow(), and a cancel that came too early is passed on to `inner`. */
 void follow_and_pass_cancels(async_future *outer, async_future *inner, const char *executor,
                              agenda *later);

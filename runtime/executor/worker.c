@@ -593,7 +593,7 @@ void worker_excuse_this_thread(void)
         mark_stalled(each->call);
         if (each->call)
             executor_hooks.stall(each->call);
-        mark_stalled(each->dependent);
+        mark_stalled(each->stage);
     }
     progress_announce();
 }

@@ -25,27 +25,28 @@
 enum {
     FUTURE_SETTLED = 1 << 0,
     FUTURE_DONE = 1 << 1,
-    FUTURE_WATCHED = 1 << 2,   /* `watchers` may hold something */
-    FUTURE_CANCELLED = 1 << 3, /* a cancel came before it was settled */
-    FUTURE_INTERRUPT = 1 << 4, /* and asked the body to stop */
-    FUTURE_CLAIMED = 1 << 5,   /* not a call: the source of its outcome is chosen */
-    FUTURE_FOLLOWS = 1 << 6,   /* it takes the outcome of `inner`, and passes cancels on */
-    FUTURE_OBSERVED = 1 << 7,  /* somebody has read its failure */
-    FUTURE_TAKEN = 1 << 8,     /* a result with one owner has found that owner */
-    FUTURE_STALLED = 1 << 9,   /* its body waits for shutdown, which so cannot wait for it */
-    FUTURE_HAS_WORK = 1 << 10, /* a watcher is more than a sleeping thread */
+    FUTURE_HAS_SLEEPER = 1 << 2, /* `watchers` may hold a sleeping thread */
+    FUTURE_CANCELLED = 1 << 3,   /* a cancel came before it was settled */
+    FUTURE_INTERRUPT = 1 << 4,   /* and asked the body to stop */
+    FUTURE_CLAIMED = 1 << 5,     /* not a call: the source of its outcome is chosen */
+    FUTURE_FOLLOWS = 1 << 6,     /* it takes the outcome of `inner`, and passes cancels on */
+    FUTURE_OBSERVED = 1 << 7,    /* somebody has read its failure */
+    FUTURE_TAKEN = 1 << 8,       /* a result with one owner has found that owner */
+    FUTURE_STALLED = 1 << 9,     /* its body waits for shutdown, which so cannot wait for it */
+    FUTURE_HAS_WORK = 1 << 10,   /* a watcher is more than a sleeping thread */
     FUTURE_HAS_DEADLINE = 1 << 11,
     FUTURE_HAS_POLICY = 1 << 12, /* its first block is a call_policy */
     FUTURE_STARTED = 1 << 13, /* only if shared, with a policy: its body has begun, once at least */
     FUTURE_TIMED_OUT = 1 << 14, /* the present attempt has been asked to stop */
     FUTURE_REFERENCE = 1 << 15,
+    FUTURE_WATCHED = FUTURE_HAS_SLEEPER | FUTURE_HAS_WORK,
 };
 
 typedef enum {
     ROLE_CALL,      /* an executor ends it */
     ROLE_VALUE,     /* born done */
     ROLE_PROMISE,   /* the program ends it */
-    ROLE_DEPENDENT, /* other futures end it */
+    ROLE_DEPENDENT, /* other futures end it; a stage becomes a call once it is CLAIMED */
 } future_role;
 
 /** Where a call is queued. Each later value names a worker's deque. */
@@ -86,10 +87,10 @@ struct async_future {
     bool has_blocks : 1;
     uint16_t retries; /* attempts before this one */
 
-    const async_abi_function *function; /* NULL unless it is a call */
+    const async_abi_function *function; /* NULL unless it is a call or a stage */
     async_executor *executor;           /* may dangle once the call has ended */
     union {
-        queue_place place; /* while `queued`, unless it has a policy */
+        queue_place place; /* while `queued`; but see queue_place_of() */
         failure *failure;  /* once DONE; NULL is success */
     };
     async_future *inner; /* what it waits for, then what holds its value; under watch_lock() */
@@ -129,7 +130,7 @@ struct call_policy {
     const policy_steps *steps;
     async_future *call;
     struct call_key *key; /* of @serial, or NULL; here, so that the queue can prefetch it */
-    queue_place place;    /* here, since a deadline may store a failure while it is queued again */
+    queue_place place;
     bool keeps_arguments; /* the policy lets go of them, since they serve several attempts */
     bool is_gated;        /* this starts a gated_call */
     bool has_run;         /* since it was last admitted */

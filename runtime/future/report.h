@@ -14,7 +14,8 @@
 typedef struct scope {
     struct scope *outer;
     async_future *call;          /* NULL in a callback, hook or handler */
-    async_future *dependent;     /* while a stage starts: the future that is waiting to follow it */
+    async_future *stage;         /* one that is being started, and may run inside this scope */
+    struct agenda *later;        /* for that one's watchers, so that a chain needs no deep stack */
     const char *executor;        /* its name, or NULL */
     const atomic_bool *stopping; /* the executor's request to all its tasks, or NULL */
     failure *failure;            /* from async_fail() */

@@ -15,19 +15,30 @@ lock *watch_lock(const async_future *future)
     return &stripes[(uintptr_t)future % LENGTH_OF(stripes)].lock;
 }
 
-bool watch_add(async_future *future, watcher *added)
+static inline bool add(async_future *future, watcher *added, unsigned long references)
 {
     if (future_is_inherited(future))
         future_disown(future);
     lock_acquire(watch_lock(future));
     /* Either this sees DONE, or future_settle() sees WATCHED and comes for the lock. */
-    unsigned long flags = FUTURE_WATCHED | (added->sleeper ? 0 : FUTURE_HAS_WORK);
-    bool pending = !(future_mark(future, flags) & FUTURE_DONE);
+    unsigned long flags = added->sleeper ? FUTURE_HAS_SLEEPER : FUTURE_HAS_WORK;
+    unsigned long state = future_state(future);
+    tools_release(future);
+    while (!atomic_compare_exchange_weak(&future->state, &state,
+                                         (state | flags) + references * FUTURE_REFERENCE))
+        continue;
+    tools_acquire(future);
+    bool pending = !(state & FUTURE_DONE);
     added->waiting = pending;
     if (pending)
         list_append(&future->watchers, &added->node);
     lock_release(watch_lock(future));
     return pending;
+}
+
+bool watch_add(async_future *future, watcher *added)
+{
+    return add(future, added, 0);
 }
 
 void watch_add_or_fire(async_future *future, watcher *added, agenda *later)
@@ -48,7 +59,8 @@ static agenda *too_deep(void)
 
 void watch_add_now(async_future *future, watcher *added)
 {
-    if (!watch_add(future, added))
+    tools_check(future);
+    if (!add(future, added, 1))
         agenda_add(NULL, added);
 }
 
@@ -106,7 +118,7 @@ static void notify(async_future *future, agenda *later)
 void watch_nudge(async_future *future)
 {
     /* A write, so that a sleeper who adds itself afterwards sees what changed. */
-    if (future_mark(future, 0) & FUTURE_WATCHED)
+    if (future_mark(future, 0) & FUTURE_HAS_SLEEPER)
         notify(future, NULL);
 }
 
@@ -326,10 +338,37 @@ static void inner_ended(watcher *self, agenda *later)
     record_free(waiting, follower_class());
 }
 
+/* As future_set_inner() and then future_conclude() with a success, in fewer atomic steps. Returns
+ * false if it has done only the first. */
+static bool succeed_with(async_future *outer, async_future *inner, agenda *later)
+{
+    lock *guard = watch_lock(outer);
+    lock_acquire(guard);
+    async_future *previous = outer->inner;
+    outer->inner = inner;
+    bool is_watched = outer->watchers.first != NULL, is_done = false;
+    unsigned long state = future_state(outer);
+    tools_release(outer);
+    while (!is_done && !future_is_private(state) &&
+           !(state & (FUTURE_SETTLED | FUTURE_CANCELLED | FUTURE_HAS_POLICY)))
+        is_done = atomic_compare_exchange_weak_explicit(
+            &outer->state, &state, (state | FUTURE_SETTLED | FUTURE_DONE) - FUTURE_REFERENCE,
+            memory_order_acq_rel, memory_order_acquire);
+    if (is_watched) /* each watcher has a reference, and cannot leave without the lock */
+        notify_and_unlock(outer, is_done ? later : NULL);
+    else
+        lock_release(guard);
+    async_release(previous);
+    return is_done;
+}
+
 missed_cancel future_follow(async_future *outer, async_future *inner, const char *executor,
                             agenda *later)
 {
-    future_set_inner(outer, inner);
+    if (future_is_inherited(outer) || (inner && (!async_is_done(inner) || inner->failure)))
+        future_set_inner(outer, inner);
+    else if (succeed_with(outer, inner, later))
+        return (missed_cancel){0};
     if (inner && async_is_done(inner)) {
         copy_outcome(outer, executor, later);
         return (missed_cancel){0};
@@ -342,8 +381,9 @@ missed_cancel future_follow(async_future *outer, async_future *inner, const char
     }
     /* Either this sees CANCELLED, or async_cancel() sees FOLLOWS. */
     unsigned long before = future_mark(outer, FUTURE_FOLLOWS);
+    bool heeds_deadline = (before & FUTURE_HAS_POLICY) || outer->role == ROLE_DEPENDENT;
     unsigned long called_off =
-        FUTURE_CANCELLED | FUTURE_TIMED_OUT | (before & FUTURE_HAS_POLICY ? FUTURE_SETTLED : 0);
+        FUTURE_CANCELLED | FUTURE_TIMED_OUT | (heeds_deadline ? FUTURE_SETTLED : 0);
     missed_cancel missed = {before & called_off ? async_retain(inner) : NULL,
                             before & (FUTURE_INTERRUPT | FUTURE_TIMED_OUT)};
     *waiting = (follower){.watcher.fire = inner_ended, .outer = outer};

@@ -33,8 +33,9 @@ bool watch_add(async_future *future, watcher *added);
 /** Adds a watcher, or puts it on the agenda if the future is done. */
 void watch_add_or_fire(async_future *future, watcher *added, agenda *later);
 
-/** Adds a watcher, or fires it now if the future is done. Deep within other watchers, it is
- * deferred until the present one returns, so that a loop of them needs no deep stack. */
+/** Adds a watcher, which gets a reference, or fires it now if the future is done. Deep within other
+ * watchers, it is deferred until the present one returns, so that a loop of them needs no deep
+ * stack. */
 void watch_add_now(async_future *future, watcher *added);
 
 /** Returns true if the watcher was still waiting, and so will not fire. If it was not, `future`

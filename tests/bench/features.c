@@ -112,12 +112,12 @@ static async_future *do_nothing(async_future *source, void *context)
 }
 
 /* Each chain is built, and then let go. */
-static void run_chains(bool is_on_pool)
+static void run_chains(bool is_on_pool, int length)
 {
-    for (int made = 0; made < count; made += GROUP) {
+    for (int made = 0; made < count; made += length) {
         async_future *last;
         async_promise *start = async_promise_new(&last);
-        for (int i = 0; i < GROUP; i++) {
+        for (int i = 0; i < length; i++) {
             async_future *next = is_on_pool ? async_then_in(last, NULL, do_nothing, NULL)
                                             : async_then(last, do_nothing, NULL);
             async_release(last);
@@ -131,12 +131,17 @@ static void run_chains(bool is_on_pool)
 
 static void chain_here(void)
 {
-    run_chains(false);
+    run_chains(false, GROUP);
 }
 
 static void chain_on_pool(void)
 {
-    run_chains(true);
+    run_chains(true, GROUP);
+}
+
+static void chain_longer_on_pool(void)
+{
+    run_chains(true, 10 * GROUP);
 }
 
 static void gather(void)
@@ -207,6 +212,7 @@ int main(int argc, char **argv)
                     {"promise", NULL, keep_promises},
                     {"then", NULL, chain_here},
                     {"then_in", NULL, chain_on_pool},
+                    {"then_in_long", NULL, chain_longer_on_pool},
                     {"all", NULL, gather},
                     {"cron", NULL, find_firings},
                     {"large", NULL, call_with_large},

@@ -5,8 +5,8 @@ set -euo pipefail
 cd "$1"
 
 : "${RUNS:=7}" "${FEATURES:=long_text retry timeout serial serial_one_key serial_new_keys serial_new_keys:2000000
-    limit rate unique delay delay:2000000 event loop thread_per_task:2000 promise then then_in all
-    cron:1000 large:1600 timings trace}"
+    limit rate unique delay delay:2000000 event loop thread_per_task:2000 promise then then_in
+    then_in_long all cron:1000 large:1600 timings trace}"
 
 ours() {
     case $1 in

@@ -320,6 +320,60 @@ static void hold_callback(async_future *future, void *context)
     hold(context);
 }
 
+static async_future *stage_at_the_door;
+
+static async_reject_policy call_off_the_stage(const async_error *rejection, void *by_deadline)
+{
+    (void)rejection;
+    if (by_deadline)
+        ck_assert(async_set_deadline(stage_at_the_door, 0) == ASYNC_OK &&
+                  async_wait(stage_at_the_door) == ASYNC_TIMEOUT);
+    else
+        ck_assert(async_cancel(stage_at_the_door, false));
+    return ASYNC_BLOCK;
+}
+
+TEST_LOOP(a_stage_can_be_called_off_while_it_is_being_admitted, 2)
+{
+    static job holder, stage;
+    async_executor_config config = settings("core=1 queue=0");
+    config.on_reject = call_off_the_stage;
+    config.context = _i ? &stage : NULL;
+    async_executor *pool = create_with("p", config);
+    async_future *busy = occupy(pool, &holder);
+    pending source = new_pending();
+    stage_at_the_door = async_then_in(source.future, pool, add_one, &stage);
+    settle(source, ASYNC_RESULT(1));
+    ck_assert_uint_eq(stats_of(pool).queued, 0);
+    assert_outcome(finish(stage_at_the_door), _i ? ASYNC_TIMEOUT : ASYNC_CANCELLED);
+    gate_open(&holder.may_end);
+    ck_assert(finish(busy) == ASYNC_OK && async_shutdown() == ASYNC_OK && stage.runs == 0);
+}
+
+static pending returned_late;
+
+static async_future *hold_then_return(async_future *source, void *holder)
+{
+    (void)source;
+    hold(holder);
+    return async_retain(returned_late.future);
+}
+
+TEST(a_deadline_cancels_what_a_running_stage_returns_afterwards)
+{
+    static job holder;
+    returned_late = new_pending();
+    async_future *done = ASYNC_RESULT(1);
+    async_future *stage = async_then_in(done, NULL, hold_then_return, &holder);
+    gate_pass(&holder.started);
+    async_set_deadline(stage, 0);
+    assert_outcome(finish(stage), ASYNC_TIMEOUT);
+    gate_open(&holder.may_end);
+    assert_outcome(finish(returned_late.future), ASYNC_CANCELLED);
+    async_promise_release(returned_late.promise);
+    async_release(done);
+}
+
 TEST(a_pool_grows_rather_than_hand_a_call_to_a_worker_that_is_in_a_callback)
 {
     async_executor *pool = create("p", "core=1 max=2 queue=0");
