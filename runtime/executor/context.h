@@ -15,6 +15,7 @@ typedef struct worker_context {
     bool excused; /* the executor has forgotten this thread: see worker_excuse_this_thread() */
     async_future *call;    /* a worker's, that holds capacity */
     bool owes_place;       /* of a call that has ended, which it gives back with its next pop */
+    bool has_seen_more;    /* calls behind the one that it has taken from the shared queue */
     async_future *helped;  /* the innermost that it runs for a waiter and has not made; or NULL */
     call_deque *deque;     /* a worker's, from its first call on its own pool until it retires */
     uintptr_t stack_limit; /* a worker starts no call below this address */

@@ -79,7 +79,8 @@ static void decoration_install(async_future *call)
 static bool has_more_queued(const async_executor *executor)
 {
     const call_deque *own = current_context ? current_context->deque : NULL;
-    return (own && deque_length(own) > 0) || queue_span(&executor->state.queue) > 0;
+    return (current_context && current_context->has_seen_more) || (own && deque_length(own) > 0) ||
+           queue_span(&executor->state.queue) > 0;
 }
 
 static void decoration_restore(async_future *call, const failure *outcome)

@@ -299,6 +299,7 @@ static inline bool run_next(worker *self, bool *is_spare)
     bool is_shared = !call && ((call = pop_shared(own, &view)) || view.has_set_aside);
     if (!call && !is_shared && has_deques)
         call = pick_by_stealing(&self->picker, own, is_spare);
+    own->has_seen_more = is_shared && view.calls_left > 0;
     if (likely(call))
         call_run(call, RUN_HOLDS_CAPACITY);
     if (is_shared && !(own->deque && deque_length(own->deque) > 0))

@@ -25,33 +25,43 @@ static struct {
     atomic_bool is_on;
     bool was_opened, has_alarm;
     int descriptor;
-    int error;        /* the first */
     char process[32]; /* what lies between each event's phase and its thread */
     int process_length;
     uint64_t arrows;
     instant credit_spent_until;
     timer_alarm alarm;
-    char *end; /* of what is in `buffer` */
-    char buffer[BUFFER_SIZE + LONGEST_PIECE];
+    char *buffer, *end; /* one of `buffers`, and where its text ends */
+    char digits[1000][4];
+
+    /* One thread fills a buffer while another writes the one before. Taken after `lock`. */
+    _Alignas(CACHE_LINE) lock writing;
+    int error; /* the first */
+    char buffers[2][BUFFER_SIZE + LONGEST_PIECE];
 } trace;
 
 static THREAD_LOCAL pid_t named_thread;
 
 /* ---- These need the lock ---- */
 
-static void flush(void)
+/* Writes the buffer, and goes on with the other. It drops the lock first if it `unlocks`. */
+static void flush(bool unlocks)
 {
+    const char *at = trace.buffer, *end = trace.end;
+    lock_acquire(&trace.writing);
+    trace.buffer = trace.end = trace.buffers[trace.buffer == trace.buffers[0]];
+    if (unlocks)
+        lock_release(&trace.lock);
     caller_state caller = caller_save();
-    for (const char *at = trace.buffer; at < trace.end;) {
-        ssize_t written = write(trace.descriptor, at, (size_t)(trace.end - at));
+    while (at < end) {
+        ssize_t written = write(trace.descriptor, at, (size_t)(end - at));
         if (written < 0 && errno != EINTR) {
             trace.error = trace.error ? trace.error : errno;
             break;
         }
         at += written < 0 ? 0 : written;
     }
-    trace.end = trace.buffer;
     caller_restore(caller);
+    lock_release(&trace.writing);
 }
 
 /* Each of these takes where the text ends, and returns where it ends now. That leaves room for
@@ -64,7 +74,7 @@ static char *make_room(char *at)
     if (likely(at < trace.buffer + BUFFER_SIZE))
         return at;
     trace.end = at;
-    flush();
+    flush(false);
     return trace.end;
 }
 
@@ -73,6 +83,10 @@ static char *put_string(char *at, const char *text)
     *at++ = '"';
     for (; *text; at = make_room(at)) {
         unsigned char byte = (unsigned char)*text;
+        if (likely(byte > '"' && byte < 0x80 && byte != '\\')) {
+            *at++ = *text++;
+            continue;
+        }
         size_t length = byte < 0x80 ? 1 : utf8_length(text, strnlen(text, 4));
         if (length == 0) {
             at = put(at, "\\ufffd");
@@ -90,32 +104,23 @@ static char *put_string(char *at, const char *text)
     return make_room(at);
 }
 
+static char *put_three_digits(char *at, uint64_t number)
+{
+    return (char *)memcpy(at, trace.digits[number % 1000], sizeof *trace.digits) + 3;
+}
+
 static char *put_number(char *at, uint64_t number)
 {
-    char *end = at + 1;
-    for (uint64_t least = 10; number >= least && end - at < 19; least *= 10)
-        end++;
-    char *next = end;
-    for (; next - at >= 2; number /= 100) {
-        unsigned pair = (unsigned)(number % 100);
-        *--next = (char)('0' + pair % 10);
-        *--next = (char)('0' + pair / 10);
-    }
-    if (next > at)
-        *at = (char)('0' + number);
-    return end;
+    if (number >= 1000)
+        return put_three_digits(put_number(at, number / 1000), number);
+    size_t zeros = (size_t)(number < 100) + (number < 10);
+    return (char *)memcpy(at, (const char *)trace.digits + 4 * number + zeros, 4) + 3 - zeros;
 }
 
 /* In microseconds: a whole number with a point put in, which no locale changes. */
 static char *put_time(char *at, instant time)
 {
-    unsigned fraction = (unsigned)(time % MICROSECOND);
-    at = put_number(at, (uint64_t)(time / MICROSECOND));
-    at[0] = '.';
-    at[1] = (char)('0' + fraction / 100);
-    at[2] = (char)('0' + fraction / 10 % 10);
-    at[3] = (char)('0' + fraction % 10);
-    return at + 4;
+    return put_three_digits(put(put_number(at, (uint64_t)time / 1000), "."), (uint64_t)time);
 }
 
 static char *begin_event(char *at, char phase, int thread)
@@ -163,7 +168,7 @@ static void end_batch(timer_alarm *alarm)
     timer_cancel(alarm);
     trace.has_alarm = false;
     if (trace.is_on)
-        flush();
+        flush(false);
     lock_release(&trace.lock);
 }
 
@@ -200,15 +205,18 @@ int trace_note_thread(void)
 void trace_run(const timed_run *run, const call_times *times, instant end)
 {
     lock_acquire(&trace.lock);
-    if (trace.is_on) {
-        name_this_thread();
-        put_slices(run, times, end);
-        /* So that no write ends in the middle of an event, unless that is very long. */
-        bool is_nearly_full = trace.end > trace.buffer + BUFFER_SIZE - 16 * LONGEST_PIECE;
-        if (!run->is_followed || !may_batch(end) || is_nearly_full)
-            flush();
+    if (!trace.is_on) {
+        lock_release(&trace.lock);
+        return;
     }
-    lock_release(&trace.lock);
+    name_this_thread();
+    put_slices(run, times, end);
+    /* So that no write ends in the middle of an event, unless that is very long. */
+    bool is_nearly_full = trace.end > trace.buffer + BUFFER_SIZE - 16 * LONGEST_PIECE;
+    if (!run->is_followed || !may_batch(end) || is_nearly_full)
+        flush(true);
+    else
+        lock_release(&trace.lock);
 }
 
 void trace_flush(void)
@@ -234,6 +242,9 @@ int trace_open(void)
     if (path && *path && !error) {
         trace.process_length =
             snprintf(trace.process, sizeof trace.process, "\",\"pid\":%d,\"tid\":", getpid());
+        for (int i = 0; i < 1000; i++)
+            snprintf(trace.digits[i], sizeof *trace.digits, "%03d", i);
+        trace.buffer = trace.buffers[0];
         char *at = put_number(put(trace.buffer, "[{\"ph\":\"M\",\"pid\":"), (uint64_t)getpid());
         at = put_string(put(at, ",\"name\":\"process_name\",\"args\":{\"name\":"), program_name());
         trace.end = put(at, "}}");
@@ -251,7 +262,7 @@ int trace_close(void)
         trace.is_on = false;
         timer_cancel(&trace.alarm);
         trace.end = put(trace.end, "]\n");
-        flush();
+        flush(false);
         if (close(trace.descriptor) != 0)
             trace.error = errno;
     }
@@ -264,6 +275,7 @@ int trace_close(void)
 void trace_fork(fork_stage stage)
 {
     lock_fork(&trace.lock, stage);
+    lock_fork(&trace.writing, stage);
     if (stage == FORK_CHILD && trace.is_on) {
         close(trace.descriptor);
         trace.is_on = false;

@@ -9,6 +9,7 @@
 #include <semaphore.h>
 #include <stdatomic.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { KEYS = 10000, GROUP = 1000, LARGE_SIZE = 256 << 10, IN_FLIGHT = 16 };
 
@@ -166,6 +167,22 @@ static void find_firings(void)
                "there is a next time");
 }
 
+/* ---- Traces ---- */
+
+/* Three readings of the clock, and as many bytes, which need no formatting. */
+static void write_like_a_trace(void)
+{
+    enum { EVENT_BYTES = 315, EVENTS_IN_A_WRITE = 195 };
+    static char events[EVENTS_IN_A_WRITE][EVENT_BYTES];
+    static FILE *file;
+    expect(file || (file = fopen("trace.json", "w")), "the file opens");
+    for (int i = 0; i < count; i++) {
+        memset(events[i % EVENTS_IN_A_WRITE], now() + now() > now(), EVENT_BYTES);
+        if (i % EVENTS_IN_A_WRITE == EVENTS_IN_A_WRITE - 1)
+            expect(write(fileno(file), events, sizeof events) == sizeof events, "it is written");
+    }
+}
+
 /* ---- Large arguments ---- */
 
 static char source[LARGE_SIZE];
@@ -215,6 +232,7 @@ int main(int argc, char **argv)
                     {"then_in_long", NULL, chain_longer_on_pool},
                     {"all", NULL, gather},
                     {"cron", NULL, find_firings},
+                    {"floor_trace", NULL, write_like_a_trace},
                     {"large", NULL, call_with_large},
                     {"floor_large", NULL, copy_large}};
     expect(argc > 1, "a feature is named");

@@ -22,6 +22,7 @@ beside() {
     promise) [[ ! -x asio ]] || echo std::promise ;;
     thread_per_task) echo pthread_create ;;
     large) echo memcpy ;;
+    trace) echo write ;;
     esac
 }
 
@@ -29,7 +30,7 @@ theirs() {
     case $(beside "$1") in
     '') echo 0 ;;
     Boost.Asio | std::*) ./asio "$@" ;;
-    *) ./features "floor_$1" "${@:2}" ;;
+    *) ./features "floor_$1" "${@:2}" && rm -f trace.json ;;
     esac
 }
 
