@@ -4,6 +4,7 @@
 #include "call/rules.h"
 #include "executor/admit.h"
 #include "executor/capacity.h"
+#include "executor/declared.h"
 #include "executor/run.h"
 #include "future/body.h"
 
@@ -324,13 +325,20 @@ bool gate_screen(call_policy *policy, bool may_allocate)
     return !reason;
 }
 
+/* A limit's turns go across executors, so only this one's queue may hold unscreened calls. */
+static async_executor *usual_executor_of(const async_future *call)
+{
+    return declared_if_built(call->function->executor);
+}
+
 /* Callers and workers that shared the lines for each call would spend their time in passing cache
  * lines to and fro. So where a call can, it goes through the queue and joins as it comes out. */
 static bool may_screen_later(const gated_call *self, const async_abi_numbers *numbers)
 {
     const async_future *call = self->policy.call;
     return self->policy.steps->screen && !call->essential && numbers->rate == 0 &&
-           (numbers->running == 0 || atomic_load(limiter_place(call->function))) &&
+           (numbers->running == 0 || (atomic_load(limiter_place(call->function)) &&
+                                      call->executor == usual_executor_of(call))) &&
            call->executor->config.kind == ASYNC_POOL && !is_simulated();
 }
 
@@ -353,6 +361,9 @@ async_status gate_admit(gated_call *self)
     if (!executor_accept_held(call, &status))
         return status;
     executor_screen(call->executor); /* earlier calls join first */
+    async_executor *usual = is_limited ? usual_executor_of(call) : NULL;
+    if (usual)
+        executor_screen(usual);
     lock_acquire(&gates.lock);
     bool lacks_memory = is_limited && !limiter_of(function, numbers);
     if (lacks_memory || is_called_off(call) || executor_is_stopping(call->executor)) {
@@ -426,6 +437,7 @@ failure *gate_start(gated_call *self)
 {
     if (self->timeout_ms > 0 && !set_timeout(self, NULL, self->timeout_ms, time_out))
         return no_memory_for(self->policy.call);
+    atomic_store_explicit(&self->is_running, true, memory_order_relaxed);
     limiter *limit = self->limiter;
     if (!limit || limit->numbers->rate == 0)
         return NULL;
@@ -441,6 +453,7 @@ failure *gate_start(gated_call *self)
 
 failure *gate_end_attempt(gated_call *self, failure *outcome, agenda *later)
 {
+    atomic_store_explicit(&self->is_running, false, memory_order_relaxed);
     if (!self->limiter && self->timeout_ms == 0)
         return outcome;
     async_future *call = self->policy.call;
@@ -541,20 +554,36 @@ void gates_visit_held(const async_executor *executor, hold_visitor *visit, void 
     lock_release(&gates.lock);
 }
 
-static bool collect(async_future *call, hold_reason reason, instant due, void *found)
+typedef struct {
+    list calls; /* of `passage` nodes */
+    bool keeps_order;
+} collection;
+
+/* If so, it must be stored before those behind it, and as it ends it lets the next one be. */
+static bool may_yet_be_stored(const gated_call *first)
 {
-    (void)reason, (void)due;
-    list_append(found, &gated(call)->passage.node);
+    return !first->waits_for && (!atomic_load_explicit(&first->is_running, memory_order_relaxed) ||
+                                 function_retries(first->policy.call->function));
+}
+
+static bool collect(async_future *call, hold_reason reason, instant due, void *context)
+{
+    (void)due;
+    collection *found = context;
+    gated_call *self = gated(call);
+    if (!found->keeps_order || reason != HELD_FOR_KEY ||
+        !may_yet_be_stored(in_line_at(self->line->calls.first)))
+        list_append(&found->calls, &self->passage.node);
     return true;
 }
 
-void gates_end_holds(async_executor *closed)
+void gates_end_holds(async_executor *closed, bool is_overdue)
 {
-    list found = {0};
+    collection found = {.keeps_order = closed->config.reject == ASYNC_PERSIST && !is_overdue};
     executor_screen(closed);
     lock_acquire(&gates.lock);
     visit_waiting(closed, collect, &found);
-    for (list_node *node = found.first; node; node = node->next) {
+    for (list_node *node = found.calls.first; node; node = node->next) {
         gated_call *each = CONTAINER_OF(node, gated_call, passage.node);
         if (each->limiter)
             list_remove(&each->limiter->waiting, &each->at_limiter);
@@ -562,7 +591,7 @@ void gates_end_holds(async_executor *closed)
         set_wait(each, 0);
     }
     lock_release(&gates.lock);
-    for (list_node *node; (node = list_take_first(&found));)
+    for (list_node *node; (node = list_take_first(&found.calls));)
         executor_refuse_held(CONTAINER_OF(node, gated_call, passage.node)->policy.call, NULL);
 }
 

@@ -26,6 +26,7 @@ typedef struct {
     uint8_t waits_for;       /* a hold_reason, or 0 */
     bool is_in_rate;         /* its start has been counted */
     bool is_shut_out;        /* see gate_close_line() */
+    atomic_bool is_running;  /* set without the lock */
     struct timed_action *timeout;
     list_node at_limiter;
 
@@ -70,7 +71,7 @@ bool gate_would_deadlock(async_future *awaited);
 /* ---- For executor_hooks ---- */
 
 bool gate_end_hold(async_future *call);
-void gates_end_holds(async_executor *closed);
+void gates_end_holds(async_executor *closed, bool is_overdue);
 void gate_stall(async_future *call);
 failure *gate_check_result(async_future *call, async_future *returned);
 

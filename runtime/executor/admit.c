@@ -155,6 +155,7 @@ static admission_result wait_for_capacity(admission *entry)
 static admission_result replace_oldest(admission *entry)
 {
     executor_state *state = &entry->executor->state;
+    executor_screen(entry->executor); /* a call that will be held is not the next to run */
     entry->evicted = queue_evict(&state->queue);
     if (!entry->evicted)
         return try_admit(entry);

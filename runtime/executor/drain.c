@@ -77,7 +77,7 @@ static void begin_closing(async_executor *executor, instant start)
     executor_unlock(executor);
 }
 
-static void cancel_calls(async_executor *executor)
+static void cancel_calls(async_executor *executor, bool is_overdue)
 {
     scope_wake_interrupted();
     for (async_future *call; (call = deques_pop(&executor->state.deques)) ||
@@ -85,7 +85,7 @@ static void cancel_calls(async_executor *executor)
         capacity_release(executor);
         call_shut_out(call);
     }
-    executor_hooks.end_holds(executor);
+    executor_hooks.end_holds(executor, is_overdue);
 }
 
 /* Writes such as "2 running (resize, upload), 17 queued". Needs the executor's lock. */
@@ -138,9 +138,9 @@ static void look_at(async_executor *executor, goal wanted, bool speak, survey *f
     executor_unlock(executor);
 
     if (is_news && executor->config.reject == ASYNC_PERSIST)
-        cancel_calls(executor); /* which stores them */
+        cancel_calls(executor, true); /* which stores them */
     else if (is_news)
-        executor_hooks.end_holds(executor);
+        executor_hooks.end_holds(executor, true);
     found->overdue |= overdue;
     if (busy && !overdue) {
         found->waiting = true;
@@ -209,7 +209,7 @@ async_status drain_and_close(async_executor *only)
         begin_closing(each, start);
     for (async_executor *each = NULL; (each = next_of(only, each));) {
         if (!each->config.wait)
-            cancel_calls(each);
+            cancel_calls(each, false);
     }
     wait_for(only, UNTIL_IDLE, &speak_at);
 

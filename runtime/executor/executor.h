@@ -217,9 +217,11 @@ typedef struct {
      * The first is for one that its executor could not take, and its `options` may be NULL. */
     async_status (*store)(async_future *call, const async_options *options);
     async_status (*store_durable)(async_future *call, const async_options *options);
-    bool (*has_store_locked)(void);             /* this thread has, so `store` could only fail */
-    bool (*end_hold)(async_future *call);       /* resumes it, and returns true, if it is held */
-    void (*end_holds)(async_executor *closed);  /* refuses those that wait for a key or a limit */
+    bool (*has_store_locked)(void);       /* this thread has, so `store` could only fail */
+    bool (*end_hold)(async_future *call); /* resumes it, and returns true, if it is held */
+    /* Refuses those that wait for a key or a limit. Unless it `is_overdue`, it may leave some to be
+     * stored in their turn. */
+    void (*end_holds)(async_executor *closed, bool is_overdue);
     void (*stall)(async_future *call);          /* its body waits for shutdown */
     void (*begin_retrying)(async_future *call); /* gives a policy to one that has just failed */
     failure *(*check_result)(async_future *call, async_future *returned); /* that it can end */

@@ -217,7 +217,7 @@ async_future *queue_pop_after(call_queue *queue, queue_view *view, bool has_ende
 
 void queue_screen(call_queue *queue, bool may_allocate)
 {
-    enum { MOST_WITHOUT_MEMORY = 512 };
+    enum { MOST_WITHOUT_MEMORY = 16384 };
     size_t end = atomic_load_explicit(&queue->tail.screen_until, memory_order_acquire);
     if (!queue_is_before(atomic_load(&queue->head.position), end))
         return;

@@ -144,7 +144,7 @@ static inline async_future *queue_pop(call_queue *queue)
 /** Returns that count. A pop that this misses sees what this thread has stored before. */
 size_t queue_count_ended(call_queue *queue);
 
-/** Screens the calls that are queued now. Unless it `may_allocate`, it stops after some hundreds.
+/** Screens the calls that are queued now. Unless it `may_allocate`, it stops after 16,384.
  */
 void queue_screen(call_queue *queue, bool may_allocate);
 

@@ -346,15 +346,24 @@ static inline bool may_owe_place(const worker_context *own, const async_abi_func
            !atomic_load_explicit(&executor->state.can_grow, memory_order_relaxed);
 }
 
-/* As call_end_unwatched(), for a call whose policy has nobody to tell but the calls behind it. */
-__attribute__((noinline)) static bool end_unshared_attempts(async_future *call)
+/* Ends a call that has succeeded and gives up its place, and returns true, if its policy has nobody
+ * to tell but the calls behind it. */
+__attribute__((noinline)) static bool end_unshared_attempts(async_future *call, worker_context *own)
 {
     const call_policy *policy = call_policy_of(call);
     unsigned long state = future_state(call);
     if (!policy || !policy->steps->screen || call_is_shared(call, state) ||
-        (state & FUTURE_WATCHED))
+        (state & FUTURE_WATCHED) ||
+        (policy->keeps_arguments &&
+         (call->function->release || call->function->discard || call->decorated)))
         return false;
-    call_end(call, NULL);
+    agenda later = {0};
+    future_conclude(call, NULL, &later);
+    own->owes_place = !later.watchers.first;
+    if (!own->owes_place) {
+        capacity_release(own->executor);
+        agenda_run(&later);
+    }
     return true;
 }
 
@@ -387,10 +396,8 @@ static ALWAYS_INLINE void run_and_end(async_future *call, run_accounting account
     /* After a fork in the body, the child's executor never accepted this call. */
     bool holds_capacity = accounting == RUN_HOLDS_CAPACITY && !future_is_inherited(call);
     if (holds_capacity && !outcome && may_owe_place(own, call->function) &&
-        (call_end_unwatched(call) || end_unshared_attempts(call))) {
-        own->owes_place = true;
+        ((own->owes_place = call_end_unwatched(call)) || end_unshared_attempts(call, own)))
         return;
-    }
     state = future_state(call);
     bool has_work = (state & FUTURE_HAS_WORK) || (outcome && (state & FUTURE_HAS_POLICY));
     /* While a worker runs callbacks, a new call is better off on a new thread than behind them. */

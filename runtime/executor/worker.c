@@ -441,11 +441,12 @@ help worker_help(async_executor *pool, async_future *call)
 {
     if (!atomic_load(&call->queued))
         return NOT_QUEUED;
-    if (call_needs_screening(call))
+    if (call_needs_screening(call)) /* which misses one that is just being pushed */
         executor_screen(pool);
     executor_lock(pool);
     bool has_free_worker = pool->state.workers.searchers + pool->state.workers.sleeper_count > 0;
-    bool is_taken = !has_free_worker && executor_withdraw(pool, call);
+    bool is_taken =
+        !has_free_worker && !call_needs_screening(call) && executor_withdraw(pool, call);
     executor_unlock(pool);
     if (!is_taken)
         return has_free_worker ? LEFT_TO_OTHERS : NOT_QUEUED;

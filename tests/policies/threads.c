@@ -208,6 +208,65 @@ TEST_LOOP(a_returned_future_that_is_queued_behind_the_calls_own_key_is_an_error,
     ck_assert(async_shutdown() == ASYNC_OK && runs == 2);
 }
 
+TEST(discard_oldest_passes_over_calls_that_wait_for_their_key)
+{
+    setenv("ASYNC_WORK_QUEUE", "2", true);
+    setenv("ASYNC_WORK_REJECT", "discard_oldest", true);
+    setenv("ASYNC_WORK_CORE", "1", true);
+    sem_init(&may_go, 0, 0);
+    body = note_order;
+    also_in_order(1, 0);
+    while (count_queued() > 0)
+        sched_yield();
+    for (int i = 1; i <= 5; i++)
+        also_in_order(1, i);
+    sem_post(&may_go);
+    ck_assert_int_eq(async_shutdown(), ASYNC_OK);
+    ck_assert_str_eq(order, "012");
+}
+
+TEST(a_limit_gives_turns_in_the_order_of_the_calls_across_executors)
+{
+    setenv("ASYNC_TWO_AT_ONCE_RUNNING", "1", true);
+    occupy_the_pool();
+    async_future *warming = two_at_once_async(0, 1); /* the very first is screened at once */
+    ck_assert(async_withdraw(warming) && finish(warming) == ASYNC_CANCELLED);
+    async_options elsewhere = {0};
+    ck_assert_int_eq(async_executor_find("here", &elsewhere.executor), ASYNC_OK);
+    two_at_once(0, 1);
+    async_future *second = two_at_once_async_with(&elsewhere, 0, 2);
+    ck_assert(!async_is_done(second));
+    sem_post(&may_go);
+    ck_assert(finish(second) == ASYNC_OK && runs == 3);
+}
+
+static void sleep_then_fail(int key, int number)
+{
+    (void)key, (void)number;
+    sem_post(&may_go);
+    async_sleep(60000);
+    async_fail_permanently(1, "stopped");
+}
+
+TEST(shutdown_without_wait_stores_a_line_in_its_order)
+{
+    setenv("ASYNC_STORE", "sqlite:calls.db", true);
+    setenv("ASYNC_STORE_CONSUME", "false", true);
+    setenv("ASYNC_KEPT_WAIT", "false", true);
+    async_set_error_handler(ignore_error, NULL);
+    sem_init(&may_go, 0, 0);
+    body = sleep_then_fail;
+    kept_in_order(1, 0);
+    sem_wait(&may_go);
+    for (int i = 1; i <= 9; i++)
+        kept_in_order(1, i);
+    ck_assert_int_eq(async_shutdown(), ASYNC_OK);
+    ck_assert_str_eq(run_ok("sqlite3 calls.db \"SELECT group_concat(arguments ->> 'number', '') "
+                            "FROM (SELECT * FROM async_calls ORDER BY id)\"")
+                         .out,
+                     "123456789\n");
+}
+
 TEST(a_delayed_call_that_is_cancelled_in_the_queue_is_disposed_of_once)
 {
     ticket moved = {0};
