@@ -52,7 +52,8 @@ void *arena_allocate(arena *memory, size_t size)
         memory->room = arena_adopt(memory, g_malloc0(memory->room_size), g_free);
     }
     memory->room_size -= size;
-    return memory->room + memory->room_size;
+    memory->room += size;
+    return memory->room - size;
 }
 
 char *arena_text(arena *memory, const char *text, size_t length)

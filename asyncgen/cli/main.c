@@ -89,7 +89,8 @@ static int run(char **argv, arena *memory, diagnostics *log)
 int main(int argc, char **argv)
 {
     (void)argc;
-    g_autoptr(arena) memory = arena_new();
+    static arena *volatile memory; /* to free it piece by piece would only delay the exit */
+    memory = arena_new();
     diagnostics *log = diagnostics_new(memory);
     int status = run(argv, memory, log);
     diagnostics_flush(log);

@@ -86,19 +86,18 @@ static void append_wrapped(GString *out, const char *line, const char *end)
 
 const char *wrap_lines(arena *memory, const char *code)
 {
-    GString *out = g_string_sized_new(strlen(code));
-    for (const char *line = code; *line != '\0';) {
-        size_t length = strcspn(line, "\n");
-        bool is_directive_or_comment = strchr("#/*", line[strspn(line, " ")]) != NULL;
-        bool continues_directive = line - code >= 2 && line[-2] == '\\';
-        if (length <= LINE_WIDTH || is_directive_or_comment || continues_directive)
-            g_string_append_len(out, line, (gssize)length);
-        else
-            append_wrapped(out, line, line + length);
-        g_string_append_c(out, '\n');
-        line += length + (line[length] == '\n');
+    size_t size = strlen(code);
+    GString *out = g_string_sized_new(size + size / 16);
+    const char *copied = code;
+    for (const char *line = code, *end; line < code + size; line = end + 1) {
+        end = strchrnul(line, '\n');
+        if (end - line <= LINE_WIDTH || strchr("#/*", line[strspn(line, " ")]) ||
+            (line - code >= 2 && line[-2] == '\\')) /* a directive or a comment */
+            continue;
+        append_wrapped(g_string_append_len(out, copied, line - copied), line, end);
+        copied = end;
     }
-    return arena_adopt(memory, g_string_free(out, FALSE), g_free);
+    return arena_adopt(memory, g_string_free(g_string_append(out, copied), FALSE), g_free);
 }
 
 const char *unused_name(arena *memory, const c_function *code, const char *name)

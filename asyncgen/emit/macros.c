@@ -42,12 +42,13 @@ static void put_aside(const emitter *emit, const char *code)
     size_t length;
     for (const char *at = code; (at = next_name(at)); at += length) {
         length = identifier_length(at);
+        if (length >= strlen("async") && memcmp(at, "async", strlen("async")) == 0)
+            continue;
         const char **earlier = &recent[((guchar)at[0] * 961U + (guchar)at[length / 2] * 31U +
                                         (guchar)at[length - 1] + length * 131) %
                                        G_N_ELEMENTS(recent)];
-        if (strncmp(at, "async", strlen("async")) == 0 ||
-            (*earlier && memcmp(*earlier, at, length) == 0 &&
-             !g_ascii_isalnum((*earlier)[length]) && (*earlier)[length] != '_'))
+        if (*earlier && memcmp(*earlier, at, length) == 0 && !g_ascii_isalnum((*earlier)[length]) &&
+            (*earlier)[length] != '_')
             continue;
         *earlier = at;
         g_autofree char *name = g_strndup(at, length);
