@@ -16,6 +16,7 @@ enum {
 };
 
 static THREAD_LOCAL spinner patience;
+static THREAD_LOCAL unsigned found_done; /* waits that ended at once, since the last poll */
 
 /* A wait behind a deadline has a limit, which running the call here would break. */
 static bool has_deadline(const async_future *future)
@@ -157,6 +158,12 @@ static bool is_interruptible(const async_future *future)
 
 static bool poll_briefly(const async_future *future)
 {
+    /* A thread that collects many results has caught up with the worker. Right behind that, it
+     * would take each call's cache line away while the worker still needs it. */
+    enum { MANY = 8, HEAD_START_PAUSES = 48 };
+    if (found_done >= MANY && spin_can_help())
+        spin_pause(HEAD_START_PAUSES);
+    found_done = 0;
     spin_begin(&patience);
     while (!(future_state(future) & FUTURE_DONE)) {
         if (!spin_again(&patience))
@@ -300,6 +307,8 @@ static ALWAYS_INLINE async_status wait_for(async_future *future, long ms)
         async_status waited = state & FUTURE_DONE ? ASYNC_OK : wait_until_done(future, ms);
         if (waited != ASYNC_OK)
             return waited;
+    } else {
+        found_done++;
     }
     return unlikely(future->failure) ? async_error_of(future)->status : ASYNC_OK;
 }

@@ -101,7 +101,7 @@ static inline async_future *deque_remove(call_deque *deque, size_t position)
 {
     async_future *call = deque_at(deque, position)->call;
     deque_at(deque, position)->call = NULL;
-    queue_mark_taken(call);
+    queue_mark_taken(call, queue_place_of(call));
     size_t length = deque_length(deque) - 1;
     atomic_store_explicit(&deque->length, length, memory_order_relaxed);
     if (length == 0)

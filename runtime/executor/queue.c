@@ -142,7 +142,7 @@ static inline bool screen(async_future *call, bool may_allocate)
 static void leave_hole(call_queue *queue, async_future *call)
 {
     *queue_place_of(call)->slot = NULL;
-    queue_mark_taken(call);
+    queue_mark_taken(call, queue_place_of(call));
     queue->head.holes++;
 }
 
@@ -200,12 +200,13 @@ async_future *queue_pop_after(call_queue *queue, queue_view *view, bool has_ende
     lock_acquire(&queue->head.lock);
     queue->head.ended += has_ended;
     async_future *call = first_call(queue);
-    bool has_set_aside = call && !screen(call, true);
-    if (unlikely(has_set_aside))
+    bool has_set_aside = false;
+    queue_place *place = call ? queue_place_of(call) : NULL;
+    if (unlikely(call && place != &call->place) && (has_set_aside = !screen(call, true)))
         call = NULL;
     if (call) {
         advance(queue);
-        queue_mark_taken(call);
+        queue_mark_taken(call, place);
     }
     *view = (queue_view){head_position(queue), queue->head.known_tail - head_position(queue),
                          has_set_aside};

@@ -76,9 +76,9 @@ static inline queue_place *queue_place_of(async_future *call)
 }
 
 /** For a call that has been taken out of a queue or a deque, under that one's lock. */
-static inline void queue_mark_taken(async_future *call)
+static inline void queue_mark_taken(async_future *call, queue_place *place)
 {
-    queue_place_of(call)->slot = NULL; /* it may share its place with `failure` */
+    place->slot = NULL; /* it may share its place with `failure` */
     /* Release: whoever sees this may store a failure there. */
     atomic_store_explicit(&call->queued, QUEUED_NOWHERE, memory_order_release);
 }
