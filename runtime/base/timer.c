@@ -4,12 +4,14 @@
 #include "os/simulation.h"
 #include "os/thread.h"
 
-enum { TIMER_STACK = 1 << 20 };
+enum { TIMER_STACK = 1 << 20, TAILS = 16 };
 
 static struct {
     lock lock;
     timer_alarm *earliest;
+    timer_alarm *tails[TAILS]; /* alarms that are set, or NULL: see insert() */
     uint64_t next_order;
+    instant sleeps_until; /* or 0, while the thread is bound to look at the heap */
     bool running;
     pthread_t thread;
     atomic_uint changes; /* the thread sleeps on this */
@@ -52,8 +54,31 @@ static timer_alarm *meld_siblings(timer_alarm *first)
     return root;
 }
 
+/* Alarms with the same delay come in order. Each as the child of the one before, they form a list,
+ * from which the first is taken with no search through memory that has gone cold. */
+static void insert(timer_alarm *alarm)
+{
+    size_t best = alarm->order % TAILS;
+    timer_alarm *parent = NULL;
+    for (size_t i = 0; i < TAILS; i++) {
+        timer_alarm *tail = timer.tails[i];
+        if (tail && tail->due <= alarm->due && (!parent || tail->due > parent->due))
+            parent = timer.tails[best = i];
+        else if (!tail && !parent)
+            best = i;
+    }
+    timer.tails[best] = alarm;
+    alarm->tail = (uint8_t)best;
+    if (parent)
+        meld(parent, alarm);
+    else
+        timer.earliest = meld(timer.earliest, alarm);
+}
+
 static void unset(timer_alarm *alarm)
 {
+    if (timer.tails[alarm->tail] == alarm)
+        timer.tails[alarm->tail] = NULL;
     if (alarm == timer.earliest) {
         timer.earliest = NULL;
     } else {
@@ -64,6 +89,8 @@ static void unset(timer_alarm *alarm)
     }
     timer.earliest = meld(timer.earliest, meld_siblings(alarm->child));
     alarm->is_set = false;
+    if (timer.earliest)
+        prefetch_to_write(timer.earliest->child);
 }
 
 /* ---- The thread ---- */
@@ -77,14 +104,16 @@ static void *run_timer(void *unused)
 {
     thread_begin("async-timer");
     lock_acquire(&timer.lock);
-    while (is_timer_thread()) {
+    for (instant now = 0; is_timer_thread();) {
+        timer.sleeps_until = 0;
         timer_alarm *alarm = timer.earliest;
         instant due = alarm ? alarm->due : NEVER;
-        if (alarm && due <= clock_now()) {
+        if (alarm && (due <= now || due <= (now = clock_now()))) {
             unset(alarm);
             lock_release(&timer.lock);
             alarm->ring(alarm);
         } else {
+            timer.sleeps_until = due;
             unsigned seen = atomic_load(&timer.changes);
             lock_release(&timer.lock);
             futex_wait(&timer.changes, seen, due);
@@ -113,11 +142,14 @@ bool timer_set(timer_alarm *alarm, instant due)
         alarm->order = timer.next_order++;
         alarm->is_set = true;
         alarm->child = NULL;
-        timer.earliest = meld(timer.earliest, alarm);
+        insert(alarm);
     }
-    bool is_earliest = timer.earliest == alarm;
+    /* It may sleep until one that has been cancelled, as most timeouts are, and that will do. */
+    bool must_wake = timer.running && due < timer.sleeps_until;
+    if (must_wake)
+        timer.sleeps_until = 0;
     lock_release(&timer.lock);
-    if (is_earliest && !is_simulated())
+    if (must_wake)
         wake_thread();
     return running;
 }

@@ -14,6 +14,7 @@ typedef struct timer_alarm {
     instant due;
     uint64_t order; /* alarms that are due together ring in the order in which they were set */
     bool is_set;
+    uint8_t tail;
     struct timer_alarm *child, *next, *previous; /* a pairing heap: setting allocates nothing */
 } timer_alarm;
 

@@ -276,7 +276,7 @@ static void resume(call_policy *policy)
     async_future *reserve = NULL;
     if (policy_is_called_off(policy)) {
         give_up(self, ASYNC_CANCELLED);
-    } else if (self->due != 0 && time_now(self) < self->due) {
+    } else if (policy->follows_wall_clock && wall_clock_now() < self->due) {
         hold_until_due(self);
     } else if (needs_reserve && !(reserve = value_reserve(function))) {
         give_up(self, ASYNC_NO_MEMORY);
@@ -330,7 +330,7 @@ async_status attempts_begin(async_future *call, const async_options *options, in
     self->due = options->at != 0     ? options->at * SECOND
                 : options->delay > 0 ? clock_after(options->delay)
                                      : 0;
-    if (self->due != 0 && time_now(self) < self->due)
+    if (options->at != 0 ? wall_clock_now() < self->due : self->due != 0)
         return hold_until_due(self);
     self->due = 0;
     self->gate.policy.follows_wall_clock = false;

@@ -475,10 +475,14 @@ void executor_refuse_held(async_future *call, failure *outcome)
 
 bool executor_stand_by(async_executor *pool)
 {
+    if (atomic_load_explicit(&pool->state.stands_by, memory_order_relaxed))
+        return true;
     executor_lock(pool);
     executor_note_use(pool);
     bool is_ready = pool->state.phase == PHASE_CLOSED || /* its workers would leave at once */
                     (queue_reserve(&pool->state.queue) && worker_start_core(pool, 1) == 0);
+    if (is_ready)
+        worker_note_stand_by(pool);
     executor_unlock(pool);
     return is_ready;
 }

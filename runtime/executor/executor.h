@@ -63,6 +63,7 @@ typedef struct {
     atomic_bool needs_rousing; /* worker.c's: some workers sleep, and none searches */
     atomic_bool oversized;     /* worker.c's: there are more threads than `max` */
     atomic_bool can_grow;      /* worker.c's: a pool with fewer */
+    atomic_bool stands_by;     /* worker.c's: no thread has left since executor_stand_by() */
     atomic_bool stopping;      /* drain.c's: shut down without `wait`, so tasks are interrupted */
 
     /* What workers use for each call, away from the callers' line, and without the lock. */

@@ -142,6 +142,7 @@ static void retire(worker_context *leaving)
     executor_state *state = &leaving->executor->state;
     leaving->retired = true;
     state->workers.threads--;
+    atomic_store_explicit(&state->stands_by, false, memory_order_relaxed);
     note_size(leaving->executor);
     capacity_reclaim_all(leaving->executor);
     if (leaving->deque)

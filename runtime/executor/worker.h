@@ -36,6 +36,11 @@ static inline latch *worker_rouse(executor_state *state)
                : NULL;
 }
 
+static inline void worker_note_stand_by(async_executor *pool)
+{
+    atomic_store_explicit(&pool->state.stands_by, true, memory_order_relaxed);
+}
+
 /** Has every worker look at the executor's size and phase again. */
 void worker_rouse_all(async_executor *executor);
 
