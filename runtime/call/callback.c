@@ -152,7 +152,7 @@ static void fire_stage(watcher *fired, agenda *later)
         async_release(kept);
         return;
     }
-    scope starting = {.stage = stage, .later = later};
+    scope starting = {.stage = stage, .later = later, .keeps_stage = kept != NULL};
     scope_enter(&starting);
     start(self);
     report_failure(scope_leave(&starting));

@@ -110,7 +110,8 @@ static async_future *likely_obstacle(async_future *const *futures, size_t count)
 {
     const async_executor *home = context_home();
     for (size_t i = 0; home && i < count; i++) {
-        if (futures[i]->executor == home)
+        if (futures[i]->executor == home &&
+            (futures[i]->role == ROLE_CALL || (future_state(futures[i]) & FUTURE_CLAIMED)))
             return futures[i];
     }
     return futures[0];

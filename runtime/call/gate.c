@@ -154,7 +154,10 @@ static void give_slots(limiter *limit, aftermath *after)
 /* For a call that has its key, or needs none. */
 static void ask_for_slot(gated_call *self, aftermath *after)
 {
-    self->limiter = atomic_load(limiter_place(self->policy.call->function));
+    const async_future *call = self->policy.call;
+    /* On an executor that is stopping, it will only be stored or refused. */
+    self->limiter =
+        executor_is_stopping(call->executor) ? NULL : atomic_load(limiter_place(call->function));
     if (!self->limiter) {
         pass(self, after);
         return;

@@ -596,7 +596,8 @@ void worker_excuse_this_thread(void)
         mark_stalled(each->call);
         if (each->call)
             executor_hooks.stall(each->call);
-        mark_stalled(each->stage);
+        if (each->keeps_stage)
+            mark_stalled(each->stage);
     }
     progress_announce();
 }

@@ -297,7 +297,8 @@ failure *describe_failure(async_future *call, const char *executor, async_error 
 failure *describe_briefly(const async_future *future, async_status status, const char *message,
                           bool expected)
 {
-    const char *function = future->function ? future->function->name : NULL;
+    const char *function =
+        future->role == ROLE_CALL && future->function ? future->function->name : NULL;
     return failure_copy(&(async_error){.status = status, .message = message, .function = function},
                         expected);
 }

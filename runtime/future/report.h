@@ -21,6 +21,7 @@ typedef struct scope {
     failure *failure;            /* from async_fail() */
     failure *caught;             /* lent out by async_catch() */
     bool saw_interrupt;
+    bool keeps_stage; /* else that may be gone, so only compare it */
 } scope;
 
 extern THREAD_LOCAL scope *current_scope;

@@ -338,6 +338,14 @@ static void inner_ended(watcher *self, agenda *later)
     record_free(waiting, follower_class());
 }
 
+/* Returns whether to release it may drop a result, which must come before the next future's end. */
+static bool may_drop_result(const async_future *future)
+{
+    return future && (!(future_state(future) & FUTURE_DONE) || future->failure ||
+                      (future->function && future->function->result.drop) ||
+                      (future->inner && future->inner->role != ROLE_VALUE));
+}
+
 /* As future_set_inner() and then future_conclude() with a success, in fewer atomic steps. Returns
  * false if it has done only the first. */
 static bool succeed_with(async_future *outer, async_future *inner, agenda *later)
@@ -365,7 +373,8 @@ static bool succeed_with(async_future *outer, async_future *inner, agenda *later
 missed_cancel future_follow(async_future *outer, async_future *inner, const char *executor,
                             agenda *later)
 {
-    if (future_is_inherited(outer) || (inner && (!async_is_done(inner) || inner->failure)))
+    if (future_is_inherited(outer) || may_drop_result(outer->inner) ||
+        (inner && (!async_is_done(inner) || inner->failure)))
         future_set_inner(outer, inner);
     else if (succeed_with(outer, inner, later))
         return (missed_cancel){0};

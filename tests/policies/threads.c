@@ -248,7 +248,7 @@ static void sleep_then_fail(int key, int number)
     async_fail_permanently(1, "stopped");
 }
 
-TEST(shutdown_without_wait_stores_a_line_in_its_order)
+TEST_LOOP(shutdown_without_wait_stores_a_line_in_its_order_and_at_once, 2)
 {
     setenv("ASYNC_STORE", "sqlite:calls.db", true);
     setenv("ASYNC_STORE_CONSUME", "false", true);
@@ -256,15 +256,43 @@ TEST(shutdown_without_wait_stores_a_line_in_its_order)
     async_set_error_handler(ignore_error, NULL);
     sem_init(&may_go, 0, 0);
     body = sleep_then_fail;
-    kept_in_order(1, 0);
+    (_i ? kept_hourly : kept_in_order)(1, 0);
     sem_wait(&may_go);
     for (int i = 1; i <= 9; i++)
-        kept_in_order(1, i);
+        (_i ? kept_hourly : kept_in_order)(1, i);
     ck_assert_int_eq(async_shutdown(), ASYNC_OK);
     ck_assert_str_eq(run_ok("sqlite3 calls.db \"SELECT group_concat(arguments ->> 'number', '') "
                             "FROM (SELECT * FROM async_calls ORDER BY id)\"")
                          .out,
                      "123456789\n");
+}
+
+static async_future *next_stage;
+
+static void note_whether_the_stage_is_done(int key, int number)
+{
+    hold_up_number_0(key, number);
+    outcome = async_is_done(next_stage) ? ASYNC_INVALID : ASYNC_OK;
+}
+
+static async_future *do_nothing(async_future *source, void *context)
+{
+    (void)source, (void)context;
+    return NULL;
+}
+
+TEST(a_stages_source_drops_its_result_before_the_stage_ends)
+{
+    sem_init(&may_go, 0, 0);
+    setenv("ASYNC_WORK_CORE", "1", true);
+    body = note_whether_the_stage_is_done;
+    plain(0, 0);
+    async_future *source = dropping_async(7);
+    next_stage = async_then_in(source, NULL, do_nothing, NULL);
+    async_release(source);
+    sem_post(&may_go);
+    ck_assert(async_shutdown() == ASYNC_OK && runs == 2 && outcome == ASYNC_OK);
+    ck_assert_int_eq(finish(next_stage), ASYNC_OK);
 }
 
 TEST(a_delayed_call_that_is_cancelled_in_the_queue_is_disposed_of_once)

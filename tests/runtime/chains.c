@@ -2,6 +2,7 @@
 #include "runtime/fixture.h"
 
 #include <errno.h>
+#include <stdlib.h>
 
 static void note_callback(async_future *future, void *context)
 {
@@ -372,6 +373,47 @@ TEST(a_deadline_cancels_what_a_running_stage_returns_afterwards)
     assert_outcome(finish(returned_late.future), ASYNC_CANCELLED);
     async_promise_release(returned_late.promise);
     async_release(done);
+}
+
+static async_future *race_a_stage(void *pool)
+{
+    pending never = new_pending();
+    async_future *inputs[] = {async_then_in(never.future, pool, add_one, NULL),
+                              async_supply(pool, supply_42, NULL, NULL)};
+    int first = finish_with_int(async_any(inputs, 2));
+    async_cancel(inputs[0], false);
+    settle(never, ASYNC_RESULT(0));
+    async_release(inputs[0]);
+    async_release(inputs[1]);
+    return ASYNC_RESULT(first);
+}
+
+TEST(the_only_worker_can_wait_for_a_race_with_a_stage_that_has_not_begun)
+{
+    async_executor *pool = create("p", "core=1");
+    ck_assert_int_eq(finish_with_int(async_supply(pool, race_a_stage, pool, NULL)), 42);
+}
+
+static void exit_with_5(const async_error *error, void *context)
+{
+    (void)error, (void)context;
+    exit(5);
+}
+
+static void fail_unread_in_a_chain(void)
+{
+    async_set_error_handler(exit_with_5, NULL);
+    finish(async_submit(NULL, nothing, NULL, NULL));
+    pending source = new_pending();
+    async_future *first = async_then(source.future, failing_stage, NULL);
+    async_release(async_then(first, add_one, NULL));
+    async_release(first);
+    settle(source, NULL);
+}
+
+TEST(the_handler_may_exit_for_a_stage_that_is_gone_by_then)
+{
+    ck_assert_int_eq(exit_status_of(fail_unread_in_a_chain), 5);
 }
 
 TEST(a_pool_grows_rather_than_hand_a_call_to_a_worker_that_is_in_a_callback)

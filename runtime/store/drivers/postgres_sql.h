@@ -239,13 +239,13 @@ static const char *const statements[SQL_COUNT] = {
         ("UPDATE async_calls SET turn = 2 WHERE id = (SELECT id FROM async_calls"
          " WHERE serial_key = (SELECT serial_key FROM async_calls WHERE id = $1 AND owner = $2)"
          " AND " IS_IN_LINE " AND turn BETWEEN 1 AND 1 ORDER BY turn, id LIMIT 1)"),
-    /* A row that merges leaves an equal one in its line, which so keeps its first. */
+    /* A row merges only into one that is ahead of it, so its line keeps a first. */
     [SQL_GIVE_TURNS] =
         ("WITH merged AS (DELETE FROM async_calls WHERE id = ANY (ARRAY("
          "  SELECT id FROM async_calls AS late WHERE " IS_UNSEEN " AND unique_key IS NOT NULL"
          "  AND (SELECT true FROM async_calls WHERE unique_key = late.unique_key"
          "   AND function = late.function AND serial_key IS NOT DISTINCT FROM late.serial_key"
-         "   AND state = 'pending' AND NOT waits AND (turn <> 2 OR id < late.id) LIMIT 1)"
+         "   AND state = 'pending' AND NOT waits AND (turn = 0 OR id < late.id) LIMIT 1)"
          "  FOR UPDATE SKIP LOCKED)) RETURNING id),"
          " unseen AS MATERIALIZED (SELECT id, serial_key AS key,"
          "  serial_key IS NULL OR id = min(id) OVER (PARTITION BY serial_key) AS is_first"

@@ -163,6 +163,12 @@ async_future *hand_on(int key)
     return in_order_async(key, 0);
 }
 
+/* @async("kept") @serial(key) @retry @limit(rate = 1, per = 1h) */
+void kept_hourly(int key, int number)
+{
+    body(key, number);
+}
+
 /* @async("kept") @serial(key) @retry(attempts = 2, backoff = 1s) */
 void kept_in_order(int key, int number)
 {
@@ -174,6 +180,17 @@ async_future *timed_future(async_future *future, long ms)
 {
     async_test_advance(ms);
     return async_retain(future);
+}
+
+static void drop(int number)
+{
+    body(0, number);
+}
+
+/* @async @drop(drop) */
+int dropping(int number)
+{
+    return number;
 }
 
 /* @event */

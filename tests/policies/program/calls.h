@@ -47,6 +47,8 @@ async_future *follow_plain(int key, int number);
 
 /** As in_order(), on an executor that persists. */
 void kept_in_order(int key, int number);
+void kept_hourly(int key, int number);
+int dropping(int number);
 
 /** Moves the clock on by `ms`, and returns `future`. */
 async_future *timed_future(async_future *future, long ms);
