@@ -21,12 +21,6 @@ static void run_action(void *frame)
     self->act(self);
 }
 
-static void release_subject(void *frame)
-{
-    const timed_action *self = frame;
-    async_release(self->subject);
-}
-
 static void ring(timer_alarm *alarm)
 {
     executor_admit_from_timer(CONTAINER_OF(alarm, timed_action, alarm)->call, alarm);
@@ -35,11 +29,8 @@ static void ring(timer_alarm *alarm)
 timed_action *action_new(async_future *subject, async_abi_executor *pool,
                          void (*act)(timed_action *self))
 {
-    static const async_abi_function function = {.name = "timeout",
-                                                .is_runtimes = true,
-                                                FRAME(timed_action),
-                                                .run = run_action,
-                                                .release = release_subject};
+    static const async_abi_function function = {
+        .name = "timeout", .is_runtimes = true, FRAME(timed_action), .run = run_action};
     failure *why = NULL;
     async_executor *executor = declared_resolve(pool, &why);
     failure_release(why);
@@ -48,8 +39,9 @@ timed_action *action_new(async_future *subject, async_abi_executor *pool,
         executor && executor_stand_by(executor) ? async_abi_begin(&builder, &function) : NULL;
     if (self) {
         *self = (timed_action){
-            .alarm.ring = ring, .call = builder.call, .subject = async_retain(subject), .act = act};
+            .alarm.ring = ring, .call = builder.call, .subject = subject, .act = act};
         self->call->executor = executor;
+        self->call->inner = async_retain(subject);
     }
     return self;
 }

@@ -17,7 +17,7 @@ typedef struct timed_action {
     timer_alarm alarm;
     watcher watcher; /* a deadline's */
     async_future *call;
-    async_future *subject; /* a reference, or NULL */
+    async_future *subject; /* or NULL; the call has a reference, as its `inner` */
     void *context;
     void (*act)(struct timed_action *self);
 } timed_action;

@@ -167,14 +167,19 @@ static inline void prefetch_ahead(const call_queue *queue, const async_future *t
     const async_future *nearer = unlikely(taken->has_blocks || taken->size_class > 0)
                                      ? call_ahead(queue, PREFETCH_DISTANCE / 2)
                                      : NULL;
-    if (nearer)
-        prefetch_whole(nearer, nearer->size_class);
-    if (nearer && nearer->has_blocks)
+    if (!nearer)
+        return;
+    prefetch_whole(nearer, nearer->size_class);
+    if (nearer->has_blocks)
         prefetch_whole(nearer->blocks.block, RECORD_SMALL_CLASSES - 1);
-    const async_future *nearest = nearer ? call_ahead(queue, PREFETCH_DISTANCE / 4) : NULL;
+    if (nearer->inner)
+        prefetch_record(nearer->inner);
+    const async_future *nearest = call_ahead(queue, PREFETCH_DISTANCE / 4);
     const call_policy *policy = nearest ? call_policy_of(nearest) : NULL;
     if (policy)
         prefetch_to_write(policy->key);
+    else if (nearest && nearest->inner && (policy = call_policy_of(nearest->inner)))
+        prefetch_whole(policy, RECORD_SMALL_CLASSES - 1);
 }
 
 /* ---- Operations ---- */
