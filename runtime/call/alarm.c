@@ -38,16 +38,9 @@ timed_action *action_new(async_future *subject, async_abi_executor *pool,
     timed_action *self =
         executor && executor_stand_by(executor) ? async_abi_begin(&builder, &function) : NULL;
     if (self) {
-        *self = (timed_action){
-            .alarm.ring = ring, .call = builder.call, .subject = subject, .act = act};
+        *self = (timed_action){.alarm.ring = ring, .call = builder.call, .act = act};
         self->call->executor = executor;
         self->call->inner = async_retain(subject);
     }
     return self;
-}
-
-void action_discard(timed_action *self)
-{
-    if (self)
-        call_refuse(self->call, NULL);
 }

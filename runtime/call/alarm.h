@@ -4,7 +4,7 @@
 #define ASYNCRT_CALL_ALARM_H
 
 #include "base/timer.h"
-#include "future/watch.h"
+#include "executor/run.h"
 
 /** For deadlines and retries. It grows, so that a blocked callback holds up no other. */
 extern async_abi_executor timeout_pool;
@@ -17,7 +17,6 @@ typedef struct timed_action {
     timer_alarm alarm;
     watcher watcher; /* a deadline's */
     async_future *call;
-    async_future *subject; /* or NULL; the call has a reference, as its `inner` */
     void *context;
     void (*act)(struct timed_action *self);
 } timed_action;
@@ -26,8 +25,18 @@ typedef struct timed_action {
 timed_action *action_new(async_future *subject, async_abi_executor *pool,
                          void (*act)(timed_action *self));
 
+/** Returns what it was made for, to which it has a reference; or NULL. */
+static inline async_future *action_subject(const timed_action *self)
+{
+    return self->call->inner;
+}
+
 /** For one whose alarm is not set. NULL is harmless. */
-void action_discard(timed_action *self);
+static inline void action_discard(timed_action *self)
+{
+    if (self)
+        call_refuse(self->call, NULL);
+}
 
 /** Puts `fresh` in `*current`, under whichever lock guards that. Returns the old one if it is to be
  * discarded. One that has rung must find that it is no longer current, and do nothing. */

@@ -143,10 +143,8 @@ static void fire_stage(watcher *fired, agenda *later)
     reaction *self = CONTAINER_OF(fired, reaction, watcher);
     async_future *stage = self->call;
     async_future *kept = self->executor && !self->source->failure ? stage : NULL;
-    /* Only this sets that flag, so an addition can, and take a reference in the same step. */
-    bool is_wanted =
-        !(atomic_fetch_add(&stage->state, FUTURE_CLAIMED + (kept ? FUTURE_REFERENCE : 0)) &
-          (FUTURE_CANCELLED | FUTURE_SETTLED));
+    bool is_wanted = !(future_mark_and_retain(stage, FUTURE_CLAIMED, kept != NULL) &
+                       (FUTURE_CANCELLED | FUTURE_SETTLED));
     if (!is_wanted || self->source->failure) {
         skip_stage(self, is_wanted, later);
         async_release(kept);

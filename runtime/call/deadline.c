@@ -4,7 +4,7 @@
 
 static void time_out(timed_action *self)
 {
-    async_future *future = self->subject;
+    async_future *future = action_subject(self);
     failure *outcome = describe_briefly(future, ASYNC_TIMEOUT, "its deadline passed", false);
     if (call_withdraw_plain(future, outcome) || !future_settle_now(future, outcome) ||
         (call_policy_of(future) && call_withdraw(future, NULL)))
@@ -23,7 +23,7 @@ static void drop_deadline(watcher *fired, agenda *later)
 {
     (void)later;
     timed_action *self = CONTAINER_OF(fired, timed_action, watcher);
-    async_release(self->subject); /* the watcher's reference */
+    async_release(action_subject(self)); /* the watcher's reference */
     if (timer_cancel(&self->alarm))
         action_discard(self);
     async_release(self->call);

@@ -3,10 +3,10 @@
 #include "call/alarm.h"
 #include "call/rules.h"
 #include "executor/admit.h"
-#include "executor/capacity.h"
 #include "executor/declared.h"
 #include "executor/run.h"
 #include "future/body.h"
+#include "os/simulation.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -225,8 +225,7 @@ static void set_rate_alarm(limiter *limit);
 static inline void unlock_and_act(aftermath *after, agenda *later)
 {
     lock_release(&gates.lock);
-    if (after->unused)
-        action_discard(after->unused);
+    action_discard(after->unused);
     if (after->needs_alarm)
         set_rate_alarm(after->needs_alarm);
     for (list_node *node; (node = list_take_first(&after->passed));)
@@ -299,6 +298,13 @@ static bool is_called_off(const async_future *call)
     return future_state(call) & (FUTURE_CANCELLED | FUTURE_SETTLED);
 }
 
+/* Needs the lock. A waiter may now find a blocker. */
+static void nudge_if_held(const gated_call *self)
+{
+    if (self->waits_for && (future_state(self->policy.call) & FUTURE_HAS_SLEEPER))
+        watch_nudge(self->policy.call);
+}
+
 bool gate_screen(call_policy *policy, bool may_allocate)
 {
     gated_call *self = (gated_call *)policy;
@@ -322,8 +328,7 @@ bool gate_screen(call_policy *policy, bool may_allocate)
         executor_set_aside(call);
         set_wait(self, reason);
     }
-    if (reason && (future_state(call) & FUTURE_HAS_SLEEPER)) /* a waiter may now find a blocker */
-        watch_nudge(call);
+    nudge_if_held(self);
     lock_release(&gates.lock);
     return !reason;
 }
@@ -365,7 +370,7 @@ async_status gate_admit(gated_call *self)
         return status;
     executor_screen(call->executor); /* earlier calls join first */
     async_executor *usual = is_limited ? usual_executor_of(call) : NULL;
-    if (usual)
+    if (usual && usual != call->executor)
         executor_screen(usual);
     lock_acquire(&gates.lock);
     bool lacks_memory = is_limited && !limiter_of(function, numbers);
@@ -379,8 +384,7 @@ async_status gate_admit(gated_call *self)
         ask_for_slot(self, &after);
     else
         set_wait(self, HELD_FOR_KEY);
-    if (self->waits_for && (future_state(call) & FUTURE_HAS_SLEEPER))
-        watch_nudge(call);
+    nudge_if_held(self);
     unlock_and_act(&after, NULL);
     return ASYNC_OK;
 }
@@ -402,7 +406,7 @@ static bool set_timeout(gated_call *self, const timed_action *previous, long ms,
 
 static void tell_of_overrun(timed_action *timeout)
 {
-    gated_call *self = gated(timeout->subject);
+    gated_call *self = gated(action_subject(timeout));
     lock_acquire(&gates.lock);
     bool goes_on = self->timeout == timeout;
     if (goes_on)
@@ -410,7 +414,7 @@ static void tell_of_overrun(timed_action *timeout)
     lock_release(&gates.lock);
     if (goes_on)
         report_failure(describe_briefly(
-            timeout->subject, ASYNC_TIMEOUT,
+            action_subject(timeout), ASYNC_TIMEOUT,
             "it is still running long after its timeout; it should test async_interrupted()",
             false));
 }
@@ -418,7 +422,7 @@ static void tell_of_overrun(timed_action *timeout)
 static void time_out(timed_action *timeout)
 {
     enum { LEAST_GRACE_MS = 1000 };
-    async_future *call = timeout->subject;
+    async_future *call = action_subject(timeout);
     gated_call *self = gated(call);
     lock_acquire(&gates.lock);
     bool goes_on = self->timeout == timeout;
@@ -478,8 +482,7 @@ failure *gate_end_attempt(gated_call *self, failure *outcome, agenda *later)
 
 void gate_leave(gated_call *self, agenda *later)
 {
-    if (self->policy.key)
-        key_free(self->policy.key);
+    key_free(self->policy.key);
     self->policy.key = NULL;
     if (!self->line)
         return;
@@ -631,9 +634,7 @@ static bool follows_stalled(async_future *call)
 static async_future **list_holders(size_t *count)
 {
     lock_acquire(&gates.lock);
-    size_t most = gates.lines.count;
-    for (const limiter *limit = gates.limiters; limit; limit = limit->next)
-        most += (size_t)limit->holder_count;
+    size_t most = atomic_load(&gates.taken);
     async_future **holders = most > 0 ? malloc(most * sizeof(async_future *)) : NULL;
     for (call_key *line = NULL; holders && (line = key_table_next(&gates.lines, line));)
         holders[(*count)++] = async_retain(in_line_at(line->calls.first)->policy.call);
@@ -707,17 +708,7 @@ async_future *gate_blocker_of(async_future *call)
     return found;
 }
 
-enum { MOST_HOLDERS = 32, MOST_SEEN = 128 };
-
-typedef struct {
-    const async_future *returning; /* a call whose body has just returned; or NULL */
-    const async_future *seen[MOST_SEEN];
-    size_t seen_count;
-} deadlock_search;
-
-/* Stores references to calls of which one must end before `call` can be queued. Returns how many.
- */
-static size_t find_blockers(async_future *call, async_future **blockers, bool *are_holders)
+size_t gate_blockers_of(async_future *call, async_future **blockers, bool *are_holders)
 {
     const gated_call *self = screened(call);
     size_t count = 0;
@@ -727,7 +718,7 @@ static size_t find_blockers(async_future *call, async_future **blockers, bool *a
         blockers[count++] = async_retain(in_line_at(self->line->calls.first)->policy.call);
     *are_holders = limit != NULL;
     if (limit && limit->holder_count == limit->numbers->running &&
-        limit->holder_count <= MOST_HOLDERS) {
+        limit->holder_count <= GATE_MOST_BLOCKERS) {
         for (list_node *node = limit->holders.first; node; node = node->next)
             blockers[count++] = async_retain(at_limiter_at(node)->policy.call);
     }
@@ -735,53 +726,15 @@ static size_t find_blockers(async_future *call, async_future **blockers, bool *a
     return count;
 }
 
-/* Each link is read after the one that leads to it, which cannot give way before this one has. So
- * no lock has to cover the whole search. But one that `had_slot` may have ended its attempt. */
-static bool is_stuck(async_future *future, bool had_slot, deadlock_search *search)
-{
-    if (search->returning ? future == search->returning : scope_is_within(current_scope, future))
-        return true;
-    for (size_t i = 0; i < search->seen_count; i++) {
-        if (search->seen[i] == future)
-            return true;
-    }
-    if (search->seen_count == MOST_SEEN || async_is_done(future) ||
-        (future_state(future) & FUTURE_HAS_DEADLINE) ||
-        (future->role == ROLE_DEPENDENT && future->is_race))
-        return false;
-    search->seen[search->seen_count++] = future;
-
-    async_future *next[MOST_HOLDERS];
-    bool are_holders;
-    size_t count = find_blockers(future, next, &are_holders);
-    if (count == 0 &&
-        ((next[0] = dependency_awaited_by(future)) || (next[0] = future_get_inner(future))))
-        count = 1;
-    bool are_all_stuck = count > 0 && !(had_slot && are_holders);
-    for (size_t i = 0; i < count; i++) {
-        are_all_stuck = are_all_stuck && is_stuck(next[i], are_holders, search);
-        async_release(next[i]);
-    }
-    return are_all_stuck;
-}
-
-bool gate_would_deadlock(async_future *awaited)
-{
-    return is_stuck(awaited, false, &(deadlock_search){0});
-}
-
-failure *gate_check_result(async_future *call, async_future *returned)
+bool gate_note_result(async_future *call, async_future *returned)
 {
     gated_call *self = gated(call);
     bool is_holder = self && (self->line || self->limiter);
     /* A holder may be following this call. */
     if (async_is_done(returned) || (!is_holder && atomic_load(&gates.taken) == 0))
-        return NULL;
+        return false;
     future_set_inner(call, async_retain(returned)); /* for another thread's search to find */
     if (is_holder && follows_stalled(call))
         let_others_pass(self);
-    if (!is_stuck(returned, false, &(deadlock_search){.returning = call}))
-        return NULL;
-    return call_failure(call, ASYNC_INVALID,
-                        "it returned the future of a call that is held until it has ended", false);
+    return true;
 }

@@ -4,7 +4,7 @@
  *
  * A call that is held here has a place in its executor, so the rejection policy and shutdown see
  * it. The first call in a key's line has that key, and keeps it between its attempts. A call has a
- * slot of its function's limit from before it is queued until the attempt ends. Whoever takes a
+ * slot of its function's limit from when it passes here until the attempt ends. Whoever takes a
  * call out of a wait, under the one lock, has the runner's reference.
  *
  * A new call on a pool is queued first, and comes here when it is screened (executor/queue.h). If
@@ -65,15 +65,21 @@ int gate_room(const async_abi_function *function, instant *when);
  * waits only for the rate; else NULL. */
 async_future *gate_blocker_of(async_future *call);
 
-/** Returns whether `awaited` cannot end before the calls that this thread is running have ended. */
-bool gate_would_deadlock(async_future *awaited);
+enum { GATE_MOST_BLOCKERS = 32 };
+
+/** Stores references to calls of which one must end before `call` can be queued, and whether they
+ * have the slots of its limit. Returns how many. */
+size_t gate_blockers_of(async_future *call, async_future **blockers, bool *are_holders);
+
+/** For a call whose body has returned a future. Returns false if no key or slot can depend on that.
+ */
+bool gate_note_result(async_future *call, async_future *returned);
 
 /* ---- For executor_hooks ---- */
 
 bool gate_end_hold(async_future *call);
 void gates_end_holds(async_executor *closed, bool is_overdue);
 void gate_stall(async_future *call);
-failure *gate_check_result(async_future *call, async_future *returned);
 
 void gates_visit_held(const async_executor *executor, hold_visitor *visit, void *context);
 

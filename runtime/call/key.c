@@ -62,12 +62,6 @@ call_key *key_of(async_future *call, void (*evaluate)(async_abi_key *key, void *
     return wanted.made;
 }
 
-void key_free(call_key *key)
-{
-    if (key)
-        record_free(key, key->size_class);
-}
-
 /* ---- Tables ---- */
 
 static size_t count_buckets(const key_table *table)

@@ -23,7 +23,11 @@ call_key *key_of(async_future *call, void (*evaluate)(async_abi_key *key, void *
                  const void *realm);
 
 /** NULL is harmless. */
-void key_free(call_key *key);
+static inline void key_free(call_key *key)
+{
+    if (key)
+        record_free(key, key->size_class);
+}
 
 enum { FEWEST_BUCKETS = 256 };
 

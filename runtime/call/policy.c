@@ -24,7 +24,7 @@ static void unlist(call_policy *self)
 
 static void release_hold(timed_action *release)
 {
-    call_policy *self = call_policy_of(release->subject);
+    call_policy *self = call_policy_of(action_subject(release));
     lock_acquire(&held.lock);
     bool is_current = self->release == release;
     if (is_current) {

@@ -1,6 +1,7 @@
 /* Waiting for a result. A task that waits without a limit does more than sleep, since it occupies
  * a thread that the result may need: it looks for the call that the result hangs on, and runs it if
  * nobody else can. */
+#include "call/deadlock.h"
 #include "call/gate.h"
 #include "executor/capacity.h"
 #include "executor/loop.h"
@@ -244,7 +245,7 @@ static bool help_or_sleep(chain *path, instant deadline)
     if (given == HELPED)
         path->idle_since = 0;
     bool is_stuck =
-        given != HELPED && path->is_gated && deadline == NEVER && gate_would_deadlock(path->top);
+        given != HELPED && path->is_gated && deadline == NEVER && deadlock_if_awaited(path->top);
     if (given != HELPED && !is_stuck && !(is_simulated() && simulation.step(deadline, true)) &&
         (looks_within || !poll_briefly(obstacle))) {
         long ms = given == LEFT_TO_OTHERS || is_simulated()                       ? RECHECK_QUEUE_MS

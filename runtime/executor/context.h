@@ -31,6 +31,12 @@ typedef struct worker_context {
 
 extern THREAD_LOCAL worker_context *current_context;
 
+/** For the worker itself: returns whether it may start another call. */
+static inline bool context_has_stack_left(const worker_context *own)
+{
+    return (uintptr_t)__builtin_frame_address(0) > own->stack_limit;
+}
+
 /** Starts a context on a borrowed thread. It needs the executor's lock, and ending it does not. */
 void context_begin_guest(worker_context *guest, async_executor *executor);
 void context_end_guest(worker_context *guest);

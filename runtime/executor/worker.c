@@ -425,11 +425,6 @@ static worker_context *outermost_context(void)
     return own;
 }
 
-static bool has_stack_left(const worker_context *own)
-{
-    return (uintptr_t)__builtin_frame_address(0) > own->stack_limit;
-}
-
 static void run_for_waiter(worker_context *own, async_future *call)
 {
     async_future *outer = own->helped;
@@ -452,7 +447,7 @@ help worker_help(async_executor *pool, async_future *call)
     if (!is_taken)
         return has_free_worker ? LEFT_TO_OTHERS : NOT_QUEUED;
     capacity_release(pool);
-    if (has_stack_left(outermost_context())) {
+    if (context_has_stack_left(outermost_context())) {
         run_for_waiter(outermost_context(), call);
     } else {
         counters_add(&pool->state.counters, COUNT_CANCELLED, 1);
@@ -467,8 +462,8 @@ bool worker_help_within(async_executor *pool, const async_future *running)
 {
     worker_context *own = outermost_context();
     async_future *call = NULL;
-    for (call_deque *each = deques_first(&pool->state.deques); each && !call && has_stack_left(own);
-         each = each->next) {
+    for (call_deque *each = deques_first(&pool->state.deques);
+         each && !call && context_has_stack_left(own); each = each->next) {
         if (each != own->deque && deque_length(each) > 0)
             call = deque_steal(each, running);
     }

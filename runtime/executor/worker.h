@@ -86,7 +86,7 @@ static inline bool worker_take_back(async_future *call)
     const worker_context *own = current_context;
     if (!own || !own->deque || call->executor != own->executor ||
         atomic_load_explicit(&call->queued, memory_order_relaxed) != own->deque->id ||
-        future_is_inherited(call) || (uintptr_t)__builtin_frame_address(0) <= own->stack_limit ||
+        future_is_inherited(call) || !context_has_stack_left(own) ||
         !deque_take_back(own->deque, call))
         return false;
     call_run(call, call->is_awaited ? RUN_UNSHARED : RUN_OUTSIDE);

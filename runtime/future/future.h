@@ -57,12 +57,12 @@ typedef union {
     size_t position;     /* in a deque */
 } queue_place;
 
-/** More memory that a call owns: copies that did not fit its record, or its decorator's value. */
 typedef union {
     struct future_block *block;
     const void *origin; /* ends the chain: the address from which the call was made, or NULL */
 } block_link;
 
+/** More memory that a call owns: copies that did not fit its record, or its decorator's value. */
 typedef struct future_block {
     block_link next;
     __extension__ uint64_t size_class : 8;
@@ -235,6 +235,19 @@ static inline unsigned long future_mark(async_future *future, unsigned long flag
 {
     tools_release(future);
     unsigned long before = atomic_fetch_or_explicit(&future->state, flags, memory_order_acq_rel);
+    tools_acquire(future);
+    return before;
+}
+
+/** The same, and takes that many references in the same step. */
+static inline unsigned long future_mark_and_retain(async_future *future, unsigned long flags,
+                                                   unsigned long references)
+{
+    unsigned long before = future_state(future);
+    tools_release(future);
+    while (!atomic_compare_exchange_weak(&future->state, &before,
+                                         (before | flags) + references * FUTURE_REFERENCE))
+        continue;
     tools_acquire(future);
     return before;
 }

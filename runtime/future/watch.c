@@ -22,13 +22,7 @@ static inline bool add(async_future *future, watcher *added, unsigned long refer
     lock_acquire(watch_lock(future));
     /* Either this sees DONE, or future_settle() sees WATCHED and comes for the lock. */
     unsigned long flags = added->sleeper ? FUTURE_HAS_SLEEPER : FUTURE_HAS_WORK;
-    unsigned long state = future_state(future);
-    tools_release(future);
-    while (!atomic_compare_exchange_weak(&future->state, &state,
-                                         (state | flags) + references * FUTURE_REFERENCE))
-        continue;
-    tools_acquire(future);
-    bool pending = !(state & FUTURE_DONE);
+    bool pending = !(future_mark_and_retain(future, flags, references) & FUTURE_DONE);
     added->waiting = pending;
     if (pending)
         list_append(&future->watchers, &added->node);

@@ -1,6 +1,7 @@
 /* The runtime's ties to the process: loading, starting, fork and exit. */
 #include "base/timer.h"
 #include "call/attempts.h"
+#include "call/deadlock.h"
 #include "call/gate.h"
 #include "call/rules.h"
 #include "config/environment.h"
@@ -125,7 +126,7 @@ ASYNC_ABI_CONSTRUCTOR static void join_process(void)
                                     .end_holds = gates_end_holds,
                                     .stall = gate_stall,
                                     .begin_retrying = attempts_begin_retrying,
-                                    .check_result = gate_check_result,
+                                    .check_result = deadlock_check_result,
                                     .timer = timings_timer};
 }
 

@@ -2,12 +2,11 @@
  * A name that starts with "floor_" does the least that the feature of that name needs. */
 #include "bench/features.h"
 #include "bench/measure.h"
+#include "bench/round.h"
 #include "features_calls.async.h"
 
 #include <asyncrt.h>
 #include <pthread.h>
-#include <semaphore.h>
-#include <stdatomic.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -16,15 +15,9 @@ enum { KEYS = 10000, GROUP = 1000, LARGE_SIZE = 256 << 10, IN_FLIGHT = 16 };
 static const char text[] = "thirty-one characters of text.!";
 static int count = 200000;
 
-static struct {
-    _Alignas(128) atomic_long left;
-    sem_t none_left;
-} round_state;
-
-void count_down(void)
+void note_run(void)
 {
-    if (atomic_fetch_sub(&round_state.left, 1) == 1)
-        sem_post(&round_state.none_left);
+    count_down();
 }
 
 /* ---- Calls ---- */
@@ -33,11 +26,10 @@ static void (*proxy)(int number, const char *text);
 
 static void call_and_await_all(void)
 {
-    round_state.left = count;
+    begin_round(count);
     for (int i = 0; i < count; i++)
         proxy(i, text);
-    while (sem_wait(&round_state.none_left) != 0)
-        continue;
+    await_round();
 }
 
 static void over_some_keys(int number, const char *copied)

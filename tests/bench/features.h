@@ -4,7 +4,7 @@
 
 #include <stddef.h>
 
-void count_down(void);
+void note_run(void);
 
 void plain(int number, const char *text);
 void retrying(int number, const char *text);

@@ -3,8 +3,8 @@
  *   callers N    durable calls per second from N threads, each stored, run and deleted
  *   drain N      the peak memory, in KiB, for running N calls that are in the store
  *   beside N     calls per second with new keys, while N wait for one key; it leaves those behind
- *   wake N       the median ms from another process's call to its run, and the idle CPU in ms per
- * second store N      nothing: it only stores N calls */
+ *   wake N       the median ms from another process's call to its run, and idle CPU in ms a second
+ *   store N      nothing: it only stores N calls */
 #include "bench/measure.h"
 #include "bench/stored_calls.h"
 

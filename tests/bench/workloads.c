@@ -1,6 +1,7 @@
 /* PEER WORKLOAD [WORKERS]: runs one workload, and prints each measure's name and value. */
 #include "bench/measure.h"
 #include "bench/peer.h"
+#include "bench/round.h"
 
 #include <glob.h>
 #include <pthread.h>
@@ -17,31 +18,6 @@ enum { BURST = 200000, PRODUCERS = 4, FAN = 1000, TRIPS = 500, CHORES = 5000, SP
 
 static const char text[TEXT_SIZE] = "thirty-one characters of text.!";
 static int workers = 2;
-
-/* ---- Knowing when a round of calls has ended ---- */
-
-static struct {
-    _Alignas(128) atomic_long left;
-    sem_t none_left;
-} round_state;
-
-static void begin_round(long calls)
-{
-    round_state.left = calls;
-}
-
-static int count_down(void)
-{
-    if (atomic_fetch_sub(&round_state.left, 1) == 1)
-        sem_post(&round_state.none_left);
-    return 0;
-}
-
-static void await_round(void)
-{
-    while (sem_wait(&round_state.none_left) != 0)
-        continue;
-}
 
 /* ---- Throughput ---- */
 

@@ -4,7 +4,7 @@
 #include "support/test.h"
 
 #include <fcntl.h>
-#include <pthread.h>
+#include <sched.h>
 #include <semaphore.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,11 +13,6 @@
 
 static sem_t may_go;
 static atomic_int runs, outcome;
-
-static void ignore_error(const async_error *error, void *context)
-{
-    (void)error, (void)context;
-}
 
 static async_status finish(async_future *future)
 {
@@ -133,11 +128,11 @@ TEST(a_long_line_needs_no_deep_stack_and_a_child_has_no_part_in_it)
 }
 
 /* Takes the pool's one thread until `may_go`. */
-static void occupy_the_pool(void)
+static void occupy_the_pool(void (*holds_up_number_0)(int key, int number))
 {
     sem_init(&may_go, 0, 0);
     setenv("ASYNC_WORK_CORE", "1", true);
-    body = hold_up_number_0;
+    body = holds_up_number_0;
     plain(0, 0);
 }
 
@@ -160,10 +155,7 @@ TEST(a_call_with_a_rate_or_a_delay_joins_its_line_behind_those_still_in_the_queu
 {
     ticket own = {0};
     setenv("ASYNC_WITH_ALL_TIMEOUT", "1h", true);
-    sem_init(&may_go, 0, 0);
-    setenv("ASYNC_WORK_CORE", "1", true);
-    body = note_order;
-    plain(0, 0);
+    occupy_the_pool(note_order);
     in_order(1, 1);
     also_in_order(1, 2);
     with_all(1, 3, &own);
@@ -176,7 +168,7 @@ TEST(a_call_with_a_rate_or_a_delay_joins_its_line_behind_those_still_in_the_queu
 
 TEST_LOOP(calls_that_no_worker_has_reached_show_as_held, 2)
 {
-    occupy_the_pool();
+    occupy_the_pool(hold_up_number_0);
     for (int i = 1; i <= 4; i++) {
         in_order(1, i);
         two_at_once(0, i);
@@ -200,7 +192,7 @@ TEST_LOOP(calls_that_no_worker_has_reached_show_as_held, 2)
 TEST_LOOP(a_returned_future_that_is_queued_behind_the_calls_own_key_is_an_error, 2)
 {
     async_set_error_handler(ignore_error, NULL);
-    occupy_the_pool();
+    occupy_the_pool(hold_up_number_0);
     async_future *stuck = (_i ? follow_own_key_indirectly : follow_own_key)(1);
     sem_post(&may_go);
     ck_assert_int_eq(finish(stuck), ASYNC_INVALID);
@@ -228,7 +220,7 @@ TEST(discard_oldest_passes_over_calls_that_wait_for_their_key)
 TEST(a_limit_gives_turns_in_the_order_of_the_calls_across_executors)
 {
     setenv("ASYNC_TWO_AT_ONCE_RUNNING", "1", true);
-    occupy_the_pool();
+    occupy_the_pool(hold_up_number_0);
     async_future *warming = two_at_once_async(0, 1); /* the very first is screened at once */
     ck_assert(async_withdraw(warming) && finish(warming) == ASYNC_CANCELLED);
     async_options elsewhere = {0};
@@ -283,10 +275,7 @@ static async_future *do_nothing(async_future *source, void *context)
 
 TEST(a_stages_source_drops_its_result_before_the_stage_ends)
 {
-    sem_init(&may_go, 0, 0);
-    setenv("ASYNC_WORK_CORE", "1", true);
-    body = note_whether_the_stage_is_done;
-    plain(0, 0);
+    occupy_the_pool(note_whether_the_stage_is_done);
     async_future *source = dropping_async(7);
     next_stage = async_then_in(source, NULL, do_nothing, NULL);
     async_release(source);
@@ -298,7 +287,7 @@ TEST(a_stages_source_drops_its_result_before_the_stage_ends)
 TEST(a_delayed_call_that_is_cancelled_in_the_queue_is_disposed_of_once)
 {
     ticket moved = {0};
-    occupy_the_pool();
+    occupy_the_pool(hold_up_number_0);
     async_future *delayed = merging_async_with(&(async_options){.delay = 1}, 1, 1, &moved);
     while (count_queued() == 0)
         sched_yield();
@@ -309,7 +298,7 @@ TEST(a_delayed_call_that_is_cancelled_in_the_queue_is_disposed_of_once)
 
 TEST(a_deadline_takes_a_call_that_retries_out_of_the_queue)
 {
-    occupy_the_pool();
+    occupy_the_pool(hold_up_number_0);
     async_future *late = retrying_async(1, 1);
     async_set_deadline(late, 0);
     ck_assert(finish(late) == ASYNC_TIMEOUT && count_queued() == 0);
@@ -401,139 +390,4 @@ TEST(shutdown_from_a_body_finishes_the_calls_behind_it)
     in_order(1, 1);
     sem_post(&may_go);
     ck_assert(finish(first) == ASYNC_OK && outcome == ASYNC_OK && runs == 2);
-}
-
-/* ---- A seeded mix of everything. Each caller has its own keys, so it knows their order. ---- */
-
-enum { CALLERS = 3, KEYS = 4, CALLS = 1500 };
-
-static struct {
-    ticket own;
-    atomic_int endings, runs;
-} calls[CALLERS * CALLS];
-
-static struct {
-    atomic_int inside;
-    int last; /* the key is its lock */
-} keys[CALLERS * KEYS];
-
-static atomic_int running[2], made;
-static atomic_int overlaps, excesses, overtakes, late_withdrawals;
-static unsigned long seed;
-
-static unsigned long roll(unsigned long *dice, unsigned long sides)
-{
-    *dice = *dice * 6364136223846793005UL + 1442695040888963407UL;
-    return (*dice >> 33) % sides;
-}
-
-static bool is_delayed(int number)
-{
-    return number % 50 == 0;
-}
-
-/* A call without one is screened in the queue. They come in runs, and share their keys. */
-static bool has_rate(int number)
-{
-    return number / 40 % 4 == 0;
-}
-
-static void check_rules(int key, int number)
-{
-    overlaps += keys[key].inside++ != 0;
-    excesses += ++running[has_rate(number)] > (has_rate(number) ? 3 : 2);
-    overtakes += !is_delayed(number) && number < keys[key].last;
-    keys[key].last = is_delayed(number) ? keys[key].last : number;
-    unsigned long dice = seed + (unsigned long)number * 8 + (unsigned long)calls[number].runs++;
-    roll(&dice, 2);
-    unsigned long choice = roll(&dice, 400);
-    if (choice < 40)
-        async_fail(1, "on purpose");
-    else if (choice < 50)
-        async_snooze(0);
-    else if (choice == 50 && has_rate(number)) /* and so a timeout */
-        async_sleep(60000);
-    running[has_rate(number)]--;
-    keys[key].inside--;
-}
-
-static void count_ending(async_future *future, void *endings)
-{
-    (void)future;
-    (*(atomic_int *)endings)++;
-}
-
-static void *be_a_caller(void *first)
-{
-    int caller = *(int *)first;
-    unsigned long dice = seed + (unsigned long)caller;
-    for (int number = caller * CALLS; number < (caller + 1) * CALLS; number++, made++) {
-        int key = caller * KEYS + (int)roll(&dice, KEYS);
-        if (!has_rate(number) && !is_delayed(number) && roll(&dice, 2)) { /* it has no future */
-            without_a_rate(key, number, &calls[number].own);
-            calls[number].endings++;
-            continue;
-        }
-        async_future *future = (has_rate(number) ? with_all_async_with : without_a_rate_async_with)(
-            &(async_options){.delay = is_delayed(number)}, key, number, &calls[number].own);
-        async_on_done(future, count_ending, &calls[number].endings);
-        unsigned long choice = roll(&dice, 32);
-        if (choice < 2)
-            async_cancel(future, choice);
-        else if (choice == 2 && async_withdraw(future))
-            late_withdrawals += async_wait(future) == ASYNC_OK || calls[number].runs != 0;
-        else if (choice == 3)
-            async_set_deadline(future, 0);
-        else if (choice == 4)
-            async_wait(future);
-        async_release(future);
-    }
-    return NULL;
-}
-
-static const char *const executors[][3][2] = {
-    {{"CORE", "4"}},
-    {{"CORE", "1"}, {"MAX", "4"}, {"QUEUE", "2"}},
-    {{"QUEUE", "8"}, {"REJECT", "discard_oldest"}},
-    {{"QUEUE", "8"}, {"REJECT", "caller_runs"}},
-    {{"QUEUE", "8"}, {"REJECT", "abort"}, {"WAIT", "false"}},
-    {{"WAIT", "false"}},
-    {{"KIND", "thread_per_task"}},
-    {{"KIND", "inline"}},
-};
-
-/* SOAK_SEED chooses other rounds. In every second one, shutdown comes in the middle. */
-TEST_LOOP(all_policies_keep_their_rules_under_cancels_retries_and_shutdown, 2 * COUNT_OF(executors))
-{
-    const char *given = getenv("SOAK_SEED");
-    seed = (given ? strtoul(given, NULL, 10) : 1) * 1000 + (unsigned long)_i;
-    for (int i = 0; i < COUNT_OF(*executors) && executors[_i / 2][i][0]; i++)
-        setenv(format_text("ASYNC_WORK_%s", executors[_i / 2][i][0]), executors[_i / 2][i][1],
-               true);
-    async_set_error_handler(ignore_error, NULL);
-    body = check_rules;
-    pthread_t callers[CALLERS];
-    int firsts[CALLERS];
-    for (int i = 0; i < CALLERS; i++) {
-        firsts[i] = i;
-        ck_assert_int_eq(pthread_create(&callers[i], NULL, be_a_caller, &firsts[i]), 0);
-    }
-    while (made < (_i % 2 ? CALLS : CALLERS * CALLS))
-        sched_yield();
-    ck_assert_int_eq(async_shutdown(), ASYNC_OK);
-    for (int i = 0; i < CALLERS; i++)
-        pthread_join(callers[i], NULL);
-    for (int i = 0; i < COUNT_OF(calls); i++) {
-        while (calls[i].endings == 0) /* a deadline's callbacks are on a thread of the runtime's */
-            sched_yield();
-        ck_assert(calls[i].endings == 1 && calls[i].own.references == 0);
-    }
-    ck_assert_int_eq(overlaps, 0);
-    ck_assert_int_eq(excesses, 0);
-    ck_assert_int_eq(overtakes, 0);
-    ck_assert_int_eq(late_withdrawals, 0);
-    async_executor_stats stats;
-    async_executor_snapshot(NULL, &stats);
-    ck_assert_uint_eq(stats.submitted,
-                      stats.completed + stats.failed + stats.cancelled + stats.rejected);
 }

@@ -21,6 +21,6 @@ soak test-soak: $(BUILD)/tests/soak
 soak: soak-policies
 soak-policies: $(BUILD)/tests/policies
 	for seed in $$(seq $(SOAK_SEED) $$(($(SOAK_SEED) + 99))); do \
-		SOAK_SEED=$$seed $< threads >$(BUILD)/soak.log || { cat $(BUILD)/soak.log; exit 1; }; done
+		SOAK_SEED=$$seed $< threads mix >$(BUILD)/soak.log || { cat $(BUILD)/soak.log; exit 1; }; done
 
 -include $(BUILD)/obj/tests/soak/soak.d

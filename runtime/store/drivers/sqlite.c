@@ -727,12 +727,12 @@ static bool take_write_lock(store_connection *self)
     return true;
 }
 
-/* It brings the tables with it, since no other connection can make them while this one writes. */
 static bool locks_out_others(void *theirs)
 {
     return sqlite3_txn_state(theirs, "main") == SQLITE_TXN_WRITE;
 }
 
+/* It brings the tables with it, since no other connection can make them while this one writes. */
 static bool insert_through(void *theirs, const char *identity, store_insert *row, long timeout_ms,
                            store_error *why)
 {

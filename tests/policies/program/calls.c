@@ -12,6 +12,11 @@
 
 void (*body)(int key, int number);
 
+void ignore_error(const async_error *error, void *context)
+{
+    (void)error, (void)context;
+}
+
 static void overwrite(const char *bytes, size_t size)
 {
     memset((char *)(uintptr_t)bytes, 'x', size); // NOLINT(performance-no-int-to-ptr)

@@ -31,6 +31,9 @@ void by_address(ticket *own, int number);
 void with_all(int key, int number, ticket *own);
 void without_a_rate(int key, int number, ticket *own);
 
+/** An error handler. */
+void ignore_error(const async_error *error, void *context);
+
 /** Returns `number`. */
 int merging(int key, int number, ticket *moved);
 
