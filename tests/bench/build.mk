@@ -43,8 +43,9 @@ bench-generator: $(ASYNCGEN)
 	bash tests/bench/generator.sh $(ASYNCGEN) $(BENCH)/generator
 
 $(BENCH_OBJECTS)/stores.o: TEST_CFLAGS = $(call system_cflags,libpq sqlite3)
-$(BENCH_OBJECTS)/features.o: TEST_CFLAGS = -I$(BUILD)/gen/tests/bench
+$(BENCH_OBJECTS)/features.o $(BENCH_OBJECTS)/footprint.o: TEST_CFLAGS = -I$(BUILD)/gen/tests/bench
 $(BENCH_OBJECTS)/features.o: $(BUILD)/gen/tests/bench/features_calls.async.c
+$(BENCH_OBJECTS)/footprint.o: $(BUILD)/gen/tests/bench/footprint_calls.async.c
 $(BENCH_OBJECTS)/peers/glib.o: TEST_CFLAGS = $(PLUMBING_CFLAGS)
 
 $(BENCH)/asyncgen: $(BENCH_OBJECTS)/peers/asyncgen.async.o $(RUNTIME_SHARED)

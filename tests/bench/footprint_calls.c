@@ -7,6 +7,18 @@ void take_small(int number, const char *text)
     (void)number, (void)text;
 }
 
+/* @serial(key) */
+void take_in_turn(int key)
+{
+    (void)key;
+}
+
+/* @unique(key) */
+void take_once(int key)
+{
+    (void)key;
+}
+
 /* @copy(bytes[size]) */
 void take_large(const void *bytes, size_t size)
 {

@@ -131,17 +131,26 @@ static void check_retries_ended(void)
     REQUIRE(tickets[1].runs == 3 || errors_told() > 0);
 }
 
-static void use_every_policy(void)
+static void call_guarded(__typeof__(guarded_async_with) *call)
 {
     async_future *futures[TICKETS];
     for (int i = 0; i < TICKETS; i++)
-        futures[i] =
-            guarded_async_with(&(async_options){.delay = i == 0}, i, long_text(), &tickets[i]);
+        futures[i] = call(&(async_options){.delay = i == 0}, i, long_text(), &tickets[i]);
     async_cancel(futures[2], false);
     for (int i = 0; i < TICKETS; i++) {
         async_status status = finish(futures[i]);
         REQUIRE(i == 2 || (status == ASYNC_OK ? tickets[i].runs == 1 : faults_have_struck()));
     }
+}
+
+static void use_every_policy(void)
+{
+    call_guarded(guarded_async_with);
+}
+
+static void use_every_policy_but_a_rate(void)
+{
+    call_guarded(guarded_without_rate_async_with);
 }
 
 static void check_guarded_calls_ended(void)
@@ -275,6 +284,12 @@ TEST_LOOP(retries_end, WAYS)
 TEST_LOOP(calls_with_every_policy_end, WAYS)
 {
     sweep_in_every_way(_i, (scenario){use_every_policy, check_guarded_calls_ended, NULL});
+}
+
+TEST_LOOP(calls_that_join_their_line_from_the_queue_end, WAYS)
+{
+    sweep_in_every_way(_i,
+                       (scenario){use_every_policy_but_a_rate, check_guarded_calls_ended, NULL});
 }
 
 TEST_LOOP(each_listener_runs_or_is_reported, WAYS)

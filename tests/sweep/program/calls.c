@@ -98,9 +98,7 @@ void insist(const char *text, ticket *retained)
         async_fail(1, "attempt %d", async_attempt());
 }
 
-/* @async @retain(retained, retain, release) @serial(text) @unique(number) @timeout(1h)
- * @limit(running = 1, rate = 2, per = 1ms) @retry(attempts = 2, backoff = 0ms) */
-void guarded(int number, const char *text, ticket *retained)
+static void fail_once_in_order(int number, const char *text, ticket *retained)
 {
     static atomic_int inside, last;
     if (inside++ != 0 || (number < last && number != 0))
@@ -111,6 +109,20 @@ void guarded(int number, const char *text, ticket *retained)
     else
         count_run(retained, text);
     inside--;
+}
+
+/* @async @retain(retained, retain, release) @serial(text) @unique(number) @timeout(1h)
+ * @limit(running = 1, rate = 2, per = 1ms) @retry(attempts = 2, backoff = 0ms) */
+void guarded(int number, const char *text, ticket *retained)
+{
+    fail_once_in_order(number, text, retained);
+}
+
+/* @async @retain(retained, retain, release) @serial(text) @unique(number) @timeout(1h)
+ * @limit(running = 1) @retry(attempts = 2, backoff = 0ms) */
+void guarded_without_rate(int number, const char *text, ticket *retained)
+{
+    fail_once_in_order(number, text, retained);
 }
 
 /* ---- Events and jobs ---- */

@@ -40,6 +40,9 @@ void insist(const char *text, ticket *retained);
 /** Takes long_text(), and has every policy. Numbers other than 0 must come in order. */
 void guarded(int number, const char *text, ticket *retained);
 
+/** The same without a rate, so that its calls join their line only as they leave the queue. */
+void guarded_without_rate(int number, const char *text, ticket *retained);
+
 /** Publishes an event to three listeners, which use the first three tickets. */
 void announce(const char *text);
 
