@@ -1,6 +1,6 @@
 # The deterministic simulation; simulator/main.c describes it. `make test` has a short run.
 #
-#   make simulate [SEEDS=20000] [FIRST_SEED=1] [WITH=feature,...] [WITHOUT=feature,...]
+#   make simulate [SEEDS=20000] [FIRST_SEED=1] [WITH=feature,...] [WITHOUT=...] [WITHIN=...]
 #   make simulate SEED=7     that seed alone, with its program and its history
 
 SEEDS ?= 20000
@@ -30,6 +30,7 @@ $(SIMULATOR): $(SIMULATOR_OBJECTS) $(BUILD)/obj/simulated/asyncrt.o
 .PHONY: simulate
 simulate: $(SIMULATOR)
 	$< $(if $(WITH),--with $(WITH)) $(if $(WITHOUT),--without $(WITHOUT)) \
+		$(if $(WITHIN),--within $(WITHIN)) \
 		$(if $(SEED),--show $(SEED),--first $(FIRST_SEED) --seeds $(SEEDS))
 
 # ThreadSanitizer would find nothing, since the scheduler orders every access.

@@ -18,7 +18,8 @@ bool is_verbose;
 static node_facts facts[MOST_NODES];
 static long events;
 static long closing_began; /* the first destroy or shutdown */
-static bool body_shuts_down, circle_was_reported;
+static const node *shutdown_body;
+static bool circle_was_reported;
 static int resized_to[MOST_EXECUTORS]; /* the highest ever */
 
 node_facts *facts_of(const node *n)
@@ -165,10 +166,12 @@ static bool has_free_thread(const executor_plan *executor)
            executor->config.core >= plan.node_count;
 }
 
-/* `other` may have had the key, the place or the thread that `n` needs, during this wait. */
+/* `other` may have had the key, the place, the turn or the thread that `n` needs, during this wait.
+ */
 static bool may_be_in_the_way(const search *s, const node *other, const node *n)
 {
-    if (share_line(other, n) || share_limit(other, n) || may_merge(other, n))
+    bool share_rate = other->kind == n->kind && has_policy(n, RATE);
+    if (share_line(other, n) || share_limit(other, n) || share_rate || may_merge(other, n))
         return true;
     bool has_run =
         facts_of(other)->running || facts_of(other)->last_returned > s->waiter->step_event;
@@ -296,10 +299,12 @@ static void check_rate(const node *call)
         fail("rate", "#%d starts too soon", call->number);
 }
 
+/* A thread_per_task has no queue, so a call that is let in beyond the limit gets a thread. */
 static void check_pool_size(const node *call)
 {
     const executor_plan *pool = call->executor;
-    if (!is_call(call) || may_run_on_caller(pool) || closing_began)
+    if (!is_call(call) || may_run_on_caller(pool) || pool->config.kind == ASYNC_THREAD_PER_TASK ||
+        closing_began)
         return;
     int most = pool->config.kind == ASYNC_LOOP ? 1 : pool->config.max;
     most = resized_to[pool->number] > most ? resized_to[pool->number] : most;
@@ -388,7 +393,13 @@ void check_outcome_is_stable(const node *n)
 
 static bool may_be_interrupted(const frame *run)
 {
-    return run && (may_be_disturbed(run->node) || may_be_interrupted(run->below));
+    if (!run)
+        return false;
+    for (EACH_NODE(n)) {
+        if ((n == run->node || may_merge(n, run->node)) && may_be_disturbed(n))
+            return true;
+    }
+    return may_be_interrupted(run->below);
 }
 
 static void check_wait(const frame *run, const step *wait, async_status status)
@@ -399,6 +410,9 @@ static void check_wait(const frame *run, const step *wait, async_status status)
         fail("false circle", "the wait of #%d for #%d is called invalid", run->node->number,
              target->number);
     circle_was_reported |= status == ASYNC_INVALID;
+    if (wait->verb == DO_WAIT_FOR && !run->has_nested &&
+        sim_idle_time() - run->step_idle_time > wait->amount * SIM_MS + NAP_TIME)
+        fail("time limit", "#%d has waited too long for #%d", run->node->number, target->number);
     bool has_run_out =
         wait->verb == DO_WAIT_FOR && sim_now() >= run->step_time + wait->amount * SIM_MS;
     if (status == ASYNC_INVALID || (status == ASYNC_TIMEOUT && has_run_out) ||
@@ -412,8 +426,11 @@ static void check_wait(const frame *run, const step *wait, async_status status)
              async_status_name(status));
 }
 
+/* Nothing need wait for a body that shuts down, since that waits for everything else. */
 static void check_is_over(const node *call, const char *event)
 {
+    if (call == shutdown_body)
+        return;
     if (facts_of(call)->running)
         fail("late", "#%d still runs after %s", call->number, event);
     facts_of(call)->no_run_after = event;
@@ -457,7 +474,7 @@ void check_step_begins(frame *run, const step *next)
             resized_to[next->executor->number] = next->amount;
         break;
     case DO_SHUTDOWN:
-        body_shuts_down = run->node->kind != CALLER;
+        shutdown_body = is_call(run->node) ? run->node : NULL;
         check_closing_begins();
         break;
     default:
@@ -497,7 +514,9 @@ void check_step_ends(frame *run, async_status status)
             check_drained(run, done->executor);
         break;
     case DO_SHUTDOWN:
-        check_shut_down(status);
+        /* One that is already under way waits for this body, which therefore cannot wait for it. */
+        if (run->node != shutdown_body || closing_began == run->step_event)
+            check_shut_down(status);
         break;
     default:
         break;
@@ -530,7 +549,8 @@ void check_destroyed(const executor_plan *executor, async_status status)
         if (!is_call(n) || n->executor != executor)
             continue;
         check_is_over(n, "its executor was destroyed");
-        if (facts_of(n)->decorations && facts_of(n)->last_ending != RETURNED_FUTURE)
+        if (facts_of(n)->decorations && n != shutdown_body &&
+            facts_of(n)->last_ending != RETURNED_FUTURE)
             fail("destroy", "#%d still has its decorator's value", n->number);
     }
 }
@@ -540,7 +560,7 @@ void check_shut_down(async_status status)
     if (status != ASYNC_OK)
         fail("shutdown", "it returned %s", async_status_name(status));
     for (EACH_NODE(n)) {
-        if (is_call(n) && facts_of(n)->made && !may_run_on_caller(n->executor) && !body_shuts_down)
+        if (is_call(n) && facts_of(n)->made && !may_run_on_caller(n->executor))
             check_is_over(n, "shutdown");
     }
 }

@@ -1,7 +1,11 @@
 /* Runs random programs on the runtime, under random schedules, and checks what happens.
  *
- *   simulator [--first SEED] [--seeds COUNT] [--with FEATURE,...] [--without FEATURE,...]
- *   simulator --show SEED ...      one seed, with its program and its history
+ *   simulator [--first SEED] [--seeds COUNT]     a line for each seed that fails
+ *   simulator --show SEED                        one seed, with its program and its history
+ *
+ *   --with FEATURE,...      are on in every seed
+ *   --without FEATURE,...   are off
+ *   --within FEATURE,...    all others are off
  *
  * For each seed, in a process of its own, plan.c writes a program, perform.c runs it on the threads
  * of scheduler.c, and checker.c judges it. A seed repeats its run, given the same features and the
@@ -27,7 +31,7 @@ static uint64_t first_seed = 1, seed_count = 1000, with, without;
 static _Noreturn void explain_usage(void)
 {
     fprintf(stderr, "usage: simulator [--first SEED] [--seeds COUNT] [--show SEED]\n"
-                    "                 [--with FEATURE,...] [--without FEATURE,...]\nfeatures:");
+                    "                 [--with | --without | --within FEATURE,...]...\nfeatures:");
     for (feature f = 0; f < FEATURE_COUNT; f++)
         fprintf(stderr, " %s", feature_names[f]);
     fprintf(stderr, "\n");
@@ -59,10 +63,13 @@ static uint64_t parse_number(const char *text)
 
 static void parse_options(int argc, char **argv)
 {
-    static const struct option options[] = {
-        {"first", required_argument, NULL, 'f'},   {"seeds", required_argument, NULL, 'n'},
-        {"show", required_argument, NULL, 's'},    {"with", required_argument, NULL, 'w'},
-        {"without", required_argument, NULL, 'o'}, {0}};
+    static const struct option options[] = {{"first", required_argument, NULL, 'f'},
+                                            {"seeds", required_argument, NULL, 'n'},
+                                            {"show", required_argument, NULL, 's'},
+                                            {"with", required_argument, NULL, 'w'},
+                                            {"without", required_argument, NULL, 'o'},
+                                            {"within", required_argument, NULL, 'i'},
+                                            {0}};
     for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
         is_verbose |= option == 's';
         if (option == 'f' || option == 's')
@@ -73,6 +80,8 @@ static void parse_options(int argc, char **argv)
             with |= parse_features(optarg);
         else if (option == 'o')
             without |= parse_features(optarg);
+        else if (option == 'i')
+            without |= ~parse_features(optarg);
         else
             explain_usage();
     }

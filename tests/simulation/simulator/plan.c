@@ -8,7 +8,10 @@
  * 4. The runtime cannot know who will complete a promise. So that is a thread with nothing else to
  *    do, a body that already has a worker (a "flight"), or a call that is only ever awaited
  *    together with the promise (an "errand").
- * 5. A @unique call may become any equal one, so none of them depends on anything. */
+ * 5. A @unique call may become any equal one, so none of them depends on anything.
+ * 6. There is one loop at most. If the threads of two waited for each other's calls, one would have
+ *    to run a call on top of its waiter, and the runtime could not know which of them safely can.
+ */
 #include "plan.h"
 
 #include "random.h"
@@ -76,7 +79,7 @@ program_plan plan;
 
 static uint64_t dice;
 static int node_budget;
-static bool has_shutdown;
+static bool has_shutdown, has_loop;
 
 static void write_script(scope in, int moves);
 
@@ -491,13 +494,16 @@ static async_executor_config choose_config(void)
     if (uses(THREAD_PER_TASK) && ONE_IN(3)) {
         config.kind = ASYNC_THREAD_PER_TASK;
         config.max = uses(TIGHT) ? threads : ASYNC_UNBOUNDED;
+        if (config.reject == ASYNC_DISCARD_OLDEST) /* it has no queue to discard from */
+            config.reject = ASYNC_DISCARD;
         return config;
     }
     if (uses(TIGHT) && !ONE_IN(4))
-        config.queue = ONE_OF(0, 1, 1, 2, 5);
+        config.queue = config.reject == ASYNC_DISCARD_OLDEST ? ONE_OF(1, 2) : ONE_OF(0, 1, 1, 2, 5);
     if (uses(BYTES))
         config.queue_bytes = (size_t)ONE_OF(1024, 4096);
-    if (uses(LOOP) && ONE_IN(3)) {
+    if (uses(LOOP) && !has_loop && ONE_IN(3)) {
+        has_loop = true;
         config.kind = ASYNC_LOOP;
         config.queue += config.queue == 0;
         return config;
