@@ -57,10 +57,9 @@ static void print_scripts(void)
         printf("  t%-3d runs #%d", run->thread, n->number);
         if (run->below)
             printf(" on top of #%d", run->below->node->number);
+        char text[STEP_TEXT_SIZE];
         if (run->inside)
-            printf(", in %s", verb_names[run->inside->verb]);
-        if (run->inside && run->inside->target)
-            printf(" #%d", run->inside->target->number);
+            printf(", in %s", describe_step(run->inside, text));
         printf("\n");
     }
 }
@@ -162,8 +161,11 @@ typedef struct {
 /* Only with more threads than the program could ever keep busy is one sure to be free. */
 static bool has_free_thread(const executor_plan *executor)
 {
+    int calls = 0;
+    for (EACH_NODE(n))
+        calls += n->executor || n->kind == STAGE || n->kind == CALLBACK;
     return executor->config.kind == ASYNC_POOL && !resized_to[executor->number] &&
-           executor->config.core >= plan.node_count;
+           executor->config.core >= calls;
 }
 
 /* `other` may have had the key, the place, the turn or the thread that `n` needs, during this wait.
@@ -448,13 +450,14 @@ static void check_drained(const frame *run, const executor_plan *executor)
 
 void check_step_begins(frame *run, const step *next)
 {
-    if (next->target)
-        note("#%d: %s #%d", run->node->number, verb_names[next->verb], next->target->number);
-    else
-        note("#%d: %s %s", run->node->number, verb_names[next->verb],
-             next->executor ? next->executor->name : "");
-    *run = (frame){run->node, run->below,      run->thread, next, events,
-                   sim_now(), sim_idle_time(), 0,           false};
+    char text[STEP_TEXT_SIZE];
+    note("#%d: %s", run->node->number, describe_step(next, text));
+    run->inside = next;
+    run->step_event = events;
+    run->step_time = sim_now();
+    run->step_idle_time = sim_idle_time();
+    run->overtaken_at = 0;
+    run->has_nested = false;
 
     switch (next->verb) {
     case DO_MAKE:
@@ -485,8 +488,8 @@ void check_step_begins(frame *run, const step *next)
 void check_step_ends(frame *run, async_status status)
 {
     const step *done = run->inside;
-    note("#%d: %s has ended: %s", run->node->number, verb_names[done->verb],
-         async_status_name(status));
+    char text[STEP_TEXT_SIZE];
+    note("#%d: %s -> %s", run->node->number, describe_step(done, text), async_status_name(status));
     switch (done->verb) {
     case DO_MAKE:
         facts_of(done->target)->made = events;

@@ -202,6 +202,7 @@ static async_future *make_future(const node *n)
     async_future *inputs[MOST_INPUTS] = {0}, *future = NULL;
     for (int i = 0; i < n->input_count; i++)
         inputs[i] = facts_of(n->inputs[i])->future;
+    async_options options = {.delay = n->delay, .executor = executor};
     void *context = (void *)n;
 
     switch (n->kind) {
@@ -229,11 +230,7 @@ static async_future *make_future(const node *n)
             start_helper(complete_later, n);
         return future;
     default:
-        /* The docs do not say whether calls on different executors merge, so their keys differ. */
-        return proxies[n->kind - CALL_PLAIN](
-            &(async_options){.delay = n->delay, .executor = executor}, n,
-            n->kind == CALL_UNIQUE ? n->executor->number * KEYS + n->key : n->key, payload,
-            (size_t)n->bytes);
+        return proxies[n->kind - CALL_PLAIN](&options, n, n->key, payload, (size_t)n->bytes);
     }
 }
 

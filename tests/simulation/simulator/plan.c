@@ -16,6 +16,7 @@
 
 #include "random.h"
 
+#include <assert.h>
 #include <stdio.h>
 
 const char *const feature_names[FEATURE_COUNT] = {
@@ -25,9 +26,9 @@ const char *const feature_names[FEATURE_COUNT] = {
     "callbacks", "promises",    "flights",         "errands",   "serial",   "running",
     "rate",      "unique",      "retry",           "timeout",   "delays",   "deadlines",
     "cancels",   "resize",      "drain",           "destroy",   "shutdown", "no_wait",
-    "circle",    "test_mode"};
+    "storm",     "circle",      "test_mode"};
 
-const char *const verb_names[VERB_COUNT] = {
+static const char *const verb_names[VERB_COUNT] = {
     "make",      "wait",     "wait_for", "work",   "sleep", "complete", "cancel",
     "interrupt", "withdraw", "deadline", "resize", "drain", "shutdown", "expect"};
 
@@ -81,12 +82,13 @@ static uint64_t dice;
 static int node_budget;
 static bool has_shutdown, has_loop;
 
-static void write_script(scope in, int moves);
+static void write_script(scope in, int count);
 
 /* ---- Parts ---- */
 
 static node *new_node(node_kind kind)
 {
+    assert(plan.node_count < MOST_NODES);
     node *n = &plan.nodes[plan.node_count];
     n->number = plan.node_count++;
     n->kind = kind;
@@ -95,6 +97,7 @@ static node *new_node(node_kind kind)
 
 static void add_step(node *owner, step next)
 {
+    assert(owner->step_count < MOST_STEPS);
     owner->steps[owner->step_count++] = next;
 }
 
@@ -231,7 +234,8 @@ static void move_call(scope in)
     int key = BELOW(KEYS);
     node *call = add_node(in.owner, some_function(key, allowed));
     call->executor = executor;
-    call->key = key;
+    /* The docs do not say whether calls on different executors merge, so their keys differ. */
+    call->key = call->kind == CALL_UNIQUE ? executor->number * KEYS + key : key;
     choose_options(call);
 
     unsigned held = held_by(call->kind, key);
@@ -290,6 +294,8 @@ static void move_callback(scope in)
 
 static void combine(scope in, node_kind kind)
 {
+    for (int fresh = ONE_OF(0, 2); fresh > 0; fresh--)
+        move_call(in);
     const node *input = some_future(in, in.allowed);
     if (!input)
         return;
@@ -422,8 +428,10 @@ static void write_script(scope in, int count)
             chosen = BELOW(LENGTH_OF(moves));
         if (plan.node_count < node_budget && in.depth < DEEPEST)
             moves[chosen].write(in);
-        else if (ONE_IN(2))
-            (uses(WAITS) && ONE_IN(2) ? move_wait : move_pause)(in);
+        else if (uses(WAITS) && ONE_IN(4))
+            move_wait(in);
+        else if (ONE_IN(3))
+            move_pause(in);
     }
 }
 
@@ -457,18 +465,38 @@ static void plant_circle(node *caller)
     }
 }
 
+/* ---- A storm ---- */
+
+/* More deadlines pass than the runtime is likely to have threads for, and each callback is slow. */
+static void plant_storm(void)
+{
+    enum { STORM_CALLERS = 6, DEADLINES_EACH = 15, SLOW_MS = 100 };
+    for (int i = 0; i < STORM_CALLERS; i++) {
+        node *caller = new_node(CALLER);
+        for (int ms = 1; ms <= DEADLINES_EACH; ms++) {
+            node *promise = add_node(caller, PROMISE);
+            promise->delay = 2 * SLOW_MS;
+            node *callback = add_node(caller, CALLBACK);
+            callback->is_dropped = true;
+            add_input(callback, promise);
+            add_step(callback, (step){.verb = DO_WORK, .amount = SLOW_MS});
+            add_step(caller, (step){.verb = DO_DEADLINE, .target = promise, .amount = ms});
+        }
+    }
+}
+
 /* ---- The whole program ---- */
 
 static void choose_features(uint64_t with, uint64_t without)
 {
     int percent = ONE_OF(10, 25, 50, 80);
-    for (feature f = 0; f < CIRCLE; f++) {
+    for (feature f = 0; f < STORM; f++) {
         bool is_basic = f == POOLS || f == NESTING || f == WAITS;
         plan.features |= BELOW(100) < (is_basic ? 80 : percent) ? BIT(f) : 0;
     }
-    int kind_of_seed = BELOW(10);
-    if (kind_of_seed < 2 && !(with & (BIT(CIRCLE) | BIT(TEST_MODE))))
-        plan.features |= BIT(kind_of_seed == 0 ? CIRCLE : TEST_MODE);
+    int luck = BELOW(100);
+    if (luck < 21 && with < BIT(STORM))
+        plan.features |= BIT(luck < 10 ? CIRCLE : luck < 20 ? TEST_MODE : STORM);
     plan.features = (plan.features | with) & ~without;
     if (uses(CIRCLE))
         plan.features &= STEADY_FEATURES | BIT(CIRCLE) | BIT(CALLERS);
@@ -538,6 +566,8 @@ void plan_generate(uint64_t seed, uint64_t with, uint64_t without)
     }
     if (uses(CIRCLE))
         plant_circle(new_node(CALLER));
+    if (uses(STORM))
+        plant_storm();
 }
 
 /* ---- Printing ---- */
@@ -557,6 +587,19 @@ static void print_executor(const executor_plan *executor)
     if (c->kind == ASYNC_POOL || c->kind == ASYNC_LOOP)
         printf(" queue=%d queue_bytes=%zu", c->queue, c->queue_bytes);
     printf(" reject=%s%s\n", reject_names[c->reject], c->wait ? "" : " wait=false");
+}
+
+const char *describe_step(const step *s, char text[STEP_TEXT_SIZE])
+{
+    char object[16] = "", amount[16] = "";
+    if (s->target)
+        snprintf(object, sizeof object, " #%d", s->target->number);
+    if (s->executor)
+        snprintf(object, sizeof object, " %s", s->executor->name);
+    if (s->amount || s->verb == DO_WAIT_FOR)
+        snprintf(amount, sizeof amount, " %d", s->amount);
+    snprintf(text, STEP_TEXT_SIZE, "%s%s%s", verb_names[s->verb], object, amount);
+    return text;
 }
 
 static void print_if(bool applies, const char *label, int number)
@@ -581,17 +624,11 @@ static void print_node(const node *n, int indent)
            n->fails ? " (fails)" : "");
 
     for (const step *s = n->steps; s < n->steps + n->step_count; s++) {
-        if (s->verb == DO_MAKE) {
+        char text[STEP_TEXT_SIZE];
+        if (s->verb == DO_MAKE)
             print_node(s->target, indent + 4);
-            continue;
-        }
-        printf("%*s%s", indent + 4, "", verb_names[s->verb]);
-        if (s->target)
-            printf(" #%d", s->target->number);
-        if (s->executor)
-            printf(" %s", s->executor->name);
-        print_if(s->amount, "", s->amount);
-        printf("\n");
+        else
+            printf("%*s%s\n", indent + 4, "", describe_step(s, text));
     }
     if (n->forward)
         printf("%*sreturn #%d\n", indent + 4, "", n->forward->number);

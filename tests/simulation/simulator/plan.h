@@ -6,11 +6,11 @@
 #include <asyncrt.h>
 #include <stdint.h>
 
-enum { MOST_NODES = 400, MOST_STEPS = 48, MOST_EXECUTORS = 4, MOST_INPUTS = 3, KEYS = 3 };
+enum { MOST_NODES = 512, MOST_STEPS = 48, MOST_EXECUTORS = 4, MOST_INPUTS = 3, KEYS = 3 };
 
 #define BIT(number) (UINT64_C(1) << (number))
 
-/* Each seed turns some of these on. The last two are kinds of seed. */
+/* Each seed turns some of these on. The last three are kinds of seed. */
 typedef enum {
     POOLS,
     WIDE,
@@ -48,6 +48,7 @@ typedef enum {
     DESTROY,
     SHUTDOWN,
     NO_WAIT,
+    STORM,
     CIRCLE,
     TEST_MODE,
     FEATURE_COUNT
@@ -100,8 +101,6 @@ typedef enum {
     DO_EXPECT, /* sleeps until the target has been made */
     VERB_COUNT
 } verb;
-
-extern const char *const verb_names[VERB_COUNT];
 
 typedef struct node node;
 
@@ -159,6 +158,11 @@ extern program_plan plan;
  */
 void plan_generate(uint64_t seed, uint64_t with, uint64_t without);
 void plan_print(void);
+
+enum { STEP_TEXT_SIZE = 48 };
+
+/** Returns `text`, filled with something like "wait #3". */
+const char *describe_step(const step *s, char text[STEP_TEXT_SIZE]);
 
 static inline bool uses(feature which)
 {
