@@ -301,14 +301,15 @@ static void check_rate(const node *call)
         fail("rate", "#%d starts too soon", call->number);
 }
 
-/* A thread_per_task has no queue, so a call that is let in beyond the limit gets a thread. */
+/* Only a pool: a thread_per_task starts a call that is let in beyond its limit, and a drain may run
+ * the calls of a loop whose thread is just arriving. */
 static void check_pool_size(const node *call)
 {
     const executor_plan *pool = call->executor;
-    if (!is_call(call) || may_run_on_caller(pool) || pool->config.kind == ASYNC_THREAD_PER_TASK ||
+    if (!is_call(call) || may_run_on_caller(pool) || pool->config.kind != ASYNC_POOL ||
         closing_began)
         return;
-    int most = pool->config.kind == ASYNC_LOOP ? 1 : pool->config.max;
+    int most = pool->config.max;
     most = resized_to[pool->number] > most ? resized_to[pool->number] : most;
     int working = 0;
     for (EACH_NODE(n)) {
@@ -592,6 +593,8 @@ static bool is_explained_by_disturbance(outcome seen, const node *n)
         return may_be_rejected(n) && (!known->runs || has_policy(n, RETRY));
     case ASYNC_INTERRUPTED:
         return may_be_stopped_by_closing(n) && known->runs;
+    case ASYNC_INVALID: /* the future that it returned would have closed the circle */
+        return n->is_in_circle && n->forward;
     default:
         return false;
     }
