@@ -30,7 +30,7 @@ $(BUILD)/obj/asyncrt.map: runtime/asyncrt.map.in runtime/include/asyncrt_abi.h
 $(BUILD)/lib/$(RUNTIME_SONAME): $(RUNTIME_OBJECTS) $(BUILD)/obj/asyncrt.map
 	@mkdir -p $(@D)
 	$(CC) -shared -pthread $(CFLAGS) $(LDFLAGS) -Wl,-soname,$(RUNTIME_SONAME) -Wl,-z,nodelete \
-		-Wl,-Bsymbolic-functions -Wl,--version-script=$(BUILD)/obj/asyncrt.map \
+		-static-libgcc -Wl,-Bsymbolic-functions -Wl,--version-script=$(BUILD)/obj/asyncrt.map \
 		$(RUNTIME_OBJECTS) -o $@
 
 $(RUNTIME_SHARED): $(BUILD)/lib/$(RUNTIME_SONAME)

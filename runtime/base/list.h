@@ -50,6 +50,20 @@ static inline void list_remove(list *nodes, list_node *node)
     node->previous = NULL;
 }
 
+/** Moves all of `more` to the end of `nodes`. */
+static inline void list_append_all(list *nodes, list *more)
+{
+    if (nodes->first && more->first) {
+        list_node *last = nodes->first->previous;
+        nodes->first->previous = more->first->previous;
+        more->first->previous = last;
+        last->next = more->first;
+    } else if (more->first) {
+        nodes->first = more->first;
+    }
+    more->first = NULL;
+}
+
 /** Removes and returns the first node, or NULL. */
 static inline list_node *list_take_first(list *nodes)
 {

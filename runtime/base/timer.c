@@ -1,7 +1,6 @@
 #include "base/timer.h"
 
 #include "os/lock.h"
-#include "os/simulation.h"
 #include "os/thread.h"
 
 enum { TIMER_STACK = 1 << 20, TAILS = 16 };

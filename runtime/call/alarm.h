@@ -4,9 +4,10 @@
 #define ASYNCRT_CALL_ALARM_H
 
 #include "base/timer.h"
-#include "executor/run.h"
+#include "executor/finish.h"
 
-/** For deadlines and retries. It grows, so that a blocked callback holds up no other. */
+/** For deadlines, timeouts, rates and retries. It grows without limit, so that no callback that
+ * blocks can hold up another action. */
 extern async_abi_executor timeout_pool;
 
 /** For delays. It has one thread, so that calls which are due together keep their order. */
@@ -17,6 +18,7 @@ typedef struct timed_action {
     timer_alarm alarm;
     watcher watcher; /* a deadline's */
     async_future *call;
+    async_future *subject; /* a reference to what it was made for, or NULL */
     void *context;
     void (*act)(struct timed_action *self);
 } timed_action;
@@ -24,12 +26,6 @@ typedef struct timed_action {
 /** Returns one whose alarm is not set, or NULL for lack of memory or threads. */
 timed_action *action_new(async_future *subject, async_abi_executor *pool,
                          void (*act)(timed_action *self));
-
-/** Returns what it was made for, to which it has a reference; or NULL. */
-static inline async_future *action_subject(const timed_action *self)
-{
-    return self->call->inner;
-}
 
 /** For one whose alarm is not set. NULL is harmless. */
 static inline void action_discard(timed_action *self)
@@ -46,5 +42,8 @@ static inline timed_action *action_replace(timed_action **current, timed_action 
     *current = fresh;
     return old && timer_cancel(&old->alarm) ? old : NULL;
 }
+
+/** Returns whether that is one of the two pools above. */
+bool executor_keeps_time(const async_executor *executor);
 
 #endif

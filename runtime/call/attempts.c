@@ -3,147 +3,53 @@
 #include "call/alarm.h"
 #include "call/builder.h"
 #include "call/gate.h"
+#include "call/merge.h"
 #include "call/rules.h"
-#include "future/report.h"
+#include "executor/admit.h"
+#include "executor/follow.h"
+#include "executor/run.h"
 #include "os/wall_clock.h"
 
 typedef struct {
     gated_call gate;
     failure *last_failure;
     instant due; /* of its first attempt, by the wall clock if the policy follows that; then 0 */
-    call_key *own_key;  /* under the lock of `unstarted` */
-    list_node merges;   /* the only one among that key's calls */
-    bool has_merged;    /* another call has merged into it; under that lock too */
-    bool is_readmitted; /* for that one's sake, after a rejection */
-    bool is_being_stored;
+    call_key *unique_key; /* until it starts; or NULL */
+    bool has_given_up;
     int64_t stored_id;
 } attempts;
-
-static const policy_steps steps;
 
 static attempts *attempts_of(call_policy *policy)
 {
     return CONTAINER_OF(policy, attempts, gate.policy);
 }
 
-/* ---- Merging ---- */
-
-static struct {
-    lock lock;
-    key_table calls;
-} unstarted;
-
-/* Returns a reference to the call that this one merges into; or NULL, and takes over `key`. */
-static async_future *find_equal(attempts *self, call_key *key)
-{
-    lock_acquire(&unstarted.lock);
-    call_key *known = key_table_intern(&unstarted.calls, key, true);
-    attempts *first = known != key ? CONTAINER_OF(known->calls.first, attempts, merges) : NULL;
-    async_future *equal = first ? first->gate.policy.call : NULL;
-    if (first && !(future_state(equal) & (FUTURE_STARTED | FUTURE_CANCELLED | FUTURE_SETTLED))) {
-        async_retain(equal);
-        first->has_merged = true;
-    } else {
-        if (first)
-            first->own_key = NULL;
-        known->calls = (list){0};
-        list_append(&known->calls, &self->merges);
-        self->own_key = known;
-        equal = NULL;
-    }
-    lock_release(&unstarted.lock);
-    if (known != key)
-        key_free(key);
-    return equal;
-}
-
 static void stop_merging(attempts *self)
 {
-    const async_abi_policies *policies = self->gate.policy.call->function->policies;
-    if (!policies || !policies->unique_key)
-        return;
-    lock_acquire(&unstarted.lock);
-    call_key *key = self->own_key;
-    if (key)
-        key_table_remove(&unstarted.calls, key);
-    self->own_key = NULL;
-    lock_release(&unstarted.lock);
-    key_free(key);
-}
-
-/* The call with a @unique key that this thread is admitting for the first time, or NULL. */
-static THREAD_LOCAL const attempts *admitting;
-
-/* Another call may merge into it before its executor has answered. That one has been accepted. */
-static bool is_owed_a_run(attempts *self, const failure *outcome)
-{
-    if (admitting != self || !outcome || outcome->error.status != ASYNC_REJECTED ||
-        self->gate.policy.has_run || self->gate.policy.call->essential)
-        return false;
-    lock_acquire(&unstarted.lock);
-    bool is_owed = self->has_merged;
-    if (!is_owed) /* none merges from here on */
-        future_mark(self->gate.policy.call, FUTURE_STARTED);
-    lock_release(&unstarted.lock);
-    return is_owed;
-}
-
-static async_status admit_unique(attempts *self)
-{
-    async_future *call = async_retain(self->gate.policy.call);
-    const attempts *outer = admitting;
-    admitting = self;
-    self->gate.policy.keeps_arguments = true;
-    async_status status = gate_admit(&self->gate);
-    admitting = outer;
-    if (status == ASYNC_REJECTED && self->is_readmitted)
-        status = ASYNC_OK;
-    async_release(call);
-    return status;
-}
-
-/* It goes on as a plain future that follows the other. Its policy has not begun to act. */
-static void merge(attempts *self, async_future *equal)
-{
-    async_future *call = self->gate.policy.call;
-    call_release_arguments(call);
-    gate_leave(&self->gate, NULL);
-    executor_release(call->executor);
-    if (future_is_private(atomic_fetch_and(&call->state, ~(unsigned long)FUTURE_HAS_POLICY))) {
-        async_release(call);
-        async_release(equal);
-        return;
-    }
-    agenda later = {0};
-    follow_and_pass_cancels(call, equal, NULL, &later);
-    agenda_run(&later);
-}
-
-void attempts_fork(fork_stage stage)
-{
-    static key_table inherited;
-    lock_fork(&unstarted.lock, stage);
-    if (stage == FORK_CHILD)
-        key_table_abandon(&unstarted.calls, &inherited);
+    if (self->unique_key)
+        merge_forget(self->unique_key);
+    self->unique_key = NULL;
 }
 
 /* ---- Ending ---- */
 
-static void note_outcome(attempts *self, failure *outcome)
-{
-    failure_release(self->last_failure);
-    self->last_failure = outcome;
-}
-
-static void finish(attempts *self, agenda *later)
+/* The arguments go first, since the next call with its key may count on that. */
+static void let_go(attempts *self, agenda *later)
 {
     async_future *call = self->gate.policy.call;
-    if (self->gate.policy.keeps_arguments)
-        call_release_arguments(call);
+    call_drop_arguments(call);
     stop_merging(self);
-    gate_leave(&self->gate, later);
+    line_leave(&self->gate, later);
     executor_release(call->executor);
-    policy_finish(&self->gate.policy, self->last_failure, later);
+}
+
+static void finish(attempts *self, failure *outcome, agenda *later)
+{
+    failure_release(self->last_failure);
+    if (unlikely(outcome == &failure_dropped)) /* which runs none of the program's code */
+        self->gate.policy.call->arguments = ARGUMENTS_NONE;
+    let_go(self, later);
+    call_finish(self->gate.policy.call, outcome, later);
 }
 
 static int64_t time_now(const attempts *self)
@@ -156,51 +62,44 @@ static int64_t time_now(const attempts *self)
 static void give_up(attempts *self, async_status why)
 {
     async_future *call = self->gate.policy.call;
-    bool is_wanted = !(future_state(call) & (FUTURE_CANCELLED | FUTURE_SETTLED));
-    call->essential = false;
-    self->gate.policy.has_run = false;
-    self->is_being_stored = true;
-    if (self->stored_id != 0 && why == ASYNC_CANCELLED) {
+    call->admission = ADMIT_BY_POLICY;
+    self->has_given_up = true;
+    if (call_is_called_off(call) || (self->stored_id != 0 && why == ASYNC_CANCELLED)) {
         call_refuse(call, NULL);
-    } else if (is_wanted && call_may_persist(call)) {
+    } else if (call_may_persist(call)) {
         instant left = self->due != 0 ? self->due - time_now(self) : 0;
         if (why == ASYNC_CANCELLED)
-            gate_close_line(&self->gate);
+            line_close(&self->gate);
         executor_hooks.store(
             call, &(async_options){.delay = left > 0 ? (long)(left / MILLISECOND) + 1 : 0});
+    } else if (halt.is_on) {
+        call_refuse(call, &failure_dropped);
+    } else if (self->last_failure) { /* which says more */
+        call_refuse(call, failure_retain(self->last_failure));
     } else {
-        call_refuse(call, self->last_failure
-                              ? failure_retain(self->last_failure) /* which says more */
-                              : call_failure(call, why,
-                                             why == ASYNC_CANCELLED
-                                                 ? "shut down before it was due"
-                                                 : "no memory or thread for its policies",
-                                             false));
+        const char *message = why == ASYNC_CANCELLED ? "shut down before it was due"
+                                                     : "no memory or thread for its policies";
+        call_refuse(call, call_failure(call, why, message, false));
     }
 }
 
 /* A call that could not be stored ends with its own last failure, if it has one. */
-static void finish_given_up(attempts *self, failure *outcome, agenda *later)
+static failure *outcome_after_giving_up(attempts *self, failure *outcome)
 {
-    if (!outcome || outcome->error.status == ASYNC_STORED || !self->last_failure)
-        note_outcome(self, outcome);
-    else if (outcome->expected || outcome == self->last_failure)
-        failure_release(outcome);
-    else
-        report_failure(outcome);
-    finish(self, later);
+    if (!outcome || outcome->expected || !self->last_failure || outcome == self->last_failure)
+        return outcome;
+    report_failure(outcome);
+    return failure_retain(self->last_failure);
 }
 
 /* ---- Between attempts ---- */
 
 /* An inline executor runs the body on the thread that resumes it, which must hold up no other. */
-static async_status hold(attempts *self, hold_reason reason, instant due)
+static async_status hold(attempts *self, call_phase phase, instant due)
 {
-    bool is_ordered =
-        reason == HELD_FOR_DELAY && self->gate.policy.call->executor->config.kind != ASYNC_INLINE;
-    self->gate.policy.reason = (uint8_t)reason;
+    bool is_ordered = phase == PHASE_HELD_FOR_DELAY && !self->gate.passage.runs;
     async_status status =
-        policy_hold(&self->gate.policy, due, is_ordered ? &delay_pool : &timeout_pool);
+        policy_hold(&self->gate.policy, phase, due, is_ordered ? &delay_pool : &timeout_pool);
     if (status != ASYNC_OK)
         give_up(self, status);
     return status;
@@ -209,62 +108,51 @@ static async_status hold(attempts *self, hold_reason reason, instant due)
 static async_status hold_until_due(attempts *self)
 {
     if (!self->gate.policy.follows_wall_clock)
-        return hold(self, HELD_FOR_DELAY, self->due);
+        return hold(self, PHASE_HELD_FOR_DELAY, self->due);
     wall_clock_watch(); /* without it, only a jump forwards goes unseen */
     instant left = self->due - wall_clock_now(), now = clock_now();
-    return hold(self, HELD_FOR_DELAY, left < NEVER - now ? now + left : NEVER);
+    return hold(self, PHASE_HELD_FOR_DELAY, left < NEVER - now ? now + left : NEVER);
 }
 
-/* A stored call can snooze. */
-static bool may_run_again(const attempts *self)
+static void hold_for_retry(attempts *self, failure *outcome, long ms)
 {
-    return function_retries(self->gate.policy.call->function) || self->stored_id != 0;
+    async_future *call = self->gate.policy.call;
+    failure_release(self->last_failure);
+    self->last_failure = outcome;
+    if (!outcome->is_snooze)
+        self->gate.policy.retries++;
+    value_forget(call);
+    if (call->function->copies && function_retries(call->function))
+        copies_restore(call);
+    room_weigh(call);
+    hold(self, PHASE_HELD_FOR_RETRY, clock_after(ms));
 }
 
 static void attempt_ended(call_policy *policy, failure *outcome, agenda *later)
 {
     attempts *self = attempts_of(policy);
-    async_future *call = policy->call;
     outcome = gate_end_attempt(&self->gate, outcome, later);
-    if (self->is_being_stored) {
-        finish_given_up(self, outcome, later);
-        return;
-    }
-    if (!policy->has_run && call->essential && outcome) { /* it was accepted once, and that holds */
-        async_status why =
-            outcome->error.status == ASYNC_NO_MEMORY ? ASYNC_NO_MEMORY : ASYNC_CANCELLED;
+    long ms = outcome && policy->has_run && policy->may_run_again
+                  ? rules_pause_after(policy, outcome)
+                  : -1;
+    if (self->has_given_up) {
+        finish(self, outcome_after_giving_up(self, outcome), later);
+    } else if (outcome && !policy->has_run && policy->call->admission == ADMIT_ALWAYS) {
+        /* It was accepted once, and that holds. */
+        bool lacks_memory = outcome->error.status == ASYNC_NO_MEMORY;
         failure_release(outcome);
-        give_up(self, why);
-        return;
+        give_up(self, lacks_memory ? ASYNC_NO_MEMORY : ASYNC_CANCELLED);
+    } else if (ms >= 0) {
+        hold_for_retry(self, outcome, ms);
+    } else {
+        finish(self, outcome, later);
     }
-    if (is_owed_a_run(self, outcome)) {
-        failure_release(outcome);
-        call->essential = true;
-        self->is_readmitted = gate_admit(&self->gate) == ASYNC_OK;
-        return;
-    }
-    note_outcome(self, outcome);
-    long ms = policy->has_run && policy->keeps_arguments ? rules_pause_after(call, outcome) : -1;
-    if (ms < 0) {
-        finish(self, later);
-        return;
-    }
-    if (!outcome->is_snooze)
-        call->retries++;
-    value_forget(call);
-    if (call->function->copies && function_retries(call->function))
-        copies_restore(call);
-    hold(self, HELD_FOR_RETRY, clock_after(ms));
 }
 
 static failure *attempt_starting(call_policy *policy)
 {
-    attempts *self = attempts_of(policy);
-    stop_merging(self);
-    failure *why = gate_start(&self->gate);
-    if (!why)
-        policy->keeps_arguments = may_run_again(self);
-    return why;
+    stop_merging(attempts_of(policy));
+    return gate_start(&attempts_of(policy)->gate);
 }
 
 static void resume(call_policy *policy)
@@ -285,63 +173,95 @@ static void resume(call_policy *policy)
             future_set_inner(call, reserve);
         self->due = 0;
         policy->follows_wall_clock = false;
-        call->essential = true;
-        policy->keeps_arguments = true; /* until it starts, since give_up() needs them */
+        call->admission = ADMIT_ALWAYS;
         if (call->decorated)
             decoration_note_retry(call);
         gate_admit(&self->gate);
     }
 }
 
-static const policy_steps steps = {
-    .ended = attempt_ended, .starting = attempt_starting, .resume = resume, .screen = gate_screen};
+static const policy_steps steps = {.starting = attempt_starting,
+                                   .ended = attempt_ended,
+                                   .resume = resume,
+                                   .end_hold = gate_end_hold,
+                                   .excuse = gate_excuse};
+
+/* ---- Merging ---- */
+
+/* If there is an equal call that has not started, this one goes on as a plain future that follows
+ * it. If there is none and this one `is_accepted`, later ones can merge into it. */
+static bool merges(attempts *self, bool is_accepted)
+{
+    async_future *call = self->gate.policy.call;
+    async_future *equal =
+        self->unique_key ? merge_find(self->unique_key, is_accepted ? call : NULL) : NULL;
+    if (!equal)
+        return false;
+    if (call->is_uncounted) { /* the other has come while this one waited for room */
+        room_return(call);
+        executor_lock(call->executor);
+        call_count(call, COUNT_CANCELLED);
+        progress_note(call->executor);
+        executor_unlock(call->executor);
+    }
+    agenda later;
+    agenda_begin(&later);
+    let_go(self, &later);
+    call->has_policy = false;
+    if (future_is_private(future_flags(call))) {
+        async_release(equal);
+        call_finish(call, NULL, &later);
+    } else {
+        future_follow(call, equal, NULL, &later);
+    }
+    agenda_end(&later);
+    return true;
+}
+
+/* No call merges into one that may yet be rejected, or that waits for room. */
+static async_status admit_unique(attempts *self)
+{
+    if (merges(self, false))
+        return ASYNC_OK;
+    agenda later;
+    agenda_begin(&later);
+    async_status status;
+    admission_result result = executor_accept(self->gate.policy.call, &status);
+    if (result == ACCEPTED && !merges(self, true))
+        gate_enter(&self->gate, &later);
+    else if (result == RUNS_HERE)
+        call_run_here(self->gate.policy.call);
+    agenda_end(&later);
+    return status;
+}
 
 /* ---- Beginning ---- */
-
-static attempts *attach(async_future *call, long timeout_ms, bool has_started)
-{
-    attempts *self = gate_attach(call, &steps, sizeof *self, timeout_ms, has_started);
-    if (self) {
-        executor_retain(call->executor); /* it may be destroyed while the call waits for a time */
-        self->gate.policy.keeps_arguments = function_retries(call->function);
-    }
-    return self;
-}
 
 async_status attempts_begin(async_future *call, const async_options *options, int64_t stored_id)
 {
     const async_abi_policies *policies = call->function->policies;
-    bool merges = policies && policies->unique_key;
-    call_key *key = merges ? key_of(call, policies->unique_key, policies) : NULL;
-    attempts *self = !merges || key ? attach(call, options->timeout, false) : NULL;
+    bool is_unique = policies && policies->unique_key;
+    call_key *key = is_unique ? key_of(call, policies->unique_key, policies) : NULL;
+    attempts *self =
+        !is_unique || key ? gate_attach(call, &steps, sizeof *self, options->timeout) : NULL;
     if (!self) {
         key_free(key);
         return admit_or_refuse(
             call, call_failure(call, ASYNC_NO_MEMORY, "no memory for the call", false));
     }
-    async_future *equal = key ? find_equal(self, key) : NULL;
-    if (equal) {
-        merge(self, equal);
-        return ASYNC_OK;
-    }
+    executor_retain(call->executor); /* it may be destroyed while the call follows a future */
+    self->unique_key = key;
     self->stored_id = stored_id;
-    self->gate.policy.keeps_arguments = may_run_again(self);
-    self->gate.policy.follows_wall_clock = options->at != 0;
-    self->due = options->at != 0     ? options->at * SECOND
-                : options->delay > 0 ? clock_after(options->delay)
-                                     : 0;
-    if (options->at != 0 ? wall_clock_now() < self->due : self->due != 0)
-        return hold_until_due(self);
-    self->due = 0;
-    self->gate.policy.follows_wall_clock = false;
-    return merges ? admit_unique(self) : gate_admit(&self->gate);
-}
-
-void attempts_begin_retrying(async_future *call)
-{
-    attempts *self = attach(call, 0, true);
-    if (self)
-        self->gate.policy.has_run = true;
+    self->gate.policy.may_run_again = function_retries(call->function) || stored_id != 0;
+    if (options->at != 0 && wall_clock_now() < options->at * SECOND) {
+        self->gate.policy.follows_wall_clock = true;
+        self->due = options->at * SECOND;
+    } else if (options->delay > 0) {
+        self->due = clock_after(options->delay);
+    }
+    if (self->due != 0)
+        return merges(self, true) ? ASYNC_OK : hold_until_due(self);
+    return is_unique ? admit_unique(self) : gate_admit(&self->gate);
 }
 
 int64_t attempts_stored_id(const async_future *call)

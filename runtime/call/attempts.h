@@ -4,18 +4,12 @@
 #define ASYNCRT_CALL_ATTEMPTS_H
 
 #include "future/future.h"
-#include "os/fork.h"
 
 /** As executor_admit(), with valid options. `stored_id` is 0, unless the call stands in for a
- * stored one in a simulation. */
+ * stored one in the test mode. */
 async_status attempts_begin(async_future *call, const async_options *options, int64_t stored_id);
-
-/** For a call that only retries, and so sets out as a plain one, when its body has failed. */
-void attempts_begin_retrying(async_future *call);
 
 /** Returns that id, or 0. */
 int64_t attempts_stored_id(const async_future *call);
-
-void attempts_fork(fork_stage stage);
 
 #endif

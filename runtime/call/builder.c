@@ -1,8 +1,6 @@
 #include "call/builder.h"
 
 #include "executor/admit.h"
-#include "executor/run.h"
-#include "future/report.h"
 
 #include <string.h>
 
@@ -27,8 +25,8 @@ RARE static void *reserve_result(async_abi_builder *builder, void *frame)
 static inline size_t least_payload(const async_abi_function *function)
 {
     size_t payload = function->frame_size;
-    return unlikely(function->frame_align > RECORD_ALIGN)
-               ? payload + function->frame_align - RECORD_ALIGN
+    return unlikely(function->frame_align > PAYLOAD_ALIGN)
+               ? payload + function->frame_align - PAYLOAD_ALIGN
                : payload;
 }
 
@@ -46,6 +44,7 @@ void *async_abi_begin(async_abi_builder *builder, const async_abi_function *func
         return NULL;
     }
     call->function = function;
+    call->maker = current_body;
     char *frame = call_frame(call), *next = frame + function->frame_size;
     *builder = (async_abi_builder){
         .function = function,

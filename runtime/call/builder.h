@@ -4,7 +4,8 @@
 #define ASYNCRT_CALL_BUILDER_H
 
 #include "executor/declared.h"
-#include "executor/run.h"
+#include "executor/decoration.h"
+#include "executor/finish.h"
 
 /** Describes a function of the runtime's whose frame is a `type`. */
 #define FRAME(type) .frame_size = sizeof(type), .frame_align = _Alignof(type)

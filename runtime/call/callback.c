@@ -1,21 +1,18 @@
-/* Callbacks and stages: calls that are built now, and dispatched when a future ends. */
+/* Callbacks and stages: calls that are built now, and admitted when a future ends. */
 #include "call/builder.h"
+#include "executor/kind.h"
 #include "executor/run.h"
-#include "future/report.h"
-#include "future/watch.h"
 
 typedef struct {
-    queue_place place; /* see queue_place_of() */
     watcher watcher;
-    async_future *call; /* whose frame this is */
-    failure *why_not;   /* from binding it */
-    async_executor *executor;
-    async_future *source; /* the watcher's reference, which is a stage's `inner` until it ends */
+    async_future *call;   /* whose frame this is */
+    failure *why_not;     /* from binding it */
+    async_future *source; /* a reference, which for a stage is its `inner` until it ends */
     void *context;
-
-    void (*callback)(async_future *future, void *context);
-
-    async_future *(*stage)(async_future *source, void *context);
+    union {
+        void (*callback)(async_future *future, void *context);
+        async_future *(*stage)(async_future *source, void *context);
+    };
     async_future *result;
 } reaction;
 
@@ -32,22 +29,25 @@ static reaction *prepare(const async_abi_function *function, async_future *sourc
     reaction *self = async_abi_begin(&builder, function);
     if (!self)
         return NULL;
-    *self = (reaction){.call = builder.call, .source = source, .context = context};
+    *self = (reaction){.call = builder.call, .source = async_retain(source), .context = context};
     if (where.is_chosen)
         builder_bind(&builder, where.executor, &self->why_not);
-    if (self->call->executor)
-        self->executor = executor_retain(self->call->executor);
+    async_executor *executor = self->call->executor;
+    if (executor)
+        executor_retain(executor);
+    if (!executor || executor->kind->runs_on_caller)
+        self->watcher.runs = self->call;
     return self;
 }
 
 /* Gives away the runner's reference, so `self` may be gone when this returns. */
 static void start(reaction *self)
 {
-    async_executor *executor = self->executor;
+    async_executor *executor = self->call->executor;
     if (executor || self->why_not)
         admit_or_refuse(self->call, self->why_not);
     else
-        call_run(self->call, RUN_OUTSIDE);
+        call_run_here(self->call);
     if (executor)
         executor_release(executor);
 }
@@ -95,9 +95,9 @@ static void add_callback(async_future *future, placement where,
         return;
     }
     self->callback = callback;
-    self->call->essential = true;
+    self->call->admission = ADMIT_ALWAYS;
     self->watcher.fire = fire_callback;
-    watch_add_now(future, &self->watcher);
+    watch_add_or_fire_now(future, &self->watcher);
 }
 
 void async_on_done(async_future *future, void (*callback)(async_future *future, void *context),
@@ -126,35 +126,28 @@ static void forget_source(void *frame)
     future_set_inner(self->call, NULL);
 }
 
-static void skip_stage(reaction *self, bool is_wanted, agenda *later)
+static void skip_stage(reaction *self, agenda *later)
 {
     async_future *stage = self->call;
-    if (is_wanted)
-        future_inherit(stage, self->source, later);
+    async_executor *executor = stage->executor;
+    failure *inherited = call_is_called_off(stage) ? NULL : outcome_inherited_from(self->source);
+    if (inherited && future_settle(stage, inherited, later))
+        future_mark(self->source, FUTURE_OBSERVED);
     failure_release(self->why_not);
-    call_release_arguments(stage);
-    if (self->executor)
-        executor_release(self->executor);
-    async_release(stage);
+    call_finish(stage, NULL, later);
+    if (executor)
+        executor_release(executor);
 }
 
 static void fire_stage(watcher *fired, agenda *later)
 {
     reaction *self = CONTAINER_OF(fired, reaction, watcher);
-    async_future *stage = self->call;
-    async_future *kept = self->executor && !self->source->failure ? stage : NULL;
-    bool is_wanted = !(future_mark_and_retain(stage, FUTURE_CLAIMED, kept != NULL) &
-                       (FUTURE_CANCELLED | FUTURE_SETTLED));
-    if (!is_wanted || self->source->failure) {
-        skip_stage(self, is_wanted, later);
-        async_release(kept);
-        return;
-    }
-    scope starting = {.stage = stage, .later = later, .keeps_stage = kept != NULL};
-    scope_enter(&starting);
-    start(self);
-    report_failure(scope_leave(&starting));
-    call_note_queued(kept);
+    /* Either a cancel sees that the stage is no longer pending, or this sees the cancel. */
+    atomic_store(&self->call->phase, PHASE_MOVING);
+    if (call_is_called_off(self->call) || future_failure(self->source))
+        skip_stage(self, later);
+    else
+        start(self);
 }
 
 static async_future *add_stage(async_future *source, placement where,
@@ -170,12 +163,14 @@ static async_future *add_stage(async_future *source, placement where,
     if (!self)
         return future_out_of_memory("async_then");
     async_future *future = self->call;
-    future->role = ROLE_DEPENDENT;
+    future->role = ROLE_STAGE;
+    future->admission = ADMIT_WITHOUT_WAITING;
     future->inner = source;
-    atomic_init(&future->state, 2UL * FUTURE_REFERENCE);
+    atomic_init(&future->phase, PHASE_PENDING);
+    atomic_init(&future->flags, 2UL * FUTURE_REFERENCE);
     self->stage = stage;
     self->watcher.fire = fire_stage;
-    watch_add_now(source, &self->watcher);
+    watch_add_or_fire_now(source, &self->watcher);
     return future;
 }
 

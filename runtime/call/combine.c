@@ -1,15 +1,33 @@
-/* Futures over several others. Each keeps its bookkeeping in its own payload, and its `inner`
- * names an input, so that a waiting worker knows what to run. */
-#include "executor/context.h"
-#include "executor/run.h"
-#include "future/watch.h"
+#include "call/combine.h"
+
+#include "executor/finish.h"
+#include "executor/follow.h"
 
 #include <errno.h>
 
-static async_future *new_combination(size_t head, size_t count, size_t each)
+static async_future *new_combination(future_role role, size_t head, size_t count, size_t each)
 {
     size_t payload = head + count * each;
-    return count <= PTRDIFF_MAX / 2 / each ? future_new(ROLE_DEPENDENT, &payload) : NULL;
+    return count <= PTRDIFF_MAX / 2 / each ? future_new(role, &payload) : NULL;
+}
+
+/* Returns whether this thread is the first to take a pending future on, and so is its runner. */
+static bool claim(async_future *future)
+{
+    lock_acquire(watch_lock(future));
+    bool is_first = atomic_compare_exchange_strong(&future->phase, &(unsigned char){PHASE_PENDING},
+                                                   PHASE_MOVING);
+    lock_release(watch_lock(future));
+    return is_first;
+}
+
+/* Takes over a reference to `dependent`. A NULL source is success. */
+static void finish_like(async_future *dependent, async_future *source, agenda *later)
+{
+    failure *inherited = source ? outcome_inherited_from(source) : NULL;
+    if (inherited && future_settle(dependent, inherited, later))
+        future_mark(source, FUTURE_OBSERVED);
+    call_finish(dependent, NULL, later);
 }
 
 /* ---- All: watches one input at a time, in order ---- */
@@ -25,24 +43,16 @@ typedef struct {
 static void gather(watcher *fired, agenda *later)
 {
     gathering *self = CONTAINER_OF(fired, gathering, watcher);
-    async_future *all = self->future;
     for (; self->next < self->count; self->next++) {
         async_future *input = self->inputs[self->next];
-        if (async_is_done(input))
-            continue;
-        future_set_inner(all, async_retain(input));
-        if (watch_add(input, &self->watcher))
+        if (!async_is_done(input) && watch_add(input, &self->watcher))
             return;
     }
-    future_set_inner(all, NULL);
-
-    size_t first_failed = 0;
-    while (first_failed < self->count && !self->inputs[first_failed]->failure)
-        first_failed++;
-    if (first_failed < self->count)
-        future_inherit(all, self->inputs[first_failed], later);
-    else
-        future_settle(all, NULL, later);
+    async_future *all = self->future, *first_failed = NULL;
+    claim(all);
+    for (size_t i = 0; i < self->count && !first_failed; i++)
+        first_failed = future_failure(self->inputs[i]) ? self->inputs[i] : NULL;
+    finish_like(async_retain(all), first_failed, later);
     for (size_t i = 0; i < self->count; i++)
         async_release(self->inputs[i]);
     async_release(all);
@@ -50,7 +60,7 @@ static void gather(watcher *fired, agenda *later)
 
 async_future *async_all(async_future *const *futures, size_t count)
 {
-    async_future *all = new_combination(sizeof(gathering), count, sizeof(async_future *));
+    async_future *all = new_combination(ROLE_ALL, sizeof(gathering), count, sizeof(async_future *));
     if (!all)
         return future_out_of_memory("async_all");
     gathering *self = future_payload(all);
@@ -58,9 +68,10 @@ async_future *async_all(async_future *const *futures, size_t count)
     for (size_t i = 0; i < count; i++)
         self->inputs[i] = async_retain(futures[i]);
 
-    agenda later = {0};
+    agenda later;
+    agenda_begin(&later);
     gather(&self->watcher, &later);
-    agenda_run(&later);
+    agenda_end(&later);
     return all;
 }
 
@@ -97,24 +108,12 @@ static void finish(watcher *fired, agenda *later)
 {
     entrant *self = CONTAINER_OF(fired, entrant, watcher);
     async_future *any = self->future;
-    if (!(future_mark(any, FUTURE_CLAIMED) & FUTURE_CLAIMED)) {
+    if (claim(any)) {
         future_set_inner(any, async_retain(self->input));
-        future_inherit(any, self->input, later);
+        finish_like(async_retain(any), self->input, later);
         dismiss_losers(any);
     }
     dismiss(self);
-}
-
-/* The creator is likely to wait for the race, and can run only what is on its own pool. */
-static async_future *likely_obstacle(async_future *const *futures, size_t count)
-{
-    const async_executor *home = context_home();
-    for (size_t i = 0; home && i < count; i++) {
-        if (futures[i]->executor == home &&
-            (futures[i]->role == ROLE_CALL || (future_state(futures[i]) & FUTURE_CLAIMED)))
-            return futures[i];
-    }
-    return futures[0];
 }
 
 async_future *async_any(async_future *const *futures, size_t count)
@@ -122,24 +121,36 @@ async_future *async_any(async_future *const *futures, size_t count)
     if (count == 0)
         return value_failed(
             failure_new(ASYNC_INVALID, "async_any() of no futures would never end"));
-    async_future *any = new_combination(sizeof(race), count, sizeof(entrant));
+    async_future *any = new_combination(ROLE_ANY, sizeof(race), count, sizeof(entrant));
     if (!any)
         return future_out_of_memory("async_any");
-    any->is_race = true;
-    any->inner = async_retain(likely_obstacle(futures, count));
     race *all = future_payload(any);
     all->count = count;
     for (size_t i = 0; i < count; i++)
         all->entrants[i] = (entrant){
             .watcher.fire = finish, .future = async_retain(any), .input = async_retain(futures[i])};
 
-    agenda later = {0};
+    agenda later;
+    agenda_begin(&later);
     for (size_t i = 0; i < count; i++)
         watch_add_or_fire(futures[i], &all->entrants[i].watcher, &later);
-    agenda_run(&later);
-    if (future_state(any) & FUTURE_CLAIMED) /* the winner may have come before the last was added */
+    agenda_end(&later);
+    if (call_phase_of(any) !=
+        PHASE_PENDING) /* the winner may have come before the last was added */
         dismiss_losers(any);
     return any;
+}
+
+async_future *combination_input(async_future *combination, size_t index)
+{
+    if (call_phase_of(combination) != PHASE_PENDING)
+        return NULL;
+    if (combination->role == ROLE_ANY) {
+        const race *any = future_payload(combination);
+        return index < any->count ? any->entrants[index].input : NULL;
+    }
+    const gathering *all = future_payload(combination);
+    return index < all->count ? all->inputs[index] : NULL;
 }
 
 /* ---- Promises: a reference to a future, under a type that may complete it ---- */
@@ -149,11 +160,9 @@ static async_future *future_of(async_promise *promise)
     return (async_future *)(void *)promise;
 }
 
-/* Returns whether this thread is the one to give the future its outcome. */
-static bool claim(async_future *future)
+static bool claim_promise(async_future *future)
 {
-    return !async_is_done(future) && !(future_mark(future, FUTURE_CLAIMED) &
-                                       (FUTURE_CLAIMED | FUTURE_CANCELLED | FUTURE_SETTLED));
+    return !async_is_done(future) && claim(future);
 }
 
 async_promise *async_promise_new(async_future **future)
@@ -167,17 +176,18 @@ async_promise *async_promise_new(async_future **future)
 bool async_promise_complete(async_promise *promise, async_future *outcome)
 {
     async_future *future = future_of(promise);
-    if (!claim(future)) {
+    if (!claim_promise(future)) {
         async_release(outcome);
         return false;
     }
     bool is_known = !outcome || async_is_done(outcome);
-    const failure *given = is_known && outcome ? outcome->failure : NULL;
-    agenda later = {0};
-    follow_and_pass_cancels(async_retain(future), outcome, NULL, &later);
+    const failure *given = is_known && outcome ? future_failure(outcome) : NULL;
+    agenda later;
+    agenda_begin(&later);
+    future_follow(async_retain(future), outcome, NULL, &later);
     /* A cancel or a deadline can still come between the claim and the outcome. */
-    bool won = !is_known || (async_is_done(future) && future->failure == given);
-    agenda_run(&later);
+    bool won = !is_known || (async_is_done(future) && future_failure(future) == given);
+    agenda_end(&later);
     return won;
 }
 
@@ -187,7 +197,12 @@ void async_promise_release(async_promise *promise)
                                           .code = EPIPE,
                                           .message = "its promise was released, not completed"};
     async_future *future = future_of(promise);
-    if (future && claim(future))
-        future_settle_now(future, failure_copy(&abandoned, false));
-    async_release(future);
+    if (!future || !claim_promise(future)) {
+        async_release(future);
+        return;
+    }
+    agenda later;
+    agenda_begin(&later);
+    call_finish(future, failure_copy(&abandoned, false), &later);
+    agenda_end(&later);
 }

@@ -1,29 +1,39 @@
 /* Deadlines, which end a future whatever its call is doing. */
 #include "call/alarm.h"
-#include "executor/run.h"
+#include "executor/cancel.h"
+#include "future/describe.h"
+
+/* What a stage or an attempt has returned is a call of its own. */
+static void cancel_returned(async_future *call)
+{
+    if (!(call->has_policy || call->role == ROLE_STAGE) || call_phase_of(call) != PHASE_FOLLOWING)
+        return;
+    async_future *returned = future_get_inner(call);
+    if (returned)
+        async_cancel(returned, false);
+    async_release(returned);
+}
 
 static void time_out(timed_action *self)
 {
-    async_future *future = action_subject(self);
-    failure *outcome = describe_briefly(future, ASYNC_TIMEOUT, "its deadline passed", false);
-    if (call_withdraw_plain(future, outcome) || !future_settle_now(future, outcome) ||
-        (call_policy_of(future) && call_withdraw(future, NULL)))
-        return;
-    bool has_policy = call_policy_of(future) != NULL;
-    /* What a stage or an attempt has returned is a call of its own. */
-    if ((has_policy || future->role == ROLE_DEPENDENT) && (future_state(future) & FUTURE_FOLLOWS)) {
-        async_future *body = future_get_inner(future);
-        if (body)
-            async_cancel(body, false);
-        async_release(body);
-    }
+    async_future *future = self->subject;
+    agenda later;
+    agenda_begin(&later);
+    /* First, so that whoever sees the timeout finds the call's place free. */
+    bool was_queued = call_take_queued(future);
+    bool is_first = future_settle(
+        future, describe_briefly(future, ASYNC_TIMEOUT, "its deadline passed", false), &later);
+    if (was_queued)
+        call_refuse(future, NULL);
+    else if (is_first && !call_end_waiting(future))
+        cancel_returned(future);
+    agenda_end(&later);
 }
 
 static void drop_deadline(watcher *fired, agenda *later)
 {
     (void)later;
     timed_action *self = CONTAINER_OF(fired, timed_action, watcher);
-    async_release(action_subject(self)); /* the watcher's reference */
     if (timer_cancel(&self->alarm))
         action_discard(self);
     async_release(self->call);
@@ -33,9 +43,10 @@ async_status async_set_deadline(async_future *future, long ms)
 {
     if (ms == ASYNC_FOREVER)
         return ASYNC_OK;
-    if (async_is_done(future)) /* a stored call has yet to run, and no deadline reaches it */
-        return future->failure && future->failure->error.status == ASYNC_STORED ? ASYNC_STORED
-                                                                                : ASYNC_OK;
+    if (async_is_done(future)) { /* a stored call has yet to run, and no deadline reaches it */
+        const failure *outcome = future_failure(future);
+        return outcome && outcome->error.status == ASYNC_STORED ? ASYNC_STORED : ASYNC_OK;
+    }
     instant due = clock_after(ms);
     timed_action *self = action_new(future, &timeout_pool, time_out);
     if (!self)
@@ -46,8 +57,8 @@ async_status async_set_deadline(async_future *future, long ms)
         async_release(watched);
         return ASYNC_NO_MEMORY;
     }
-    self->watcher.fire = drop_deadline;
-    watch_add_now(future, &self->watcher);
     future_mark(future, FUTURE_HAS_DEADLINE);
+    self->watcher.fire = drop_deadline;
+    watch_add_or_fire_now(future, &self->watcher);
     return ASYNC_OK;
 }

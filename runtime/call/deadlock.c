@@ -1,58 +1,315 @@
 #include "call/deadlock.h"
 
-#include "call/gate.h"
-#include "executor/capacity.h"
-#include "executor/run.h"
-#include "future/report.h"
-
-enum { MOST_SEEN = 128 };
+#include "call/alarm.h"
+#include "call/wait_graph.h"
+#include "executor/admit.h"
+#include "executor/cancel.h"
+#include "executor/follow.h"
 
 typedef struct {
-    const async_future *returning; /* a call whose body has just returned; or NULL */
-    const async_future *seen[MOST_SEEN];
-    size_t seen_count;
-} deadlock_search;
+    wait_graph waits;
+    instant long_ago;       /* a wait that began before this has lasted a while */
+    agenda later;           /* for when the waiters are no longer frozen */
+    async_future *stranded; /* a call for which the system has refused a thread */
+} search;
 
-/* Each link is read after the one that leads to it, which cannot give way before this one has. So
- * no lock has to cover the whole search. But one that `had_slot` may have ended its attempt. */
-static bool is_stuck(async_future *future, bool had_slot, deadlock_search *search)
+#define FOR_EACH_VERTEX(each, self)                                                                \
+    for (vertex *each = (self)->waits.graph.first; each; each = each->next)
+
+static void give_verdict(waiter *sleeper, verdict given, async_future *call)
 {
-    if (search->returning ? future == search->returning : scope_is_within(current_scope, future))
+    sleeper->verdict = given;
+    sleeper->call = call;
+    if (sleeper->wake)
+        latch_open(sleeper->wake);
+    else
+        progress_announce();
+}
+
+static bool is_wait_for(const vertex *each, wait_kind kind)
+{
+    return each->kind == VERTEX_WAIT && ((const waiter *)each->subject)->kind == kind;
+}
+
+static bool is_follower(const vertex *each)
+{
+    return each->kind == VERTEX_FUTURE && call_phase_of(each->subject) == PHASE_FOLLOWING;
+}
+
+static void clear_notes(search *self)
+{
+    FOR_EACH_VERTEX(each, self)
+    each->note = NULL;
+}
+
+/* ---- 1. True circles ---- */
+
+/* The most telling place to fail is the wait for a call that its key or limit holds back. */
+static int rank_as_victim(const vertex *each)
+{
+    if (is_wait_for(each, WAIT_FOR_FUTURE))
+        return each->out->to->kind == VERTEX_HELD ? 5 : 4;
+    if (is_follower(each))
+        return ((const async_future *)each->subject)->has_policy ? 3 : 2;
+    return each->kind == VERTEX_WAIT;
+}
+
+/* Of two equal waits, the later one has closed the circle. */
+static bool is_better_victim(const vertex *candidate, const vertex *best)
+{
+    int rank = rank_as_victim(candidate), best_rank = best ? rank_as_victim(best) : 0;
+    if (rank != best_rank || candidate->kind != VERTEX_WAIT || !best)
+        return rank > best_rank;
+    return ((const waiter *)candidate->subject)->since > ((const waiter *)best->subject)->since;
+}
+
+static waiter *waiter_of(const vertex *victim)
+{
+    if (victim->kind == VERTEX_WAIT)
+        return victim->subject;
+    waiter *each = NULL;
+    while ((each = waiters_next(each)) &&
+           !(each->kind == WAIT_AS_FOLLOWER && each->future == victim->subject))
+        continue;
+    return each;
+}
+
+/* Permits change hands while the graph is built, so such a circle must show twice running. */
+static void convict(search *self, const vertex *victim, unsigned long number)
+{
+    waiter *listed = waiter_of(victim);
+    if (listed && listed->suspected_in != number - 1)
+        listed->suspected_in = number;
+    else if (victim->kind == VERTEX_WAIT)
+        give_verdict(listed, VERDICT_CIRCLE, NULL);
+    else
+        follower_give_verdict(victim->subject, VERDICT_CIRCLE, &self->later);
+}
+
+static bool break_circles(search *self)
+{
+    static unsigned long number = 1; /* of this search */
+    number++;
+    if (!graph_find_stuck(&self->waits.graph, VERTEX_THREADS | VERTEX_ROOM | VERTEX_TURN, 0))
+        return false;
+    graph_find_cycles(&self->waits.graph, true);
+    FOR_EACH_VERTEX(each, self)
+    {
+        if (each->is_on_cycle && is_better_victim(each, each->component->note))
+            each->component->note = each;
+    }
+    /* One that also waits for another circle may be none once that is broken. */
+    FOR_EACH_VERTEX(each, self)
+    {
+        for (const edge *out = each->out; out && each->is_stuck; out = out->next_out) {
+            if (out->to->is_stuck && out->to->component != each->component)
+                each->component->note = NULL;
+        }
+    }
+    FOR_EACH_VERTEX(each, self)
+    {
+        if (each->note)
+            convict(self, each->note, number);
+    }
+    return true;
+}
+
+/* ---- 2. Waits that are in their own way. A provider is THREADS or a TURN. ---- */
+
+static bool run_on_thread_of(waiter *sleeper, const vertex *provider, async_future *call)
+{
+    if (sleeper->verdict != VERDICT_NONE ||
+        (provider->kind == VERTEX_THREADS && !call_take_queued(call)))
+        return false;
+    give_verdict(sleeper, provider->kind == VERTEX_TURN ? VERDICT_FIRE : VERDICT_RUN, call);
+    return true;
+}
+
+/* Returns a call that needs `provider`, and without which `wait` cannot end; or NULL. It passes
+ * over what it has seen for the same provider, so that all waits together take one walk. */
+static async_future *find_indispensable(vertex *wait, vertex *provider)
+{
+    wait->below = NULL;
+    for (vertex *top = wait, *each; (each = top);) {
+        top = each->below;
+        bool has_choice = each->needs_any && each->out && each->out->next_out;
+        for (const edge *out = each->out; out && !has_choice; out = out->next_out) {
+            vertex *needed = out->to;
+            if (needed == provider && each->kind != VERTEX_IDLENESS)
+                return each->subject;
+            if (needed->note != provider && needed != wait &&
+                !(needed->kind & (VERTEX_THREADS | VERTEX_ROOM))) {
+                needed->note = provider;
+                needed->below = top;
+                top = needed;
+            }
+        }
+    }
+    return NULL;
+}
+
+static bool free_waits_in_own_way(search *self)
+{
+    graph_find_cycles(&self->waits.graph, false);
+    bool has_found = false;
+    FOR_EACH_VERTEX(each, self)
+    {
+        bool is_provider = each->is_on_cycle && (each->kind & (VERTEX_THREADS | VERTEX_TURN));
+        for (const edge *out = is_provider ? each->out : NULL; out; out = out->next_out) {
+            async_future *call = find_indispensable(out->to, each);
+            has_found |= call && run_on_thread_of(out->to->subject, each, call);
+        }
+    }
+    if (has_found)
         return true;
-    for (size_t i = 0; i < search->seen_count; i++) {
-        if (search->seen[i] == future)
+    clear_notes(self);
+    FOR_EACH_VERTEX(each, self)
+    {
+        if (each->is_on_cycle && is_wait_for(each, WAIT_FOR_ROOM) && !each->component->note) {
+            each->component->note = each; /* one is enough */
+            give_verdict(each->subject, VERDICT_OVERFILL, NULL);
+            has_found = true;
+        }
+    }
+    return has_found;
+}
+
+/* ---- 3. Executors whose threads all wait ---- */
+
+static bool have_all_waited_long(const search *self, const vertex *provider)
+{
+    const edge *out = provider->out;
+    while (out && ((const waiter *)out->to->subject)->since <= self->long_ago)
+        out = out->next_out;
+    return !out;
+}
+
+/* Returns the vertex that has needed it for longest, of those that are reason enough; or NULL. */
+static const vertex *choose_dependent(const search *self, const vertex *provider)
+{
+    bool has_waited_long = have_all_waited_long(self, provider);
+    const vertex *chosen = NULL;
+    for (const edge *in = provider->in; in; in = in->next_in) {
+        const vertex *each = in->from;
+        if (each->component == provider->component || (has_waited_long && each->is_marked))
+            chosen = each;
+    }
+    return chosen;
+}
+
+static bool is_any_call(async_future *call, stamp queued_at, void *context)
+{
+    (void)call, (void)queued_at, (void)context;
+    return true;
+}
+
+/* ROOM and IDLENESS need no call in particular. Returns it with the runner's reference, or NULL. */
+static async_future *take_call_for(const vertex *dependent, async_executor *executor)
+{
+    if (dependent->kind == VERTEX_QUEUED)
+        return call_take_queued(dependent->subject) ? dependent->subject : NULL;
+    executor_lock(executor);
+    async_future *first = executor_evict(executor, is_any_call);
+    executor_unlock(executor);
+    return first;
+}
+
+static bool lend_thread(search *self, const vertex *provider, const vertex *dependent)
+{
+    waiter *sleeper = provider->out->to->subject;
+    if (provider->kind == VERTEX_TURN)
+        return run_on_thread_of(sleeper, provider, dependent->subject);
+    async_executor *executor = provider->subject;
+    async_future *call = take_call_for(dependent, executor);
+    if (call && !executor->kind->lend_thread) {
+        give_verdict(sleeper, VERDICT_RUN, call);
+    } else if (call) {
+        executor_lock(executor);
+        self->stranded = executor->kind->lend_thread(executor, call) != 0 ? call : NULL;
+        executor_unlock(executor);
+    }
+    return call != NULL;
+}
+
+/* It does one thing at a time, since that may be enough for all. */
+static bool relieve_stall(search *self)
+{
+    if (!graph_find_stuck(&self->waits.graph, 0, VERTEX_PROMISE | VERTEX_DROPPED | VERTEX_SHUTDOWN))
+        return false;
+    graph_find_cycles(&self->waits.graph, true);
+    FOR_EACH_VERTEX(each, self)
+    {
+        bool is_provider = each->is_stuck && (each->kind & (VERTEX_THREADS | VERTEX_TURN));
+        const vertex *dependent = is_provider ? choose_dependent(self, each) : NULL;
+        if (dependent && dependent->kind != VERTEX_ROOM && lend_thread(self, each, dependent))
             return true;
     }
-    if (search->seen_count == MOST_SEEN || async_is_done(future) ||
-        (future_state(future) & FUTURE_HAS_DEADLINE) ||
-        (future->role == ROLE_DEPENDENT && future->is_race))
-        return false;
-    search->seen[search->seen_count++] = future;
-
-    async_future *next[GATE_MOST_BLOCKERS];
-    bool are_holders;
-    size_t count = gate_blockers_of(future, next, &are_holders);
-    if (count == 0 &&
-        ((next[0] = dependency_awaited_by(future)) || (next[0] = future_get_inner(future))))
-        count = 1;
-    bool are_all_stuck = count > 0 && !(had_slot && are_holders);
-    for (size_t i = 0; i < count; i++) {
-        are_all_stuck = are_all_stuck && is_stuck(next[i], are_holders, search);
-        async_release(next[i]);
+    FOR_EACH_VERTEX(each, self)
+    {
+        if (each->is_stuck && is_wait_for(each, WAIT_FOR_ROOM) &&
+            ((const waiter *)each->subject)->since <= self->long_ago) {
+            give_verdict(each->subject, VERDICT_PASS, NULL);
+            return true;
+        }
     }
-    return are_all_stuck;
+    return false;
 }
 
-bool deadlock_if_awaited(async_future *awaited)
+/* ---- 4. Tasks that will outlast shutdown ---- */
+
+static bool excuse_doomed(search *self)
 {
-    return is_stuck(awaited, false, &(deadlock_search){0});
+    unsigned free = VERTEX_HELD | VERTEX_THREADS | VERTEX_ROOM | VERTEX_TURN;
+    if (!graph_find_stuck(&self->waits.graph, free, VERTEX_SHUTDOWN | VERTEX_DROPPED))
+        return false;
+    bool has_found = false;
+    FOR_EACH_VERTEX(each, self)
+    {
+        waiter *listed = each->is_stuck && (each->kind == VERTEX_WAIT || is_follower(each))
+                             ? waiter_of(each)
+                             : NULL;
+        if (!listed || listed->is_excused)
+            continue;
+        if (each->kind == VERTEX_WAIT)
+            give_verdict(listed, VERDICT_EXCUSE, NULL);
+        else
+            follower_give_verdict(each->subject, VERDICT_EXCUSE, &self->later);
+        has_found = true;
+    }
+    return has_found;
 }
 
-failure *deadlock_check_result(async_future *call, async_future *returned)
+/* ---- The search ---- */
+
+search_result deadlock_search(instant patience)
 {
-    if (!gate_note_result(call, returned) ||
-        !is_stuck(returned, false, &(deadlock_search){.returning = call}))
-        return NULL;
-    return call_failure(call, ASYNC_INVALID,
-                        "it returned the future of a call that is held until it has ended", false);
+    search self = {.long_ago = clock_now() - patience};
+    agenda_begin(&self.later);
+    waiters_freeze();
+    bool has_found =
+        wait_graph_build(&self.waits) && (break_circles(&self) || free_waits_in_own_way(&self) ||
+                                          relieve_stall(&self) || excuse_doomed(&self));
+    waiters_thaw();
+    if (self.stranded)
+        call_refuse(self.stranded, call_failure(self.stranded, ASYNC_NO_MEMORY,
+                                                "all threads wait, and no other can start", false));
+    wait_graph_destroy(&self.waits);
+    agenda_end(&self.later);
+    return has_found ? FOUND_A_FAULT : self.waits.has_task ? FOUND_NOTHING : FOUND_NO_TASK;
+}
+
+static void search_and_plan(timed_action *action)
+{
+    (void)action;
+    instant start = clock_now();
+    waiters_plan_search(deadlock_search(PROMISE_PATIENCE), start);
+}
+
+bool deadlock_start_search(void)
+{
+    timed_action *action = action_new(NULL, &timeout_pool, search_and_plan);
+    if (action && executor_try_admit(action->call))
+        return true;
+    action_discard(action);
+    return false;
 }

@@ -64,77 +64,85 @@ call_key *key_of(async_future *call, void (*evaluate)(async_abi_key *key, void *
 
 /* ---- Tables ---- */
 
-static size_t count_buckets(const key_table *table)
+static size_t count_buckets(const key_shard *shard)
 {
-    return table->buckets ? table->bucket_count : FEWEST_BUCKETS;
+    return shard->buckets ? shard->bucket_count : FEWEST_BUCKETS;
 }
 
-static call_key **bucket_of(key_table *table, uint64_t hash)
+static call_key **bucket_of(key_shard *shard, uint64_t hash)
 {
-    return (table->buckets ? table->buckets : table->first_buckets) +
-           (hash & (count_buckets(table) - 1));
+    return (shard->buckets ? shard->buckets : shard->first_buckets) +
+           (hash & (count_buckets(shard) - 1));
 }
 
 /* Without memory, the table stays as it is and only gets slower. */
-static void resize(key_table *table, size_t count)
+static void resize(key_shard *shard, size_t count)
 {
     call_key **fresh = count > FEWEST_BUCKETS ? calloc(count, sizeof(call_key *)) : NULL;
     if (!fresh && count > FEWEST_BUCKETS)
         return;
-    call_key **old = bucket_of(table, 0), **allocated = table->buckets;
-    size_t old_count = count_buckets(table);
-    table->buckets = fresh;
-    table->bucket_count = count;
+    call_key **old = bucket_of(shard, 0), **allocated = shard->buckets;
+    size_t old_count = count_buckets(shard);
+    shard->buckets = fresh;
+    shard->bucket_count = count;
     for (size_t i = 0; i < old_count; i++) {
         for (call_key *key; (key = old[i]);) {
             old[i] = key->next;
-            key->next = *bucket_of(table, key->hash);
-            *bucket_of(table, key->hash) = key;
+            key->next = *bucket_of(shard, key->hash);
+            *bucket_of(shard, key->hash) = key;
         }
     }
     free(allocated);
 }
 
-call_key *key_table_intern(key_table *table, call_key *key, bool may_grow)
+call_key *key_find(key_shard *shard, const call_key *key)
 {
-    call_key **bucket = bucket_of(table, key->hash);
-    for (call_key *each = *bucket; each; each = each->next) {
-        if (each->hash == key->hash && each->realm == key->realm && each->kind == key->kind &&
-            each->size == key->size && memcmp(each->bytes, key->bytes, key->size) == 0)
-            return each;
-    }
-    key->next = *bucket;
-    *bucket = key;
-    if (++table->count > count_buckets(table) && may_grow)
-        resize(table, 4 * count_buckets(table));
-    return key;
+    call_key *each = *bucket_of(shard, key->hash);
+    while (each &&
+           !(each->hash == key->hash && each->realm == key->realm && each->kind == key->kind &&
+             each->size == key->size && memcmp(each->bytes, key->bytes, key->size) == 0))
+        each = each->next;
+    return each;
 }
 
-void key_table_remove(key_table *table, call_key *key)
+void key_insert(key_shard *shard, call_key *key)
 {
-    call_key **link = bucket_of(table, key->hash);
+    call_key **bucket = bucket_of(shard, key->hash);
+    key->next = *bucket;
+    *bucket = key;
+    if (++shard->count > count_buckets(shard))
+        resize(shard, 4 * count_buckets(shard));
+}
+
+void key_remove(key_shard *shard, call_key *key)
+{
+    call_key **link = bucket_of(shard, key->hash);
     while (*link != key)
         link = &(*link)->next;
     *link = key->next;
-    if (--table->count < count_buckets(table) / 32 && table->buckets)
-        resize(table, count_buckets(table) / 4);
+    if (--shard->count <= count_buckets(shard) / 32 && shard->buckets)
+        resize(shard, count_buckets(shard) / 4);
 }
 
-call_key *key_table_next(key_table *table, const call_key *previous)
+call_key *key_next(key_shard *shard, const call_key *previous)
 {
     if (previous && previous->next)
         return previous->next;
-    call_key **end = bucket_of(table, 0) + count_buckets(table);
-    call_key **bucket = previous ? bucket_of(table, previous->hash) + 1 : bucket_of(table, 0);
+    call_key **end = bucket_of(shard, 0) + count_buckets(shard);
+    call_key **bucket = previous ? bucket_of(shard, previous->hash) + 1 : bucket_of(shard, 0);
     while (bucket < end && !*bucket)
         bucket++;
     return bucket < end ? *bucket : NULL;
 }
 
-void key_table_abandon(key_table *table, key_table *inherited)
+void key_table_fork(key_table *table, key_table *inherited, fork_stage stage)
 {
-    if (table->count > 0) {
-        *inherited = *table;
-        memset(table, 0, sizeof *table);
+    for (size_t i = 0; i < KEY_SHARDS; i++) {
+        key_shard *shard = &table->shards[i];
+        lock_fork(&shard->lock, stage);
+        if (stage == FORK_CHILD && shard->count > 0) {
+            inherited->shards[i] = *shard;
+            *shard = (key_shard){0};
+        }
     }
 }

@@ -1,9 +1,10 @@
 /* The keys of @serial and @unique, and tables of them. A table takes memory only for the keys that
- * are in it. Its owner supplies the lock. */
+ * are in it. It is in shards, each with its own lock, so calls with different keys seldom meet. */
 #ifndef ASYNCRT_CALL_KEY_H
 #define ASYNCRT_CALL_KEY_H
 
 #include "future/future.h"
+#include "os/lock.h"
 
 typedef enum { KEY_NUMBER, KEY_ADDRESS, KEY_TEXT, KEY_NULL } key_kind;
 
@@ -11,10 +12,12 @@ typedef struct call_key {
     struct call_key *next; /* in its bucket */
     const void *realm;     /* keys are equal only within one */
     uint64_t hash;
-    list calls; /* for the table's owner */
-    size_t size;
+    void *holder; /* these three are for the table's owner */
+    list waiting;
+    bool is_closed;
     record_class size_class;
     uint8_t kind;
+    size_t size;
     char bytes[]; /* a long long, an address, or text without a terminator */
 } call_key;
 
@@ -29,25 +32,39 @@ static inline void key_free(call_key *key)
         record_free(key, key->size_class);
 }
 
-enum { FEWEST_BUCKETS = 256 };
+enum { FEWEST_BUCKETS = 4, KEY_SHARD_BITS = 6, KEY_SHARDS = 1 << KEY_SHARD_BITS };
 
-/** All zeros is an empty one. */
 typedef struct {
+    _Alignas(CACHE_LINE) lock lock;
     call_key **buckets; /* or NULL, for `first_buckets` */
     size_t bucket_count, count;
     call_key *first_buckets[FEWEST_BUCKETS];
+} key_shard;
+
+/** All zeros is an empty one. */
+typedef struct {
+    key_shard shards[KEY_SHARDS];
 } key_table;
 
-/** Returns the table's key that equals `key`, having added `key` itself if there was none. */
-call_key *key_table_intern(key_table *table, call_key *key, bool may_grow);
+static inline key_shard *key_shard_for(key_table *table, const call_key *key)
+{
+    return &table->shards[key->hash >> (64 - KEY_SHARD_BITS)];
+}
+
+/** A child starts with an empty table, and keeps its parent's keys reachable for leak checkers. */
+void key_table_fork(key_table *table, key_table *inherited, fork_stage stage);
+
+/* ---- These need the shard's lock ---- */
+
+/** Returns the key that equals `key`, or NULL. */
+call_key *key_find(key_shard *shard, const call_key *key);
+
+void key_insert(key_shard *shard, call_key *key);
 
 /** Takes out a key that is in it, without freeing that. */
-void key_table_remove(key_table *table, call_key *key);
+void key_remove(key_shard *shard, call_key *key);
 
 /** Steps through the keys, from and to NULL. */
-call_key *key_table_next(key_table *table, const call_key *previous);
-
-/** For a forked child: empties it, and keeps the parent's keys reachable for leak checkers. */
-void key_table_abandon(key_table *table, key_table *inherited);
+call_key *key_next(key_shard *shard, const call_key *previous);
 
 #endif

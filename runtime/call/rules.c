@@ -76,9 +76,9 @@ void rules_fork(fork_stage stage)
 /* ---- Backoff ---- */
 
 /* Calls that failed together must not come back together. They differ in address and time. */
-static uint64_t scatter(const async_future *call)
+static uint64_t scatter(const async_future *call, int retries)
 {
-    uint64_t bits = (uintptr_t)call ^ (uint64_t)clock_now() ^ (uint64_t)call->retries << 48;
+    uint64_t bits = (uintptr_t)call ^ (uint64_t)clock_now() ^ (uint64_t)retries << 48;
     for (int round = 0; round < 2; round++)
         bits = (bits ^ bits >> 32) * UINT64_C(0xD6E8FEB86659FD93);
     return bits >> 16;
@@ -86,7 +86,7 @@ static uint64_t scatter(const async_future *call)
 
 /* From the back-off, doubled for each earlier failure, to half as much again. At the maximum, that
  * range is moved down to end there. */
-static long backoff_ms(const async_future *call, const async_abi_numbers *policy)
+static long backoff_ms(const async_future *call, int retries, const async_abi_numbers *policy)
 {
     int64_t least = policy->backoff >= 0 ? policy->backoff : DEFAULT_BACKOFF_MS;
     int64_t most = policy->max_backoff >= 0         ? policy->max_backoff
@@ -94,21 +94,22 @@ static long backoff_ms(const async_future *call, const async_abi_numbers *policy
                                                     : DEFAULT_MAX_BACKOFF_MS;
     least = least < most ? least : most;
     int64_t ms = least;
-    for (int failures = 0; failures < call->retries && ms > 0 && ms < most; failures++)
+    for (int failures = 0; failures < retries && ms > 0 && ms < most; failures++)
         ms *= 2;
     int64_t upper = ms + ms / 2 < most ? ms + ms / 2 : most;
     int64_t lower = upper - upper / 3 > least ? upper - upper / 3 : least;
-    return (long)(lower + (int64_t)(scatter(call) % (uint64_t)(upper - lower + 1)));
+    return (long)(lower + (int64_t)(scatter(call, retries) % (uint64_t)(upper - lower + 1)));
 }
 
-long rules_pause_after(const async_future *call, const failure *outcome)
+long rules_pause_after(const call_policy *policy, const failure *outcome)
 {
+    const async_future *call = policy->call;
     if (outcome && outcome->is_snooze)
         return outcome->pause;
     const async_abi_numbers *numbers = rules_of(call->function);
     if (!outcome || !outcome_uses_attempt(outcome) || outcome->is_permanent ||
-        call->retries + 1 >=
+        policy->retries + 1 >=
             (numbers->attempts == NUMBER_NOT_GIVEN ? DEFAULT_ATTEMPTS : numbers->attempts))
         return -1;
-    return backoff_ms(call, numbers);
+    return backoff_ms(call, policy->retries, numbers);
 }

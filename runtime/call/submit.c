@@ -2,20 +2,11 @@
 #include "call/attempts.h"
 #include "call/builder.h"
 #include "executor/admit.h"
-#include "executor/run.h"
-#include "future/report.h"
 #include "os/thread.h"
 
 static bool is_durable(const async_abi_function *function)
 {
     return function->stored && function->stored->is_durable;
-}
-
-/* One that only retries gets its policy if it fails, unless that can happen after its body's end.
- */
-static inline bool needs_policy(const async_abi_function *function)
-{
-    return function->policies && (function->policies->has_other || function->returns_future);
 }
 
 static inline void save_for_retries(async_abi_builder *builder)
@@ -44,6 +35,7 @@ __attribute__((noinline)) static async_status
 submit_slowly(async_abi_builder *builder, const async_options *options, async_future **future)
 {
     caller_state caller = caller_save();
+    save_for_retries(builder);
     failure *why = NULL;
     async_future *call = builder_bind(builder, options->executor, &why);
     const async_abi_function *function = builder->function;
@@ -58,7 +50,7 @@ submit_slowly(async_abi_builder *builder, const async_options *options, async_fu
             admit_or_refuse(call, why ? why : call_failure(call, ASYNC_INVALID, mistake, false));
     else if (is_durable(function))
         status = executor_hooks.store_durable(call, options);
-    else if (needs_policy(function) || options->delay || options->at || options->timeout)
+    else if (function->policies || options->delay || options->at || options->timeout)
         status = attempts_begin(call, options, 0);
     else
         status = executor_admit(call);
@@ -71,10 +63,8 @@ static inline bool bind_plain(async_abi_builder *builder, async_executor *execut
 {
     const async_abi_function *function = builder->function;
     executor = executor ? executor : declared_if_built(function->executor);
-    if (unlikely(function->policies))
-        save_for_retries(builder);
     if (unlikely(builder->status != ASYNC_OK || !executor || executor->has_decorator ||
-                 needs_policy(function) || is_durable(function)))
+                 function->policies || is_durable(function)))
         return false;
     builder->call->executor = executor;
     return true;
@@ -93,7 +83,7 @@ static ALWAYS_INLINE async_future *submit_call(async_abi_builder *builder, async
 {
     async_future *call = builder->call;
     if (bind_plain(builder, executor)) {
-        atomic_store_explicit(&call->state, 2UL * FUTURE_REFERENCE, memory_order_relaxed);
+        atomic_store_explicit(&call->flags, 2UL * FUTURE_REFERENCE, memory_order_relaxed);
         executor_admit(call);
     } else {
         submit_slowly(builder, &(async_options){.executor = executor}, &call);
@@ -123,7 +113,6 @@ async_future *async_abi_submit_with(async_abi_builder *builder, const async_opti
     if (!options || (!options->delay && !options->at && !options->timeout))
         return submit_call(builder, options ? options->executor : NULL);
     async_future *future;
-    save_for_retries(builder);
     submit_slowly(builder, options, &future);
     return future;
 }

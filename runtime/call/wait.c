@@ -1,145 +1,160 @@
-/* Waiting for a result. A task that waits without a limit does more than sleep, since it occupies
- * a thread that the result may need: it looks for the call that the result hangs on, and runs it if
- * nobody else can. */
-#include "call/deadlock.h"
-#include "call/gate.h"
-#include "executor/capacity.h"
-#include "executor/loop.h"
-#include "executor/run.h"
+/* A task that waits without a limit does more than sleep, since it occupies a thread that the
+ * result may need. It looks through the blockers that it cannot go on without, and runs those that
+ * are queued for its own thread. That is only the quick way: whatever it misses, call/deadlock.c
+ * finds.
+ */
+#include "call/wait.h"
+
+#include "call/blockers.h"
+#include "executor/cancel.h"
 #include "executor/worker.h"
-#include "future/body.h"
+#include "future/describe.h"
 
-#include <stdlib.h>
-
-enum {
-    RECHECK_QUEUE_MS = 1,  /* a free worker should take the call, but may take another instead */
-    RECHECK_CHAIN_MS = 50, /* only a chain's ends are watched, and its middle can change */
-};
+#include <sched.h>
 
 static THREAD_LOCAL spinner patience;
 static THREAD_LOCAL unsigned found_done; /* waits that ended at once, since the last poll */
 
-/* A wait behind a deadline has a limit, which running the call here would break. */
-static bool has_deadline(const async_future *future)
+/* ---- Running a call here ---- */
+
+static inline void run_for_waiter(async_future *call)
 {
-    return future_state(future) & FUTURE_HAS_DEADLINE;
+    if (likely(context_has_stack_left(current_context)))
+        call_run_here(call);
+    else
+        call_refuse(call,
+                    call_failure(call, ASYNC_NO_MEMORY,
+                                 "the calls that wait for it have used up the 'stack'", false));
 }
 
-/* The futures that a wait hangs on, each on the next. It is kept from one look to the next, since
- * to start from the top each time would be quadratic. */
+static bool run_if_queued_here(async_future *call)
+{
+    if (call_phase_of(call) != PHASE_QUEUED)
+        return false;
+    bool is_taken = worker_take_back(call);
+    async_executor *executor = is_taken ? NULL : executor_retain_for(call);
+    if (executor) {
+        is_taken = executor->kind->may_help && executor->kind->may_help(executor) &&
+                   call_take_queued(call);
+        executor_release(executor);
+    }
+    if (is_taken)
+        run_for_waiter(call);
+    return is_taken;
+}
+
+void wait_obey(waiter *self)
+{
+    if (self->verdict == VERDICT_RUN) {
+        run_for_waiter(self->call);
+    } else if (self->verdict == VERDICT_FIRE) {
+        agendas_run(self->call);
+    } else if (self->verdict == VERDICT_EXCUSE) {
+        self->is_excused = true;
+        worker_excuse_this_thread();
+    }
+}
+
+/* ---- Looking through the blockers ---- */
+
+/* It is kept from one look to the next, since to start from the top each time would be quadratic.
+ * A future is in only one waiter's `seen`, which is also how a look gets out of a circle. */
 typedef struct {
-    async_future *top;
-    async_future **links; /* references */
-    size_t count, capacity;
-    instant idle_since; /* or 0, if the last look found a call to run */
-    bool is_gated;      /* the last look led through a call that is held for a key or a limit */
-    bool is_bounded;    /* and ended at a deadline that will end the wait */
-} chain;
+    future_stack unseen;
+    future_stack seen;     /* and marked FUTURE_EXPLORED; each comes after the one that it blocks */
+    call_phase last_phase; /* of the last of those, when it was seen */
+} exploration;
 
-static void shorten(chain *path, size_t count)
+static void explore(exploration *view, async_future *future)
 {
-    while (path->count > count)
-        async_release(path->links[--path->count]);
-}
-
-/* Takes over the reference. Without memory it is left out, and found again next time. */
-static void lengthen(chain *path, async_future *link)
-{
-    if (path->count == path->capacity) {
-        size_t capacity = 2 * path->capacity + 16;
-        async_future **links = realloc(path->links, capacity * sizeof(async_future *));
-        if (!links) {
-            async_release(link);
-            return;
-        }
-        path->links = links;
-        path->capacity = capacity;
+    if (future_mark(future, FUTURE_EXPLORED) & FUTURE_EXPLORED)
+        return;
+    if (!future_stack_push(&view->seen, future)) {
+        future_unmark(future, FUTURE_EXPLORED);
+        return;
     }
-    path->links[path->count++] = link;
-}
-
-/* Returns a reference to the pending future at the end of the chain. */
-static async_future *find_end(chain *path)
-{
-    while (path->count > 0 && async_is_done(path->links[path->count - 1]))
-        shorten(path, path->count - 1);
-    async_future *obstacle =
-        async_retain(path->count > 0 ? path->links[path->count - 1] : path->top);
-    for (;;) {
-        async_future *inner = has_deadline(obstacle) ? NULL : future_get_inner(obstacle);
-        if (!inner || async_is_done(inner)) {
-            async_release(inner);
-            return obstacle;
-        }
-        async_release(obstacle);
-        obstacle = inner;
-        lengthen(path, async_retain(inner));
+    view->last_phase = call_phase_of(future);
+    future_stack *unseen = &view->unseen;
+    size_t first = unseen->count;
+    if (blockers_of(future, unseen) != NEEDS_ALL && unseen->count > first + 1)
+        future_stack_cut(unseen, first); /* it can go on without any one of them */
+    for (size_t low = first, high = unseen->count; low + 1 < high; low++, high--) {
+        async_future *earlier = unseen->items[low]; /* so that they are taken in their order */
+        unseen->items[low] = unseen->items[high - 1];
+        unseen->items[high - 1] = earlier;
     }
 }
 
-/* The same, or to the call that that one is held for. Those may be in a circle. */
-static async_future *find_obstacle(chain *path)
+/* Returns a reference to the last future that was seen and has not ended, or else to `top`. */
+static async_future *back_up(exploration *view, async_future *top)
 {
-    enum { MOST_STEPS = 16 };
-    async_future *obstacle = find_end(path);
-    path->is_gated = false;
-    path->is_bounded = has_deadline(obstacle);
-    for (int step = 0; step < MOST_STEPS && !path->is_bounded; step++) {
-        async_future *blocker = gate_blocker_of(obstacle);
-        path->is_gated |= blocker != NULL;
-        if (!blocker || blocker == obstacle || async_is_done(blocker)) {
-            async_release(blocker);
-            break;
-        }
-        async_release(obstacle);
-        chain behind = {.top = blocker};
-        obstacle = find_end(&behind);
-        shorten(&behind, 0);
-        free(behind.links);
-        /* The blocker itself keeps its key or its slot past its deadline, once it runs. */
-        path->is_bounded = obstacle != blocker && has_deadline(obstacle);
-        async_release(blocker);
+    while (view->seen.count > 0) {
+        async_future *last = view->seen.items[--view->seen.count];
+        future_unmark(last, FUTURE_EXPLORED);
+        if (!async_is_done(last))
+            return last;
+        async_release(last);
     }
-    return obstacle;
+    return async_retain(top);
 }
 
-/* ---- Running the call here ---- */
-
-static help help_loop(async_future *call)
+/* Returns true once it has run a call, and false once it has seen all that there is. */
+static bool find_and_run(exploration *view, async_future *top)
 {
-    async_executor *loop = registry_retain_queue_of(call);
-    if (!loop)
-        return NOT_QUEUED;
-    help given = !loop_is_this_threads(loop) && !is_simulated() ? CANNOT_HELP
-                 : loop_run_one(loop, call)                     ? HELPED
-                                                                : NOT_QUEUED;
-    executor_release(loop);
-    return given;
+    future_stack *unseen = &view->unseen;
+    async_future *next = unseen->count > 0 ? unseen->items[--unseen->count] : back_up(view, top);
+    for (;; next = unseen->items[--unseen->count]) {
+        bool has_run = !async_is_done(next) && run_if_queued_here(next);
+        if (!async_is_done(next) && has_run) /* it may follow a future now */
+            future_stack_push(unseen, next);
+        else if (!async_is_done(next))
+            explore(view, next);
+        async_release(next);
+        if (has_run || unseen->count == 0)
+            return has_run;
+    }
 }
 
-static help try_to_help(async_future *obstacle)
+static void end_exploration(exploration *view)
 {
-    async_executor *home = context_home();
-    if (home && obstacle->executor == home)
-        return worker_take_back(obstacle) ? HELPED : worker_help(home, obstacle);
-    return loop_of_this_thread() || is_simulated() ? help_loop(obstacle) : CANNOT_HELP;
+    for (size_t i = 0; i < view->seen.count; i++)
+        future_unmark(view->seen.items[i], FUTURE_EXPLORED);
+    future_stack_cut(&view->seen, 0);
+    future_stack_cut(&view->unseen, 0);
 }
+
+/* ---- Helping a call that another worker has stolen ---- */
 
 /* Returns whether it is a plain call on this worker's pool, of the kind that divides its work. */
-static bool may_help_within(const async_future *obstacle)
+static bool may_help_within(const async_future *running)
 {
-    return obstacle->is_awaited && obstacle->executor == context_home() &&
-           !obstacle->function->policies && !obstacle->function->returns_future;
+    return running->is_awaited && call_phase_of(running) == PHASE_RUNNING && !running->has_policy &&
+           !running->function->returns_future && context_deque_in(running->executor);
 }
 
-/* Polls as poll_briefly() does, and returns true if it has run a call or the future is done. */
+/* Runs one call that `running` is sure to wait for. Any other might want a lock that this thread
+ * has.
+ */
+static bool run_one_within(const async_future *running)
+{
+    const call_deque *own = current_context->deque;
+    async_future *call = NULL;
+    for (call_deque *each = deques_first(&current_context->executor->state.deques);
+         each && !call && context_has_stack_left(current_context); each = each->next)
+        call = each != own ? deque_steal(each, HINT(running->body)) : NULL;
+    if (call)
+        call_run_here(call);
+    return call != NULL;
+}
+
+/* Polls for a moment, and returns true if it has run a call or the future is done. */
 static bool help_within(const async_future *running)
 {
     enum { PAUSES = 16 }; /* each look slows the other worker */
     spin_begin(&patience);
-    for (int looks = 0; !worker_help_within(context_home(), running); looks++) {
+    for (int looks = 0; !run_one_within(running); looks++) {
         for (int i = 0; i < PAUSES; i++) {
-            if (future_state(running) & FUTURE_DONE)
+            if (future_flags(running) & FUTURE_DONE)
                 return true;
             if (looks > 0 && !spin_again(&patience))
                 return false;
@@ -154,7 +169,7 @@ static bool help_within(const async_future *running)
 /* No body runs behind a promise, so no shared memory is in use when such a wait ends early. */
 static bool is_interruptible(const async_future *future)
 {
-    return future->role == ROLE_PROMISE && !(future_state(future) & FUTURE_CLAIMED);
+    return future->role == ROLE_PROMISE && call_phase_of(future) == PHASE_PENDING;
 }
 
 static bool poll_briefly(const async_future *future)
@@ -166,133 +181,92 @@ static bool poll_briefly(const async_future *future)
         spin_pause(HEAD_START_PAUSES);
     found_done = 0;
     spin_begin(&patience);
-    while (!(future_state(future) & FUTURE_DONE)) {
+    while (!(future_flags(future) & FUTURE_DONE)) {
         if (!spin_again(&patience))
             return false;
     }
     return true;
 }
 
-static void sleep_on_latch(const async_future *future, latch *gate, instant deadline)
+/* Sleeps until the future ends, or the search has a verdict; or until `blocker`, unless that is
+ * NULL, has ended or left that phase. */
+static void sleep_on(waiter *self, async_future *blocker, call_phase phase, instant deadline)
 {
-    if (is_interruptible(future))
-        scope_wait_interruptibly(gate, deadline);
-    else
-        latch_wait(gate, deadline);
-    spin_after_sleep(&patience, gate);
-}
-
-static void sleep_plainly(async_future *future, instant deadline)
-{
-    latch gate = {0};
-    watcher sleeper = {.sleeper = &gate};
-    if (!poll_briefly(future) && watch_add(future, &sleeper)) {
-        sleep_on_latch(future, &gate, deadline);
-        watch_remove(future, &sleeper);
+    latch wake = {0};
+    watcher on_future = {.sleeper = &wake}, on_blocker = {.sleeper = &wake};
+    if (blocker)
+        future_mark(blocker, FUTURE_HAS_HELPER);
+    bool is_unchanged =
+        watch_add(self->future, &on_future) &&
+        (!blocker || (watch_add(blocker, &on_blocker) && call_phase_of(blocker) == phase));
+    self->wake = &wake;
+    self->is_interruptible = is_interruptible(self->future);
+    if (is_unchanged) {
+        waiter_sleep(self, deadline);
+        spin_after_sleep(&patience, &wake);
     }
+    watch_remove(self->future, &on_future);
+    if (blocker)
+        watch_remove(blocker, &on_blocker);
 }
 
-/* Sleeps until the chain's top or its obstacle ends or changes, or the obstacle is queued. */
-static void sleep_as_task(chain *path, async_future *obstacle, bool was_queued, instant deadline)
+static void help_or_sleep(waiter *self, exploration *view, instant *idle_since)
 {
-    latch gate = {0};
-    watcher on_top = {.sleeper = &gate};
-    watcher on_obstacle = {.sleeper = &gate};
-    dependency edge = {0};
-    if (watch_add(path->top, &on_top) && watch_add(obstacle, &on_obstacle)) {
-        /* From here on, a change opens the gate. One may have come just before. */
-        async_future *present = find_obstacle(path);
-        if (present == obstacle && (was_queued || !atomic_load(&obstacle->queued))) {
-            if (future_state(obstacle) & FUTURE_STALLED)
-                worker_excuse_this_thread();
-            dependency_begin_for_result(&edge, path->top, obstacle->executor,
-                                        path->is_bounded ? NULL : obstacle, &gate);
-            sleep_on_latch(path->top, &gate, deadline);
-            dependency_end(&edge);
-            if (!async_is_done(obstacle)) /* the change may be anywhere */
-                shorten(path, 0);
+    if (find_and_run(view, self->future))
+        return;
+    async_future *blocker = view->seen.count > 0 ? view->seen.items[view->seen.count - 1] : NULL;
+    instant next_look = NEVER;
+    if (blocker && may_help_within(blocker)) {
+        if (help_within(blocker)) {
+            *idle_since = 0;
+            return;
         }
-        async_release(present);
+        /* Nobody tells a waiter of new calls within that one. It looks less and less often. */
+        instant now = clock_now();
+        *idle_since = *idle_since != 0 ? *idle_since : now;
+        next_look = now + 100 * MICROSECOND + (now - *idle_since) / 4;
+    } else if (poll_briefly(blocker ? blocker : self->future)) {
+        return;
     }
-    watch_remove(path->top, &on_top);
-    watch_remove(obstacle, &on_obstacle);
-    if (edge.handed)
-        try_to_help(edge.handed);
-    async_release(edge.handed);
-}
-
-/* Nobody tells a waiter of new calls within the one that it waits for. It looks less and less
- * often.
- */
-static instant next_look(chain *path)
-{
-    instant now = clock_now();
-    path->idle_since = path->idle_since != 0 ? path->idle_since : now;
-    return now + 100 * MICROSECOND + (now - path->idle_since) / 4;
-}
-
-/* Returns false if the wait would never end. */
-static bool help_or_sleep(chain *path, instant deadline)
-{
-    async_future *obstacle = find_obstacle(path);
-    bool was_queued = atomic_load(&obstacle->queued);
-    /* A simulation keeps to the order of the calls, unless it is inside one. */
-    help given = path->is_bounded || (is_simulated() && !current_context) ? CANNOT_HELP
-                                                                          : try_to_help(obstacle);
-    bool looks_within = given == NOT_QUEUED && may_help_within(obstacle);
-    if (looks_within && help_within(obstacle))
-        given = HELPED;
-    if (given == HELPED)
-        path->idle_since = 0;
-    bool is_stuck =
-        given != HELPED && path->is_gated && deadline == NEVER && deadlock_if_awaited(path->top);
-    if (given != HELPED && !is_stuck && !(is_simulated() && simulation.step(deadline, true)) &&
-        (looks_within || !poll_briefly(obstacle))) {
-        long ms = given == LEFT_TO_OTHERS || is_simulated()                       ? RECHECK_QUEUE_MS
-                  : path->is_gated || (obstacle != path->top && path->count != 1) ? RECHECK_CHAIN_MS
-                                                                                  : ASYNC_FOREVER;
-        if (is_simulated()) /* only another thread of the program can end it */
-            spin_nap(ms * MILLISECOND);
-        else
-            sleep_as_task(path, obstacle, was_queued && given != NOT_QUEUED,
-                          clock_earlier(clock_after(ms), looks_within ? next_look(path) : NEVER));
-    }
-    async_release(obstacle);
-    return !is_stuck;
-}
-
-RARE static async_status report_deadlock(const async_future *awaited)
-{
-    report_failure(describe_briefly(
-        awaited, ASYNC_INVALID,
-        "a wait for it would never end: it is held for a key or a limit that the waiting call has",
-        false));
-    return ASYNC_INVALID;
+    sleep_on(self, blocker, view->last_phase, next_look);
 }
 
 /* ---- The waits ---- */
 
+RARE static async_status report_circle(const async_future *awaited)
+{
+    report_failure(describe_briefly(
+        awaited, ASYNC_INVALID,
+        "a wait for it would never end: it needs the waiting call to end first", false));
+    return ASYNC_INVALID;
+}
+
 /* Returns ASYNC_OK once the future is done, whatever its outcome. */
 __attribute__((noinline)) static async_status wait_until_done(async_future *future, long ms)
 {
-    instant deadline = clock_after(ms);
-    bool as_task =
-        is_simulated() || (deadline == NEVER && (current_context || loop_of_this_thread()));
-    agenda_run_deferred();
-    chain path = {.top = future};
+    instant deadline = clock_after(ms), idle_since = 0;
+    waiter self = {.kind = WAIT_FOR_FUTURE, .future = future};
+    exploration view;
+    future_stack_begin(&view.unseen);
+    future_stack_begin(&view.seen);
     async_status status = ASYNC_OK;
-    while (status == ASYNC_OK && !async_is_done(future)) {
+    while (status == ASYNC_OK && (agendas_catch_up(), !async_is_done(future))) {
+        /* A wait behind a deadline has a limit too, which running a call here would break. */
+        self.is_task = deadline == NEVER && !future_ends_by_itself(future) && thread_is_in_task();
+        self.verdict = VERDICT_NONE;
         if (deadline != NEVER && deadline <= clock_now())
             status = ASYNC_TIMEOUT;
         else if (is_interruptible(future) && async_interrupted())
             status = ASYNC_INTERRUPTED;
-        else if (!as_task)
-            sleep_plainly(future, deadline);
-        else if (!help_or_sleep(&path, deadline))
-            status = report_deadlock(future);
+        else if (self.is_task)
+            help_or_sleep(&self, &view, &idle_since);
+        else if (!poll_briefly(future))
+            sleep_on(&self, NULL, PHASE_MOVING, deadline);
+        if (self.verdict == VERDICT_CIRCLE)
+            status = report_circle(future);
+        wait_obey(&self);
     }
-    shorten(&path, 0);
-    free(path.links);
+    end_exploration(&view);
     if (unlikely(records_are_watched)) /* its runner lets go, so that a release is the last */
         sched_yield();
     return status;
@@ -301,17 +275,19 @@ __attribute__((noinline)) static async_status wait_until_done(async_future *futu
 static ALWAYS_INLINE async_status wait_for(async_future *future, long ms)
 {
     tools_check(future);
-    unsigned long state = future_state(future);
-    if (!(state & FUTURE_DONE)) {
-        if (ms == ASYNC_FOREVER && !(state & FUTURE_HAS_DEADLINE) && worker_take_back(future))
-            state = future_state(future);
-        async_status waited = state & FUTURE_DONE ? ASYNC_OK : wait_until_done(future, ms);
+    unsigned long flags = future_flags(future);
+    if (flags & FUTURE_DONE) {
+        found_done++;
+    } else {
+        if (ms == ASYNC_FOREVER && !(flags & FUTURE_HAS_DEADLINE) && !future_is_inherited(future) &&
+            worker_take_back(future))
+            run_for_waiter(future);
+        async_status waited =
+            future_flags(future) & FUTURE_DONE ? ASYNC_OK : wait_until_done(future, ms);
         if (waited != ASYNC_OK)
             return waited;
-    } else {
-        found_done++;
     }
-    return unlikely(future->failure) ? async_error_of(future)->status : ASYNC_OK;
+    return future_failure(future) ? async_error_of(future)->status : ASYNC_OK;
 }
 
 async_status async_wait_for(async_future *future, long ms)

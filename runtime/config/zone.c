@@ -229,14 +229,17 @@ static bool read_table(const data_block *block, time_zone *zone)
     return read_type_offset(block, 0, &zone->first_offset);
 }
 
-/* The rule stands between two newlines, and may be empty. */
+/* The rule stands between two newlines, and may be empty. Later formats may add data after it. */
 static bool read_rule(const unsigned char *footer, size_t size, time_zone *zone)
 {
-    if (size < 2 || size - 2 > LONGEST_RULE || footer[0] != '\n' || footer[size - 1] != '\n')
+    if (size < 2 || footer[0] != '\n')
+        return false;
+    const unsigned char *start = footer + 1, *end = memchr(start, '\n', size - 1);
+    if (!end || end - start > LONGEST_RULE)
         return false;
     char text[LONGEST_RULE + 1] = "";
-    memcpy(text, footer + 1, size - 2);
-    zone->has_rule = size > 2;
+    memcpy(text, start, (size_t)(end - start));
+    zone->has_rule = end > start;
     return !zone->has_rule || zone_rule_parse(text, &zone->rule);
 }
 

@@ -1,170 +1,90 @@
 #include "executor/admit.h"
 
-#include "executor/capacity.h"
-#include "executor/run.h"
 #include "executor/worker.h"
-#include "future/report.h"
+#include "future/describe.h"
 #include "os/thread.h"
 
 #include <stdio.h>
 #include <string.h>
 
-typedef enum { ACCEPTED, FULL, RUN_HERE, SHUT_DOWN, FAULTY, NO_MEMORY, NO_THREAD } admission_result;
+static const char full_message[] = "its threads are busy and its queue is full";
 
-/* One call's way in. */
-typedef struct {
-    async_executor *executor;
-    async_future *call;
-    latch *roused;         /* a worker to wake once the lock is dropped */
-    async_future *evicted; /* a call to refuse then */
-    size_t bytes;          /* that it would count for in the queue */
-    async_reject_policy policy;
-    int thread_error;
-    bool is_held;  /* it only gets its place */
-    bool is_gated; /* it is that, or needs screening, so no thread may be given it directly */
-} admission;
-
-/* ---- Under the executor's lock ---- */
-
-static inline bool push(admission *entry)
-{
-    executor_state *state = &entry->executor->state;
-    if (unlikely(!queue_push(&state->queue, entry->call)))
-        return false;
-    if (unlikely(entry->executor->config.kind == ASYNC_LOOP))
-        loop_signal(entry->executor);
-    entry->roused = worker_rouse(state);
-    return true;
-}
-
-static inline admission_result enqueue(admission *entry)
-{
-    capacity_add_bytes(entry->call, entry->bytes);
-    if (entry->is_held)
-        capacity_count_held(entry->executor, 1);
-    else if (unlikely(!push(entry)))
-        return NO_MEMORY; /* refusing it takes the bytes off again */
-    capacity_take(entry->executor);
-    return ACCEPTED;
-}
-
-/* It takes its place first, since others are admitted while the thread starts. */
-static admission_result start_thread_for_one_call(admission *entry)
-{
-    capacity_take(entry->executor);
-    entry->thread_error = worker_start_unlocked(entry->executor, entry->call);
-    if (!entry->thread_error)
-        return ACCEPTED;
-    capacity_release_quietly(entry->executor);
-    capacity_wake_all(entry->executor);
-    return NO_THREAD;
-}
-
-static admission_result start_thread(admission *entry)
-{
-    if (is_simulated() || (entry->is_held && entry->executor->config.kind != ASYNC_POOL))
-        return enqueue(entry);
-    if (entry->executor->config.kind == ASYNC_THREAD_PER_TASK)
-        return start_thread_for_one_call(entry);
-    entry->thread_error = worker_start(entry->executor, entry->is_gated ? NULL : entry->call);
-    if (entry->thread_error)
-        return NO_THREAD;
-    if (entry->is_gated)
-        return enqueue(entry);
-    capacity_take(entry->executor);
-    return ACCEPTED;
-}
+/* ---- Accepting, under the executor's lock ---- */
 
 static bool is_open_to_this_thread(const async_executor *executor)
 {
-    executor_phase phase = executor->state.phase;
-    if (phase == PHASE_OPEN || executor->origin == ORIGIN_INTERNAL)
+    executor_mode mode = executor->state.mode;
+    if (mode == MODE_OPEN || executor->origin == ORIGIN_INTERNAL)
         return true;
     /* At shutdown, calls may still make calls; at a destroy, only the executor's own. */
-    return phase == PHASE_DRAINING &&
-           (registry_is_shutting_down() ? current_context != NULL : context_is_for(executor));
+    return mode == MODE_DRAINING &&
+           (registry_is_shutting_down() ? current_context != NULL
+                                        : context_is_for(current_context, executor));
 }
 
-/* A pool that has a thread gets by without another, if the system refuses it. */
-static admission_result try_pool(admission *entry)
+static bool may_grow(const async_executor *executor)
+{
+    return executor->kind->has_workers && executor->state.workers.threads < executor->config.max;
+}
+
+static admission_result go_over_limit(const admission *entry)
+{
+    counters_add(&entry->executor->state.counters, COUNT_OVER_LIMIT, 1);
+    return ACCEPTED;
+}
+
+/* These callers would hold up the very thread that has to make room. The search for deadlocks finds
+ * the less obvious ones. */
+static bool may_wait_for_room(const admission *entry)
+{
+    bool keeps_time = current_context && context_outermost(current_context)->keeps_time;
+    return entry->call->admission == ADMIT_BY_POLICY && !keeps_time &&
+           entry->executor->kind->makes_room(entry->executor) &&
+           !context_is_for(current_context, entry->executor) && !context_serves_a_loop();
+}
+
+static admission_result wait_for_room(admission *entry)
 {
     async_executor *executor = entry->executor;
-    const executor_state *state = &executor->state;
-    if (is_simulated())
-        return capacity_fits(executor, entry->bytes) ? enqueue(entry) : FULL;
-    if (state->workers.threads < executor->config.core || state->workers.threads == 0) {
-        admission_result started = start_thread(entry);
-        if (started == ACCEPTED && executor->config.prestart && state->workers.threads_named == 1)
-            worker_start_core(executor, SIZE_MAX);
-        if (started == ACCEPTED || state->workers.threads == 0)
-            return started;
-    }
-    if (capacity_fits(executor, entry->bytes))
-        return enqueue(entry);
-    return state->workers.threads < executor->config.max && start_thread(entry) == ACCEPTED
-               ? ACCEPTED
-               : FULL;
-}
-
-static admission_result try_admit(admission *entry)
-{
-    async_executor *executor = entry->executor;
-    if (executor->fault)
-        return FAULTY;
-    if (!is_open_to_this_thread(executor))
-        return SHUT_DOWN;
-    switch (executor->config.kind) {
-    case ASYNC_POOL:
-        return try_pool(entry);
-    case ASYNC_THREAD_PER_TASK:
-        return capacity_exists(executor) ? start_thread(entry) : FULL;
-    case ASYNC_LOOP:
-        return capacity_fits(executor, entry->bytes) ? enqueue(entry) : FULL;
-    case ASYNC_INLINE:
-        break;
-    }
-    return entry->is_held ? enqueue(entry) : RUN_HERE;
-}
-
-static admission_result admit_over_limit(admission *entry)
-{
-    admission_result result = entry->executor->config.kind == ASYNC_THREAD_PER_TASK
-                                  ? start_thread(entry)
-                                  : enqueue(entry);
-    counters_add(&entry->executor->state.counters, COUNT_OVER_LIMIT, result == ACCEPTED);
-    return result;
-}
-
-static admission_result wait_for_capacity(admission *entry)
-{
-    if (capacity_limit(entry->executor) == 0) /* it would wait for ever */
+    if (executor->kind->count_places(executor) == 0) /* it would wait for ever */
         return FULL;
-    admission_result result = FULL;
-    for (bool again = false; result == FULL; again = true) {
-        bool waited =
-            !entry->call->never_waits && capacity_wait(entry->executor, entry->bytes, again);
-        result = try_admit(entry);
-        if (result == FULL && !waited)
-            result = admit_over_limit(entry);
+    if (!may_wait_for_room(entry))
+        return go_over_limit(entry);
+    if (current_agenda) {
+        executor_unlock(executor);
+        agendas_catch_up();
+        executor_lock(executor);
     }
-    if (result != ACCEPTED) /* the capacity that woke this caller is still there */
-        capacity_wake_all(entry->executor);
-    return result;
+    room_request request;
+    room_join(&request, entry->call);
+    while (!room_is_granted(&request) && is_open_to_this_thread(executor)) {
+        if (may_grow(executor)) /* it has been resized, or a worker has left */
+            worker_start(executor, CONTEXT_WORKER, NULL);
+        if (!executor->kind->makes_room(executor) || !room_await(&request))
+            break;
+    }
+    bool is_granted = room_is_granted(&request);
+    room_leave(&request);
+    return !is_open_to_this_thread(executor) ? SHUT_DOWN
+           : is_granted                      ? ACCEPTED
+                                             : go_over_limit(entry);
+}
+
+static bool is_expendable(async_future *call, stamp queued_at, void *context)
+{
+    (void)queued_at, (void)context;
+    return call->admission != ADMIT_ALWAYS;
 }
 
 static admission_result replace_oldest(admission *entry)
 {
-    executor_state *state = &entry->executor->state;
-    executor_screen(entry->executor); /* a call that will be held is not the next to run */
-    entry->evicted = queue_evict(&state->queue);
+    entry->evicted = executor_evict(entry->executor, is_expendable);
     if (!entry->evicted)
-        return try_admit(entry);
-    capacity_release_quietly(entry->executor);
-    counters_add(&state->counters, COUNT_REJECTED, 1);
-    return enqueue(entry);
+        return room_take(entry->call) ? ACCEPTED : FULL;
+    room_take_new(entry->call, entry->evicted);
+    call_count(entry->evicted, COUNT_REJECTED);
+    return ACCEPTED;
 }
-
-static const char full_message[] = "its threads are busy and its queue is full";
 
 /* Drops the lock while the program's handler runs. */
 static async_reject_policy ask_handler(const admission *entry)
@@ -185,34 +105,38 @@ static async_reject_policy ask_handler(const admission *entry)
     return policy;
 }
 
+/* To run it here, or from the store, would let it pass the calls that it must wait for. */
+static bool would_jump_its_turn(const async_future *call, async_reject_policy policy)
+{
+    const call_policy *own = call_policy_of(call);
+    return own && own->needs_permits &&
+           (policy == ASYNC_CALLER_RUNS ||
+            (policy == ASYNC_PERSIST && call->function->policies->serial_key));
+}
+
 static admission_result apply_policy(admission *entry)
 {
-    if (entry->call->essential)
-        return admit_over_limit(entry);
+    async_future *call = entry->call;
+    if (call->admission == ADMIT_ALWAYS)
+        return go_over_limit(entry);
     if (entry->executor->config.on_reject) {
         entry->policy = ask_handler(entry);
-        admission_result now = is_open_to_this_thread(entry->executor) ? FULL : SHUT_DOWN;
-        if (now == FULL && (entry->policy == ASYNC_BLOCK || entry->policy == ASYNC_DISCARD_OLDEST))
-            now = try_admit(entry);
-        if (now != FULL)
-            return now;
+        if (!is_open_to_this_thread(entry->executor))
+            return SHUT_DOWN;
+        if ((entry->policy == ASYNC_BLOCK || entry->policy == ASYNC_DISCARD_OLDEST) &&
+            room_take(call))
+            return ACCEPTED;
     }
-    /* To run it here, or from the store, would let it pass the calls that it must wait for. */
-    if (entry->is_gated &&
-        (entry->policy == ASYNC_CALLER_RUNS ||
-         (entry->policy == ASYNC_PERSIST && entry->call->function->policies->serial_key)))
-        return wait_for_capacity(entry);
-    switch (entry->policy) {
+    switch (would_jump_its_turn(call, entry->policy) ? ASYNC_BLOCK : entry->policy) {
     case ASYNC_BLOCK:
-        return wait_for_capacity(entry);
+        return wait_for_room(entry);
     case ASYNC_CALLER_RUNS:
-        return RUN_HERE;
+        return RUNS_HERE;
     case ASYNC_DISCARD_OLDEST:
         return replace_oldest(entry);
     case ASYNC_PERSIST:
-        if (call_may_persist(entry->call) && executor_hooks.has_store_locked())
-            return admit_over_limit(entry);
-        break;
+        return call_may_persist(call) && executor_hooks.has_store_locked() ? go_over_limit(entry)
+                                                                           : FULL;
     case ASYNC_ABORT:
     case ASYNC_DISCARD:
         break;
@@ -220,13 +144,75 @@ static admission_result apply_policy(admission *entry)
     return FULL;
 }
 
+/* A thread above `core` starts with this call, if that is ready. If the system refuses the thread,
+ * the pool is as full as it was. */
+static bool grow_for(admission *entry, bool is_ready)
+{
+    if (!may_grow(entry->executor) || entry->executor->state.room.blocked.first)
+        return false;
+    room_take_new(entry->call, NULL);
+    if (worker_start(entry->executor, CONTEXT_WORKER, is_ready ? entry->call : NULL) == 0)
+        return true;
+    room_undo_new(entry->call);
+    return false;
+}
+
+RARE static admission_result accept_with_care(admission *entry, bool is_ready)
+{
+    async_executor *executor = entry->executor;
+    executor_note_use(executor);
+    if (executor->fault)
+        return FAULTY;
+    if (!is_open_to_this_thread(executor))
+        return SHUT_DOWN;
+    room_resize(executor, executor->kind->count_places(executor));
+    if (room_take(entry->call))
+        return ACCEPTED;
+    admission_retain(entry);
+    if (grow_for(entry, is_ready))
+        return is_ready ? STARTED : ACCEPTED;
+    caller_state caller = caller_save();
+    executor->state.room.callers++;
+    admission_result result = apply_policy(entry);
+    executor->state.room.callers--;
+    caller_restore(caller);
+    return result;
+}
+
+/* An executor has no places before its first use, so that use takes the careful way. */
+static inline admission_result accept(admission *entry, bool is_ready)
+{
+    executor_state *state = &entry->executor->state;
+    counters_add(&state->counters, COUNT_SUBMITTED, 1);
+    entry->call->is_uncounted = true;
+    return likely(state->mode == MODE_OPEN && room_take(entry->call))
+               ? ACCEPTED
+               : accept_with_care(entry, is_ready);
+}
+
+/* Once `await` has run out, an executor that persists stores what it has not started. */
+static inline admission_result dispatch(admission *entry)
+{
+    const async_executor *executor = entry->executor;
+    if (unlikely(executor->state.mode != MODE_OPEN) &&
+        (call_is_stopped(entry->call) ||
+         (executor->state.mode == MODE_CLOSED && executor->config.reject == ASYNC_PERSIST)))
+        return CALLED_OFF;
+    return executor->kind->dispatch(entry);
+}
+
 /* ---- With the lock dropped ---- */
 
 static async_status refuse(const admission *entry, admission_result reason)
 {
+    async_future *call = entry->call;
+    if (reason == CALLED_OFF) {
+        call_shut_out(call);
+        return ASYNC_OK;
+    }
     if ((reason == FULL || reason == SHUT_DOWN) && entry->policy == ASYNC_PERSIST &&
-        call_may_persist(entry->call))
-        return executor_hooks.store(entry->call, NULL);
+        call_may_persist(call))
+        return executor_hooks.store(call, NULL);
     async_status status = ASYNC_REJECTED;
     const char *message = reason == FULL ? full_message : "it has been shut down";
     char text[128];
@@ -243,262 +229,165 @@ static async_status refuse(const admission *entry, admission_result reason)
         snprintf(text, sizeof text, "cannot start a thread: %s", strerror(entry->thread_error));
         message = text;
     }
-    bool discarded = status == ASYNC_REJECTED &&
-                     (entry->policy == ASYNC_DISCARD || entry->policy == ASYNC_DISCARD_OLDEST);
-    call_refuse(entry->call, call_failure(entry->call, status, message, discarded));
+    bool is_no_news =
+        status == ASYNC_REJECTED &&
+        (entry->policy == ASYNC_DISCARD || entry->policy == ASYNC_DISCARD_OLDEST || halt.is_on);
+    call_refuse(call, call_failure(call, status, message, is_no_news));
     return status;
 }
 
-/* Takes over the executor's lock. With `is_kept` the call is to be held, and it stores there
- * whether that was accepted. */
-RARE static async_status admit_slowly(async_executor *executor, async_future *call, bool *is_kept)
+/* Takes over the lock. */
+RARE static async_status conclude_with_care(admission *entry, admission_result result)
 {
-    admission entry = {.executor = executor,
-                       .call = call,
-                       .bytes = call_bytes(call),
-                       .policy = executor->config.reject,
-                       .is_held = is_kept != NULL,
-                       .is_gated = is_kept || call_needs_screening(call)};
-    caller_state caller = caller_save();
-    executor_retain(executor); /* a destroy may end while this caller is blocked */
-    executor_note_use(executor);
-
-    admission_result result = try_admit(&entry);
-    if (result == FULL)
-        result = apply_policy(&entry);
-    if (is_kept)
-        *is_kept = result == ACCEPTED;
-    worker_context guest;
-    if (result == RUN_HERE)
-        context_begin_guest(&guest, executor);
-    else if (result != ACCEPTED)
-        counters_add(&executor->state.counters, COUNT_REJECTED, 1);
-    executor_unlock(executor);
-
-    latch_wake(entry.roused);
-    if (entry.evicted)
-        call_refuse(entry.evicted, call_failure(entry.evicted, ASYNC_REJECTED,
-                                                "discarded to make room for a later call", true));
-    async_status status = ASYNC_OK;
-    if (result == RUN_HERE) {
-        call_run(call, RUN_OUTSIDE);
-        context_end_guest(&guest);
-    } else if (result != ACCEPTED) {
-        status = refuse(&entry, result);
+    async_executor *executor = entry->executor;
+    admission_retain(entry);
+    if (result == FULL || result == SHUT_DOWN || result == FAULTY) {
+        call_count(entry->call, COUNT_REJECTED);
+        progress_note(executor);
     }
+    executor_unlock(executor);
+    latch_wake(entry->roused);
+
+    caller_state caller = caller_save();
+    if (entry->evicted)
+        call_refuse(entry->evicted, call_failure(entry->evicted, ASYNC_REJECTED,
+                                                 "discarded to make room for a later call", true));
+    async_status status = ASYNC_OK;
+    if (result == RUNS_HERE)
+        call_run_here(entry->call);
+    else if (result != ACCEPTED && result != STARTED)
+        status = refuse(entry, result);
     executor_release(executor);
     caller_restore(caller);
     return status;
 }
 
-/* The common case: a pool that has its threads, or a loop that has been signalled, and capacity.
- * The call then counts for its bytes. */
-static ALWAYS_INLINE bool make_room_for(async_executor *executor, async_future *call)
+static inline async_status conclude(admission *entry, admission_result result)
 {
-    const executor_state *state = &executor->state;
-    int threads = state->workers.threads;
-    bool is_ready = likely(executor->config.kind == ASYNC_POOL)
-                        ? threads > 0 && threads >= executor->config.core
-                        : state->loop_signalled;
-    if (unlikely(state->phase != PHASE_OPEN || !is_ready))
-        return false;
-    return likely(call_is_small(call)) ? capacity_exists(executor) : capacity_weigh(call);
+    if (unlikely(result != ACCEPTED || entry->is_retained))
+        return conclude_with_care(entry, result);
+    executor_unlock(entry->executor);
+    latch_wake(entry->roused);
+    return ASYNC_OK;
 }
 
-/* Needs the lock. A pool of one thread keeps all calls in order, and a policy that may discard the
- * oldest call must know which that is. */
-static bool may_use_deques(const async_executor *executor)
+static inline admission begin(async_future *call)
 {
-    const async_executor_config *config = &executor->config;
-    int threads = executor->state.workers.threads;
-    return config->kind == ASYNC_POOL && executor->origin != ORIGIN_INTERNAL &&
-           executor->state.phase != PHASE_CLOSED && threads > 1 && threads >= config->core &&
-           threads <= config->max && config->reject != ASYNC_DISCARD_OLDEST && !config->on_reject;
+    admission entry = {
+        .executor = call->executor, .call = call, .policy = call->executor->config.reject};
+    executor_lock(entry.executor);
+    return entry;
 }
 
-/* Returns this thread's context, if the call should go to its deque. */
-static inline worker_context *maker_of(const async_future *call)
+/* ---- A worker's call on its own pool, which needs only that worker's deque ---- */
+
+static inline call_deque *deque_for(const async_future *call)
 {
-    worker_context *own = current_context;
-    return own && own->executor == call->executor && own->is_worker &&
-                   !(own->deque && deque_only_feeds_others(own->deque))
+    call_deque *own = context_deque_in(call->executor);
+    return own && HINT(call->executor->state.takes_own_calls) && !deque_only_feeds_others(own)
                ? own
                : NULL;
 }
 
-static ALWAYS_INLINE bool push_own(worker_context *maker, async_future *call, bool was_held)
+/* Needs the deque's lock. */
+static inline bool accept_own(async_future *call, call_deque *own)
 {
-    const async_future *running = maker->helped ? maker->helped : maker->call;
-    return maker->deque &&
-           deque_push(maker->deque, call, !was_held && call->is_awaited ? running : NULL,
-                      stamp_take(&maker->stamps), was_held);
-}
-
-/* Needs the lock. */
-__attribute__((noinline)) static bool open_and_push_own(worker_context *maker, async_future *call,
-                                                        bool was_held)
-{
-    async_executor *executor = maker->executor;
-    if (maker->retired || !may_use_deques(executor))
+    if (unlikely(!room_take_own(call, own)))
         return false;
-    if (!maker->deque)
-        maker->deque = deques_adopt(&executor->state.deques);
-    return maker->deque && capacity_lend(executor, maker->deque, !was_held) &&
-           push_own(maker, call, was_held);
+    own->submitted++;
+    call->is_uncounted = true;
+    return true;
 }
 
-static ALWAYS_INLINE async_status admit_under_lock(async_future *call, worker_context *maker)
+/* Takes over the deque's lock. Returns false if the call has to go the usual way. */
+static inline bool dispatch_own(async_future *call, call_deque *own)
 {
     async_executor *executor = call->executor;
-    executor_state *state = &executor->state;
-    executor_lock(executor);
-    if (!(maker && open_and_push_own(maker, call, false))) {
-        counters_add(&state->counters, COUNT_SUBMITTED, 1);
-        if (unlikely(!make_room_for(executor, call) || !queue_push(&state->queue, call)))
-            return admit_slowly(executor, call, NULL);
-        capacity_take(executor);
-    }
-    latch *roused = worker_rouse(state);
-    executor_unlock(executor);
-    latch_wake(roused);
-    return ASYNC_OK;
+    bool is_queued = worker_push_own(own, call) == ACCEPTED;
+    lock_release(&own->lock);
+    if (likely(is_queued))
+        worker_note_push(executor);
+    return is_queued;
 }
 
-__attribute__((noinline)) static async_status admit_own(async_future *call, worker_context *maker)
+/* ---- The steps ---- */
+
+static async_status dispatch_under_lock(async_future *call)
 {
-    if (unlikely(!push_own(maker, call, false)))
-        return admit_under_lock(call, maker);
-    worker_note_push(maker->executor);
-    return ASYNC_OK;
+    admission entry = begin(call);
+    return conclude(&entry, dispatch(&entry));
 }
 
 async_status executor_admit(async_future *call)
 {
-    worker_context *maker = maker_of(call);
-    return maker && call_is_small(call) && !call_needs_screening(call)
-               ? admit_own(call, maker)
-               : admit_under_lock(call, NULL);
+    call_deque *own = deque_for(call);
+    if (own) {
+        lock_acquire(&own->lock);
+        if (likely(accept_own(call, own)))
+            return likely(dispatch_own(call, own)) ? ASYNC_OK : dispatch_under_lock(call);
+        lock_release(&own->lock);
+    }
+    admission entry = begin(call);
+    admission_result result = accept(&entry, true);
+    return conclude(&entry, likely(result == ACCEPTED) ? dispatch(&entry) : result);
 }
 
-/* ---- Calls that are held ---- */
-
-bool executor_accept_held(async_future *call, async_status *status)
+admission_result executor_accept(async_future *call, async_status *status)
 {
-    async_executor *executor = call->executor;
-    executor_lock(executor);
-    counters_add(&executor->state.counters, COUNT_SUBMITTED, 1);
-    bool is_kept = make_room_for(executor, call);
     *status = ASYNC_OK;
-    if (likely(is_kept)) {
-        capacity_take(executor);
-        capacity_count_held(executor, 1);
-        executor_unlock(executor);
-    } else {
-        *status = admit_slowly(executor, call, &is_kept);
+    call_deque *own = deque_for(call);
+    if (own) {
+        lock_acquire(&own->lock);
+        bool is_accepted = accept_own(call, own);
+        lock_release(&own->lock);
+        if (is_accepted)
+            return ACCEPTED;
     }
-    return is_kept;
+    admission entry = begin(call);
+    admission_result result = accept(&entry, false);
+    *status = conclude(&entry, result == RUNS_HERE ? ACCEPTED : result);
+    return result;
 }
 
-/* Needs the lock. The call has its place, so only a thread can be missing. */
-static admission_result dispatch(admission *entry)
+void executor_dispatch(async_future *call)
 {
-    async_executor *executor = entry->executor;
-    async_executor_kind kind = executor->config.kind;
-    int threads = executor->state.workers.threads;
-    if (executor->state.phase == PHASE_CLOSED && executor->origin != ORIGIN_INTERNAL)
-        return SHUT_DOWN;
-    if (kind == ASYNC_INLINE)
-        return RUN_HERE;
-    bool is_only_way = kind == ASYNC_THREAD_PER_TASK || threads == 0;
-    if (kind != ASYNC_LOOP && (is_only_way || threads < executor->config.core) && !is_simulated()) {
-        entry->thread_error = worker_start(executor, is_only_way ? entry->call : NULL);
-        if (is_only_way)
-            return entry->thread_error ? NO_THREAD : ACCEPTED;
-    }
-    return push(entry) ? ACCEPTED : NO_MEMORY;
+    call_deque *own = deque_for(call);
+    if (own)
+        lock_acquire(&own->lock);
+    if (!own || !dispatch_own(call, own))
+        dispatch_under_lock(call);
 }
 
-/* Takes over the lock. A worker context, so that a drain waits for what becomes of the call. */
-static void end_hold(const admission *entry, admission_result result, failure *outcome)
+void executor_admit_here(async_future *call)
 {
-    async_executor *executor = entry->executor;
-    worker_context guest;
-    context_begin_guest(&guest, executor);
-    executor_unlock(executor);
-    capacity_release(executor);
-    if (result == RUN_HERE) {
-        call_run(entry->call, RUN_OUTSIDE);
-    } else if (result == SHUT_DOWN && !outcome) {
-        call_shut_out(entry->call);
-    } else {
-        counters_add(&executor->state.counters, COUNT_CANCELLED, 1);
-        if (outcome)
-            call_refuse(entry->call, outcome);
-        else
-            refuse(entry, result);
-    }
-    context_end_guest(&guest);
-}
-
-void executor_admit_held(async_future *call)
-{
-    admission entry = {.executor = call->executor, .call = call};
-    worker_context *maker = maker_of(call);
-    if (maker && push_own(maker, call, true)) {
-        worker_note_push(entry.executor);
-        return;
-    }
-    executor_lock(entry.executor);
-    admission_result result = ACCEPTED;
-    if (maker && open_and_push_own(maker, call, true)) {
-        entry.roused = worker_rouse(&entry.executor->state);
-    } else {
-        capacity_count_held(entry.executor, -1);
-        result = dispatch(&entry);
-    }
-    if (unlikely(result != ACCEPTED)) {
-        end_hold(&entry, result, NULL);
-        return;
-    }
-    executor_unlock(entry.executor);
-    latch_wake(entry.roused);
-}
-
-void executor_refuse_held(async_future *call, failure *outcome)
-{
-    executor_lock(call->executor);
-    capacity_count_held(call->executor, -1);
-    end_hold(&(admission){.executor = call->executor, .call = call}, SHUT_DOWN, outcome);
+    admission entry = begin(call);
+    counters_add(&entry.executor->state.counters, COUNT_SUBMITTED, 1);
+    call->is_uncounted = true;
+    conclude(&entry, RUNS_HERE);
 }
 
 /* ---- The runtime's own pools ---- */
 
 bool executor_stand_by(async_executor *pool)
 {
-    if (atomic_load_explicit(&pool->state.stands_by, memory_order_relaxed))
+    if (HINT(pool->state.stands_by))
         return true;
     executor_lock(pool);
     executor_note_use(pool);
-    bool is_ready = pool->state.phase == PHASE_CLOSED || /* its workers would leave at once */
-                    (queue_reserve(&pool->state.queue) && worker_start_core(pool, 1) == 0);
+    bool is_ready = pool->state.mode == MODE_CLOSED || /* its workers would leave at once */
+                    (executor_make_slot(pool) && worker_start_core(pool, 1) == 0);
     if (is_ready)
         worker_note_stand_by(pool);
     executor_unlock(pool);
     return is_ready;
 }
 
-void executor_admit_from_timer(async_future *call, timer_alarm *alarm)
+bool executor_try_admit(async_future *call)
 {
-    enum { RETRY_MS = 10 };
-    admission entry = {.executor = call->executor, .call = call};
-    executor_lock(entry.executor);
-    executor_note_use(entry.executor);
-    admission_result result = try_admit(&entry);
-    if (result == FULL)
-        result = admit_over_limit(&entry);
-    counters_add(&entry.executor->state.counters, COUNT_SUBMITTED, result == ACCEPTED);
-    executor_unlock(entry.executor);
-    latch_wake(entry.roused);
-    if (result != ACCEPTED)
-        timer_set(alarm, clock_after(RETRY_MS));
+    bool was_accepted = call->is_uncounted; /* at an earlier try */
+    admission entry = begin(call);
+    bool is_admitted =
+        (!was_accepted && accept(&entry, true) == STARTED) || dispatch(&entry) == ACCEPTED;
+    conclude(&entry, ACCEPTED);
+    return is_admitted;
 }

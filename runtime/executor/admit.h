@@ -1,33 +1,34 @@
-/* Admission: a new thread below `core`, else the queue, else a new thread below `max`, else the
- * rejection policy. */
+/* A call's way into its executor has two steps. It is *accepted* if there is room, or a pool can
+ * grow, or the rejection policy says so. It is then *dispatched* to a thread or a queue. A call
+ * with a key or a limit is held in between.
+ *
+ * These take over the runner's reference of a call that call_bind() has bound. */
 #ifndef ASYNCRT_EXECUTOR_ADMIT_H
 #define ASYNCRT_EXECUTOR_ADMIT_H
 
-#include "base/timer.h"
-#include "executor/executor.h"
+#include "executor/kind.h"
 
-/** Gives a call, which call_bind() has bound, to its executor, with the runner's reference.
- * Returns ASYNC_OK if it was accepted; otherwise it has been refused with the status returned. */
+/** Takes both steps. Returns ASYNC_OK, or the status with which the call has been refused. */
 async_status executor_admit(async_future *call);
 
-/* A call that may have to wait for a key or a limit is admitted in two steps. */
+/** Takes the first step. If it returns ACCEPTED or RUNS_HERE the caller still has the call; else
+ * that has been refused or stored. Either way it stores the status for whoever made it. */
+admission_result executor_accept(async_future *call, async_status *status);
 
-/** As executor_admit(), but an accepted call only gets its place, and the caller keeps it. Give it
- * to one of the next two. Returns whether it was accepted, and stores the status for its caller. */
-bool executor_accept_held(async_future *call, async_status *status);
+/** Takes the second step, which may end the call or run it here. */
+void executor_dispatch(async_future *call);
 
-/** Queues it, or if the executor has closed, ends it. */
-void executor_admit_held(async_future *call);
+/** Counts a call as accepted, and runs it on this thread. */
+void executor_admit_here(async_future *call);
 
-/** Ends it, as cancelled or shut out; or with `outcome`, which this takes over, if that is set. */
-void executor_refuse_held(async_future *call, failure *outcome);
+/* ---- The runtime's own pools ---- */
 
-/** Gives an internal pool a thread and capacity to queue, so that what the timer hands it will run
- * however scarce those are by then. Returns false if they are scarce now. */
+/** Gives one a thread and a slot in its queue, so that what the timer hands it will run however
+ * scarce those are by then. Returns false if they are scarce now. */
 bool executor_stand_by(async_executor *pool);
 
-/** Admits an essential call to such a pool. Refusing it would run the program's code on the timer,
- * so if it has to wait for capacity, this sets `alarm` to try again shortly. */
-void executor_admit_from_timer(async_future *call, timer_alarm *alarm);
+/** Admits a call that has ADMIT_ALWAYS and returns true, unless that takes a thread or memory which
+ * is not to be had. It runs none of the program's code. */
+bool executor_try_admit(async_future *call);
 
 #endif

@@ -1,6 +1,9 @@
 #include "executor/context.h"
 
+#include "future/report.h"
+
 THREAD_LOCAL worker_context *current_context;
+THREAD_LOCAL body_id current_body;
 
 void context_begin_guest(worker_context *guest, async_executor *executor)
 {
@@ -9,17 +12,23 @@ void context_begin_guest(worker_context *guest, async_executor *executor)
     current_context = guest;
 }
 
+static bool is_guest(const worker_context *own)
+{
+    return own->role == CONTEXT_GUEST || own->role == CONTEXT_SPARE;
+}
+
 void context_list(worker_context *own)
 {
     list_append(&own->executor->state.contexts.all, &own->node);
-    own->executor->state.contexts.guests += !own->is_worker;
+    own->executor->state.contexts.guests += is_guest(own);
 }
 
 void context_unlist(worker_context *own)
 {
-    own->executor->state.contexts.guests -= !own->is_worker;
+    own->executor->state.contexts.guests -= is_guest(own);
     list_remove(&own->executor->state.contexts.all, &own->node);
     counters_add(&own->executor->state.counters, COUNT_COMPLETED, own->completed);
+    progress_note(own->executor);
 }
 
 void context_end_guest(worker_context *guest)
@@ -27,12 +36,22 @@ void context_end_guest(worker_context *guest)
     async_executor *executor = guest->executor;
     current_context = guest->outer;
     executor_lock(executor);
-    if (!guest->excused) {
+    if (!guest->excused)
         context_unlist(guest);
-        progress_note(executor);
-    }
     executor_unlock(executor);
     executor_release(executor);
+}
+
+unsigned long long contexts_count(async_executor *executor, counter which)
+{
+    const executor_state *state = &executor->state;
+    unsigned long long sum = counters_read(&state->counters, which);
+    if (which == COUNT_SUBMITTED && state->has_own_calls)
+        sum += deques_submitted(&state->deques);
+    for (list_node *node = state->contexts.all.first; node && which == COUNT_COMPLETED;
+         node = node->next)
+        sum += atomic_load(&CONTAINER_OF(node, worker_context, node)->completed);
+    return sum;
 }
 
 void context_forget_function(void)
@@ -42,70 +61,73 @@ void context_forget_function(void)
     executor_unlock(current_context->executor);
 }
 
-bool context_is_for(const async_executor *executor)
+bool context_is_for(const worker_context *innermost, const async_executor *executor)
 {
-    for (const worker_context *each = current_context; each; each = each->outer) {
+    for (const worker_context *each = innermost; each; each = each->outer) {
         if (each->executor == executor && !each->excused)
             return true;
     }
     return false;
 }
 
-async_executor *context_home(void)
+async_executor *context_home(const worker_context *innermost)
 {
-    const worker_context *outermost = current_context;
-    while (outermost && outermost->outer)
-        outermost = outermost->outer;
-    bool is_member = outermost && outermost->is_worker && !outermost->retired;
+    const worker_context *outermost = context_outermost(innermost);
+    bool is_member = outermost && !outermost->retired &&
+                     (outermost->role == CONTEXT_WORKER || outermost->role == CONTEXT_SPARE);
     return is_member ? outermost->executor : NULL;
 }
 
 /* ---- Loops ---- */
 
-/* Its address stands for this thread in `loop_thread`. */
-static THREAD_LOCAL const async_executor *own_loop;
+static THREAD_LOCAL bool has_attended;
 
-const async_executor *loop_of_this_thread(void)
+const void *context_thread_token(void)
 {
-    if (own_loop) /* it may have been destroyed, or taken on by another thread */
-        own_loop = registry_find(loop_is_this_threads);
-    return own_loop;
+    return &has_attended;
 }
 
-bool loop_is_this_threads(const async_executor *executor)
+static bool is_attended_by_this_thread(const async_executor *loop)
 {
-    return atomic_load(&executor->loop_thread) == &own_loop;
+    return atomic_load(&loop->loop_thread) == context_thread_token();
 }
 
-bool loop_is_unattended(const async_executor *executor)
+bool context_serves_a_loop(void)
 {
-    return executor->config.kind == ASYNC_LOOP && !atomic_load(&executor->loop_thread);
+    if (has_attended) /* the loop may have been destroyed, or taken on by another thread */
+        has_attended = registry_find(is_attended_by_this_thread) != NULL;
+    return has_attended;
 }
 
-void loop_attend(async_executor *executor)
+void context_attend(async_executor *loop)
 {
-    own_loop = executor;
-    atomic_store(&executor->loop_thread, &own_loop);
+    has_attended = true;
+    atomic_store(&loop->loop_thread, context_thread_token());
 }
 
-bool loop_stop_attending(async_executor *executor)
+bool context_stop_attending(async_executor *loop)
 {
-    const void *self = &own_loop;
-    return atomic_compare_exchange_strong(&executor->loop_thread, &self, NULL);
+    const void *self = context_thread_token();
+    return atomic_compare_exchange_strong(&loop->loop_thread, &self, NULL);
 }
 
 /* ---- Forks ---- */
 
+/* A body may fork. The child's executors start empty, and know neither the thread nor its calls. */
 void contexts_fork(fork_stage stage)
 {
     if (stage != FORK_CHILD)
         return;
     for (async_executor *each = NULL; (each = registry_next(each));) {
-        if (!loop_is_this_threads(each))
+        if (!is_attended_by_this_thread(each))
             atomic_store(&each->loop_thread, NULL);
     }
     for (worker_context *each = current_context; each; each = each->outer) {
         each->excused = each->retired = true;
         each->deque = NULL;
+    }
+    for (const scope *each = current_scope; each; each = each->outer) {
+        if (each->call)
+            each->call->has_place = each->call->is_uncounted = false;
     }
 }

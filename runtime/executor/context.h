@@ -6,20 +6,29 @@
 
 #include "executor/executor.h"
 
+typedef enum {
+    CONTEXT_GUEST,    /* a borrowed thread */
+    CONTEXT_WORKER,   /* a pool's thread */
+    CONTEXT_ONE_CALL, /* a thread that ends with its call */
+    CONTEXT_SPARE,    /* the same, in the place of a worker that waits: see executor/waiter.h */
+} context_role;
+
 typedef struct worker_context {
     struct worker_context *outer;
     async_executor *executor;
     list_node node; /* in the executor's `contexts`, unless excused */
-    bool is_worker;
-    bool retired; /* a worker that no longer counts among `threads` */
-    bool excused; /* the executor has forgotten this thread: see worker_excuse_this_thread() */
-    async_future *call;    /* a worker's, that holds capacity */
-    bool owes_place;       /* of a call that has ended, which it gives back with its next pop */
-    bool has_seen_more;    /* calls behind the one that it has taken from the shared queue */
-    async_future *helped;  /* the innermost that it runs for a waiter and has not made; or NULL */
-    call_deque *deque;     /* a worker's, from its first call on its own pool until it retires */
-    uintptr_t stack_limit; /* a worker starts no call below this address */
-    const char *thread;    /* a worker's name */
+    context_role role;
+    bool retired;          /* it no longer counts among the executor's threads */
+    bool excused;          /* the executor has forgotten this thread, which waits for shutdown */
+    bool keeps_time;       /* timeouts depend on this thread, so it never waits for room */
+    async_future *call;    /* whose body is running, unless this is a guest */
+    call_deque *deque;     /* a worker's, until it retires; or NULL */
+    uintptr_t stack_limit; /* the thread starts no call below this address */
+    const char *thread;    /* its name, unless this is a guest */
+    struct {               /* room.c's: it need not wait for room there, until some has come */
+        const async_executor *executor;
+        size_t collected;
+    } overfills;
 
     /* Only its own thread writes these, so that no call pays for a shared counter. */
     _Atomic(const async_abi_function *) running;
@@ -31,11 +40,8 @@ typedef struct worker_context {
 
 extern THREAD_LOCAL worker_context *current_context;
 
-/** For the worker itself: returns whether it may start another call. */
-static inline bool context_has_stack_left(const worker_context *own)
-{
-    return (uintptr_t)__builtin_frame_address(0) > own->stack_limit;
-}
+/** The body that this thread is running, or the last one if a worker is between two. */
+extern THREAD_LOCAL body_id current_body;
 
 /** Starts a context on a borrowed thread. It needs the executor's lock, and ending it does not. */
 void context_begin_guest(worker_context *guest, async_executor *executor);
@@ -45,28 +51,51 @@ void context_end_guest(worker_context *guest);
 void context_list(worker_context *own);
 void context_unlist(worker_context *own);
 
+/** Returns the executor's counters, with its contexts' and deques' shares. Needs its lock. */
+unsigned long long contexts_count(async_executor *executor, counter which);
+
 /** Clears this thread's `running`, and waits for any thread that is reading it. */
 void context_forget_function(void);
 
-/** Returns whether this thread is working for `executor`, at any depth. */
-bool context_is_for(const async_executor *executor);
+/** Returns this thread's deque, if it is a worker of `executor` and not a guest elsewhere. */
+static inline call_deque *context_deque_in(const async_executor *executor)
+{
+    return current_context && current_context->executor == executor ? current_context->deque : NULL;
+}
 
-/** Returns the pool whose worker this thread is, or NULL. */
-async_executor *context_home(void);
+/* ---- Questions about a thread, given its innermost context, which may be NULL ---- */
+
+/** Returns whether it is working for `executor`, at any depth. */
+bool context_is_for(const worker_context *innermost, const async_executor *executor);
+
+/** Returns the pool whose worker or spare it is, or NULL. */
+async_executor *context_home(const worker_context *innermost);
+
+static inline const worker_context *context_outermost(const worker_context *innermost)
+{
+    while (innermost && innermost->outer)
+        innermost = innermost->outer;
+    return innermost;
+}
+
+/** For the thread itself: returns whether it may start another call. */
+static inline bool context_has_stack_left(const worker_context *innermost)
+{
+    return !innermost ||
+           (uintptr_t)__builtin_frame_address(0) > context_outermost(innermost)->stack_limit;
+}
 
 /* ---- Loops that this thread serves ---- */
 
-/** Returns a loop that this thread has taken on, or NULL. It may be gone: only compare it. */
-const async_executor *loop_of_this_thread(void);
+/** Returns what stands for this thread in `loop_thread`. */
+const void *context_thread_token(void);
 
-bool loop_is_this_threads(const async_executor *executor);
-
-/** Returns whether this is a loop that no living thread has taken on. */
-bool loop_is_unattended(const async_executor *executor);
+/** Returns whether this thread has taken on a loop. */
+bool context_serves_a_loop(void);
 
 /** Makes this thread the one that serves a loop; or, if it is, ends that and returns true. */
-void loop_attend(async_executor *executor);
-bool loop_stop_attending(async_executor *executor);
+void context_attend(async_executor *loop);
+bool context_stop_attending(async_executor *loop);
 
 void contexts_fork(fork_stage stage);
 

@@ -2,6 +2,7 @@
 
 #include "config/environment.h"
 #include "config/settings.h"
+#include "executor/kinds.h"
 #include "future/report.h"
 
 #include <string.h>

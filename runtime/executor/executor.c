@@ -2,7 +2,6 @@
 
 #include "config/environment.h"
 #include "config/settings.h"
-#include "os/simulation.h"
 #include "os/thread.h"
 #include "os/wakeup.h"
 
@@ -13,6 +12,7 @@
 #include <unistd.h>
 
 upper_layers executor_hooks;
+halt_state halt;
 
 /* ---- Progress ---- */
 
@@ -25,8 +25,7 @@ unsigned progress_ticket(void)
 
 void progress_wait(unsigned ticket, instant deadline)
 {
-    if (!is_simulated() || !simulation.step(deadline, true))
-        futex_wait(&progress, ticket, deadline);
+    sleep_on_word(&progress, ticket, deadline);
 }
 
 void progress_announce(void)
@@ -35,14 +34,69 @@ void progress_announce(void)
     futex_wake(&progress, __INT_MAX__);
 }
 
-/* ---- A loop's descriptor ---- */
+/* ---- Its queued calls ---- */
 
-void loop_signal(async_executor *executor)
+size_t executor_queued(async_executor *executor)
 {
-    if (!executor->state.loop_signalled)
-        wakeup_signal(executor->loop_fd);
-    executor->state.loop_signalled = true;
-    progress_note(executor);
+    executor_state *state = &executor->state;
+    lock_acquire(&state->head_lock);
+    size_t length = ring_length(&state->queue);
+    lock_release(&state->head_lock);
+    return length + (state->has_own_calls ? deques_length(&state->deques) : 0);
+}
+
+bool executor_make_slot(async_executor *executor)
+{
+    lock_acquire(&executor->state.head_lock);
+    bool has_slot = ring_make_slot(&executor->state.queue);
+    lock_release(&executor->state.head_lock);
+    return has_slot;
+}
+
+void executor_shrink_queue(async_executor *executor)
+{
+    lock_acquire(&executor->state.head_lock);
+    ring_shrink(&executor->state.queue);
+    lock_release(&executor->state.head_lock);
+}
+
+bool executor_withdraw(async_executor *executor, async_future *call)
+{
+    executor_state *state = &executor->state;
+    lock_acquire(&state->head_lock);
+    bool is_shared = call_phase_of(call) == PHASE_QUEUED && HINT(call->lane) == 0;
+    if (is_shared)
+        ring_remove(&state->queue, call);
+    lock_release(&state->head_lock);
+    return is_shared || deques_withdraw(&state->deques, call);
+}
+
+async_future *executor_find_queued(async_executor *executor, ring_test *is_found, void *context)
+{
+    executor_state *state = &executor->state;
+    lock_acquire(&state->head_lock);
+    async_future *found = ring_find(&state->queue, is_found, context);
+    lock_release(&state->head_lock);
+    return found ? found : deques_find(&state->deques, is_found, context);
+}
+
+static async_future *remove_first(call_ring *ring, lock *guard, ring_test *is_chosen)
+{
+    lock_acquire(guard);
+    async_future *found = ring_find(ring, is_chosen, NULL);
+    if (found)
+        ring_remove(ring, found);
+    lock_release(guard);
+    return found;
+}
+
+async_future *executor_evict(async_executor *executor, ring_test *is_chosen)
+{
+    executor_state *state = &executor->state;
+    async_future *found = remove_first(&state->queue, &state->head_lock, is_chosen);
+    for (call_deque *each = deques_first(&state->deques); each && !found; each = each->next)
+        found = remove_first(&each->ring, &each->lock, is_chosen);
+    return found;
 }
 
 /* ---- Building ---- */
@@ -66,8 +120,8 @@ static failure *complete_settings(async_executor *executor, bool may_persist)
     return NULL;
 }
 
-async_executor *executor_build(const char *name, async_executor_config config,
-                               executor_origin origin, bool may_persist, failure *fault)
+async_executor *executor_new(const char *name, async_executor_config config, executor_origin origin,
+                             bool may_persist, failure *fault)
 {
     async_executor *executor = aligned_alloc(_Alignof(async_executor), sizeof *executor);
     if (!executor) {
@@ -91,9 +145,7 @@ async_executor *executor_build(const char *name, async_executor_config config,
         return NULL;
     }
     executor->config.prefix = executor->prefix;
-    executor->only_blocks = executor->config.kind == ASYNC_POOL &&
-                            executor->config.reject == ASYNC_BLOCK && !config.on_reject;
-    executor->is_timed = executor_hooks.timer.is_wanted();
+    executor->is_timed = executor_hooks.timer->is_wanted();
     executor->has_decorator = executor->is_timed || config.decorator.capture ||
                               config.decorator.install || config.decorator.restore ||
                               config.decorator.release;
@@ -104,7 +156,7 @@ void executor_free(async_executor *executor)
 {
     if (executor->loop_fd >= 0)
         close(executor->loop_fd);
-    queue_destroy(&executor->state.queue);
+    ring_destroy(&executor->state.queue);
     deques_destroy(&executor->state.deques);
     failure_release(executor->fault);
     free(executor->prefix);
@@ -117,7 +169,7 @@ void executor_free(async_executor *executor)
 static struct {
     lock lock;
     list executors; /* those with references, destroyed or not */
-    _Atomic executor_phase phase;
+    _Atomic executor_mode mode;
 } registry;
 
 static async_executor *executor_at(list_node *node)
@@ -178,11 +230,11 @@ bool registry_add(async_executor *executor)
     lock_acquire(&registry.lock);
     bool is_free = executor->origin != ORIGIN_CREATED || !find_created(executor->name);
     if (is_free) {
-        executor_phase phase = atomic_load(&registry.phase);
-        executor->state.phase =
-            phase == PHASE_DRAINING && !executor->config.wait ? PHASE_CLOSED : phase;
+        executor_mode mode = atomic_load(&registry.mode);
+        executor->state.mode = mode == MODE_DRAINING && !executor->config.wait ? MODE_CLOSED : mode;
+        executor->state.stopping = halt.is_on && executor->origin != ORIGIN_INTERNAL;
         executor->state.drain.deadline =
-            phase == PHASE_OPEN ? NEVER : clock_after(executor->config.await);
+            mode == MODE_OPEN ? NEVER : clock_after(executor->config.await);
         list_append(&registry.executors, &executor->registration);
     }
     lock_release(&registry.lock);
@@ -218,36 +270,34 @@ async_executor *registry_next(async_executor *previous)
     return next;
 }
 
-async_executor *registry_retain_queue_of(async_future *call)
+static bool is_queued_or_held(const async_future *call)
 {
-    /* Acquire: pairs with the release in queue.c. */
-    if (!atomic_load_explicit(&call->queued, memory_order_acquire))
+    call_phase phase = call_phase_of(call);
+    return phase == PHASE_QUEUED || phase_is_held_for_time(phase) || phase_is_held_at_gate(phase);
+}
+
+async_executor *executor_retain_for(async_future *call)
+{
+    if (!is_queued_or_held(call))
         return NULL;
-    /* An executor is freed only when its queue is empty, and only under this lock. */
+    /* An executor is freed only when it has no such call, and only under this lock. */
     lock_acquire(&registry.lock);
-    async_executor *executor = atomic_load(&call->queued) ? executor_retain(call->executor) : NULL;
+    async_executor *executor = is_queued_or_held(call) ? executor_retain(call->executor) : NULL;
     lock_release(&registry.lock);
     return executor;
 }
 
-void registry_advance_phase(executor_phase phase)
+void registry_advance_mode(executor_mode mode)
 {
     lock_acquire(&registry.lock);
-    if (atomic_load(&registry.phase) < phase)
-        atomic_store(&registry.phase, phase);
+    if (atomic_load(&registry.mode) < mode)
+        atomic_store(&registry.mode, mode);
     lock_release(&registry.lock);
 }
 
 bool registry_is_shutting_down(void)
 {
-    return atomic_load(&registry.phase) != PHASE_OPEN;
-}
-
-void executor_note_use(async_executor *executor)
-{
-    if (!executor->state.used)
-        executor_hooks.on_first_use();
-    executor->state.used = true;
+    return atomic_load(&registry.mode) != MODE_OPEN;
 }
 
 void registry_fork(fork_stage stage)
@@ -255,15 +305,16 @@ void registry_fork(fork_stage stage)
     lock_fork(&registry.lock, stage);
     if (stage != FORK_CHILD)
         return;
-    atomic_store(&registry.phase, PHASE_OPEN);
+    atomic_store(&registry.mode, MODE_OPEN);
+    memset(&halt, 0, sizeof halt);
     for (list_node *node = registry.executors.first; node; node = node->next) {
         async_executor *each = executor_at(node);
         /* The parent's calls stay where they are: to free them would run its clean-up code. */
-        each->inherited_queues[0] = each->state.queue.head.chunk;
-        each->inherited_queues[1] = each->state.queue.spare.chunk;
-        each->inherited_queues[2] = deques_first(&each->state.deques);
+        each->inherited[0] = each->state.queue.calls;
+        each->inherited[1] = deques_first(&each->state.deques);
+        each->inherited[2] = each->state.holds.calls.first;
         memset(&each->state, 0, sizeof each->state);
-        each->state.phase = each->destroyed ? PHASE_CLOSED : PHASE_OPEN;
+        each->state.mode = each->destroyed ? MODE_CLOSED : MODE_OPEN;
         if (each->loop_fd >= 0)
             each->loop_fd = wakeup_reopen(each->loop_fd);
     }

@@ -1,11 +1,11 @@
 /* An executor, and the registry of them all. Its state is in parts, each of which only its owner
- * changes; no other folder names them.
+ * changes.
  *
- * Phases only advance:
+ * Its mode only advances:
  *   OPEN     -> DRAINING  shutdown or destroy, with `wait`: only tasks may still make calls
  *   DRAINING -> CLOSED    the drain is over, or `await` ran out; at once without `wait`
  *
- * Lock order: `lock`, then the queue's head, a deque's or the registry's. */
+ * Lock order: `lock`, then that of the queue's head, a deque's or the registry's. */
 #ifndef ASYNCRT_EXECUTOR_EXECUTOR_H
 #define ASYNCRT_EXECUTOR_EXECUTOR_H
 
@@ -14,36 +14,26 @@
 
 #include <pthread.h>
 
-typedef enum { PHASE_OPEN, PHASE_DRAINING, PHASE_CLOSED } executor_phase;
+typedef enum { MODE_OPEN, MODE_DRAINING, MODE_CLOSED } executor_mode;
 
 typedef enum {
     ORIGIN_DECLARED, /* by an annotation, or the built-in pool: it lasts for ever */
     ORIGIN_CREATED,  /* by async_executor_create() */
-    ORIGIN_INTERNAL, /* the runtime's own: nameless to the program, and open in every phase */
+    ORIGIN_INTERNAL, /* the runtime's own: nameless to the program, and open in every mode */
 } executor_origin;
 
-/** A thread asleep in one of an executor's lists. */
+/** Owned by room.c, but for `callers`. */
 typedef struct {
-    list_node node;
-    latch gate;
-} executor_sleeper;
-
-/** Owned by capacity.c. */
-typedef struct {
-    size_t accepted;    /* places ever taken, by calls or as the spares of open deques */
-    size_t known_ended; /* spares a look at the workers' line for each call */
-    size_t extra;       /* for calls whose threads have been excused */
-    int reserved;       /* for stored calls that are claimed, or about to be */
-    size_t held;        /* for a key or a limit, or gone from there to a deque */
-    int open_deques;
-    size_t bytes; /* of the calls ever queued that are not small */
-    size_t known_bytes_left;
-    list blocked; /* callers waiting for capacity, the earliest first */
-} capacity_state;
+    size_t places, taken; /* the second includes those that are free but not yet collected */
+    size_t collected;     /* in all; only its changes matter */
+    int reserved;         /* for stored calls that are claimed, or about to be */
+    int callers;          /* that have dropped the lock before their call is accepted */
+    list blocked;         /* callers waiting for room, the earliest first */
+} room_state;
 
 /** Owned by worker.c. */
 typedef struct {
-    int threads;   /* workers that will take another call */
+    int threads;   /* of its own, that have not retired */
     int searchers; /* of those, idle and awake: each will look at the queue again */
     int sleeper_count;
     int peak_threads;
@@ -56,45 +46,53 @@ typedef struct {
 
 /** What starts afresh in a forked child. */
 typedef struct {
-    call_queue queue;
+    call_ring queue; /* its tail's lock is the executor's */
+    _Alignas(CACHE_LINE) lock head_lock;
 
-    /* What seldom changes. */
+    /* What seldom changes, and is read without the lock. */
     _Alignas(CACHE_LINE) deque_list deques;
-    atomic_bool needs_rousing; /* worker.c's: some workers sleep, and none searches */
-    atomic_bool oversized;     /* worker.c's: there are more threads than `max` */
-    atomic_bool can_grow;      /* worker.c's: a pool with fewer */
-    atomic_bool stands_by;     /* worker.c's: no thread has left since executor_stand_by() */
-    atomic_bool stopping;      /* drain.c's: shut down without `wait`, so tasks are interrupted */
+    atomic_bool has_own_calls;   /* kinds.c's: some worker has pushed a call on its deque */
+    atomic_bool takes_own_calls; /* and may again without asking; worker.c clears it */
+    atomic_bool needs_rousing;   /* worker.c's: some workers sleep, and none searches */
+    atomic_bool oversized;       /* worker.c's: there are more threads than `max` */
+    atomic_bool can_grow;        /* worker.c's: a pool with fewer */
+    atomic_bool stands_by;       /* worker.c's: no thread has left since executor_stand_by() */
+    atomic_bool stopping;        /* call/close.c's: no call starts, and tasks are interrupted */
+    atomic_bool room_wanted;     /* room.c's: a caller sleeps until there is room */
 
-    /* What workers use for each call, away from the callers' line, and without the lock. */
-    _Alignas(CACHE_LINE) atomic_size_t ended; /* these three are capacity.c's */
-    atomic_size_t bytes_left;    /* of `capacity.bytes`, those that have left the queue */
-    atomic_bool capacity_wanted; /* a caller is blocked */
+    /* What changes without the lock. */
+    _Alignas(CACHE_LINE) atomic_size_t returned; /* room.c's: places, by threads without a deque */
+    atomic_size_t bytes;                         /* room.c's: of the calls that are weighed */
+    atomic_int waiting, spares;                  /* see executor/waiter.h */
 
     _Alignas(CACHE_LINE) lock lock; /* guards the rest, and the config's `core` and `max` */
-    executor_phase phase;           /* drain.c's */
-    capacity_state capacity;
+    _Atomic executor_mode mode;     /* call/close.c's */
+    bool used;
+    bool loop_signalled;
+    room_state room;
     workers_state workers;
     call_counters counters;
     struct {        /* context.c's */
         list all;   /* every thread that is working for it, or has still to run its stop hook */
-        int guests; /* of those, borrowed threads */
+        int guests; /* of those, the ones that are not among `workers.threads` */
     } contexts;
-    struct {              /* drain.c's */
+    struct { /* call/policy.c's: the calls that are held for a time */
+        list calls;
+        size_t counts[PHASES];
+    } holds;
+    struct {              /* call/close.c's */
         int observers;    /* threads that wait for it to become idle */
         instant deadline; /* when `await` runs out */
         bool overdue;     /* and that has been reported */
+        bool has_held;    /* some call waited for a key or a limit, at the last look */
     } drain;
-    bool used;
-    bool loop_signalled;
-
-    _Alignas(CACHE_LINE) atomic_size_t holds[HOLD_REASONS]; /* its calls that are held now */
 } executor_state;
 
 struct async_executor {
     executor_state state;
 
     /* Constant once it is registered, but for `core` and `max`. It owns the strings. */
+    const struct executor_kind *kind;
     async_executor_config config;
     char *name;
     char *prefix;
@@ -102,11 +100,10 @@ struct async_executor {
     executor_origin origin;
     bool has_decorator; /* or is timed */
     bool is_timed;
-    bool only_blocks; /* a pool whose callers wait when it is full */
     int loop_fd;
 
-    _Atomic(const void *) loop_thread; /* see loop.c */
-    const void *inherited_queues[3];   /* after a fork: keeps them reachable, for leak checkers */
+    _Atomic(const void *) loop_thread; /* see context.c */
+    const void *inherited[3];          /* after a fork: keeps calls reachable, for leak checkers */
     _Alignas(CACHE_LINE) atomic_size_t references;
     list_node registration; /* these two are under the registry's lock */
     bool destroyed;
@@ -122,75 +119,40 @@ static inline void executor_unlock(async_executor *executor)
     lock_release(&executor->state.lock);
 }
 
-/** Returns whether it has been shut down without `wait`. */
 static inline bool executor_is_stopping(const async_executor *executor)
 {
     return atomic_load_explicit(&executor->state.stopping, memory_order_relaxed);
 }
 
-/** Counts the threads that are running something for it. Needs the executor's lock. */
+/* ---- These need the executor's lock ---- */
+
+static inline int executor_idle_workers(const async_executor *executor)
+{
+    return executor->state.workers.searchers + executor->state.workers.sleeper_count;
+}
+
+/** Counts the threads that are running something for it. */
 static inline int executor_active(const async_executor *executor)
 {
     const executor_state *state = &executor->state;
-    return state->workers.threads - state->workers.searchers - state->workers.sleeper_count +
-           state->contexts.guests;
+    return state->workers.threads - executor_idle_workers(executor) + state->contexts.guests;
 }
 
-/** Counts the calls in its shared queue and its deques. Needs its lock. */
-static inline size_t executor_queued(async_executor *executor)
-{
-    return queue_length(&executor->state.queue) + deques_length(&executor->state.deques);
-}
+/** Counts the calls in its shared queue and its deques. */
+size_t executor_queued(async_executor *executor);
 
-/** Counts the calls that it has been given. Needs its lock. */
-static inline unsigned long long executor_submitted(const async_executor *executor)
-{
-    return counters_read(&executor->state.counters, COUNT_SUBMITTED) +
-           deques_pushes(&executor->state.deques, false);
-}
+/** As ring_make_slot() and ring_shrink(), for the shared queue. */
+bool executor_make_slot(async_executor *executor);
+void executor_shrink_queue(async_executor *executor);
 
-/** Counts the accepted calls that wait for a key or a limit. Needs its lock. A queued call can
- * become one of them even so, so count those first. */
-static inline size_t executor_gated(const async_executor *executor)
-{
-    const executor_state *state = &executor->state;
-    size_t released = (size_t)deques_pushes(&state->deques, true);
-    return state->capacity.held + queue_count_set_aside(&state->queue) - released;
-}
+/** Removes one of its calls and returns true, if that is still queued. */
+bool executor_withdraw(async_executor *executor, async_future *call);
 
-/** See queue_screen() and queue_set_aside(). */
-static inline void executor_screen(async_executor *executor)
-{
-    queue_screen(&executor->state.queue, true);
-}
+/** As ring_find(), through the shared queue and then the deques. */
+async_future *executor_find_queued(async_executor *executor, ring_test *is_found, void *context);
 
-static inline void executor_set_aside(async_future *call)
-{
-    queue_set_aside(&call->executor->state.queue, call);
-}
-
-/** Removes one of its calls and returns true, if that is still queued. Needs its lock. */
-static inline bool executor_withdraw(async_executor *executor, async_future *call)
-{
-    return deques_withdraw(&executor->state.deques, call) ||
-           queue_withdraw(&executor->state.queue, call);
-}
-
-static inline size_t executor_holds(const async_executor *executor, hold_reason reason)
-{
-    return atomic_load_explicit(&executor->state.holds[reason], memory_order_relaxed);
-}
-
-/** Counts a call of it that is held from now on, for 1, or is no longer, for -1. Needs the lock
- * under which calls are held for that reason. */
-static inline void executor_count_hold(async_executor *executor, hold_reason reason, int change)
-{
-    atomic_store_explicit(&executor->state.holds[reason],
-                          executor_holds(executor, reason) + (size_t)change, memory_order_relaxed);
-}
-
-/** Makes the descriptor readable. Needs the executor's lock. */
-void loop_signal(async_executor *executor);
+/** Removes and returns the first call that passes, in that same order; or NULL. */
+async_future *executor_evict(async_executor *executor, ring_test *is_chosen);
 
 /* ---- What executors need of the layers above, which lifecycle/process.c fills in ---- */
 
@@ -218,26 +180,28 @@ typedef struct {
      * The first is for one that its executor could not take, and its `options` may be NULL. */
     async_status (*store)(async_future *call, const async_options *options);
     async_status (*store_durable)(async_future *call, const async_options *options);
-    bool (*has_store_locked)(void);       /* this thread has, so `store` could only fail */
-    bool (*end_hold)(async_future *call); /* resumes it, and returns true, if it is held */
-    /* Refuses those that wait for a key or a limit. Unless it `is_overdue`, it may leave some to be
-     * stored in their turn. */
-    void (*end_holds)(async_executor *closed, bool is_overdue);
-    void (*stall)(async_future *call);          /* its body waits for shutdown */
-    void (*begin_retrying)(async_future *call); /* gives a policy to one that has just failed */
-    failure *(*check_result)(async_future *call, async_future *returned); /* that it can end */
-    call_timer timer;
+    bool (*has_store_locked)(void); /* this thread has, so `store` could only fail */
+    bool (*start_search)(void);     /* for deadlocks, on the timer; false if it cannot now */
+    const call_timer *timer;
 } upper_layers;
 
 extern upper_layers executor_hooks;
 
+/** Needs the executor's lock. */
+static inline void executor_note_use(async_executor *executor)
+{
+    if (unlikely(!executor->state.used))
+        executor_hooks.on_first_use();
+    executor->state.used = true;
+}
+
 /* ---- Building ---- */
 
-/** Returns an executor with one reference, not yet registered, or NULL for lack of memory.
- * The environment overrides `config`. If `fault` is given, which it takes over, or a setting is
- * bad, the executor has a fault. `may_persist` says that asyncgen has prepared for that policy. */
-async_executor *executor_build(const char *name, async_executor_config config,
-                               executor_origin origin, bool may_persist, failure *fault);
+/** Returns an executor with one reference, with no kind and not yet registered, or NULL for lack of
+ * memory. The environment overrides `config`. If `fault` is given, which it takes over, or a
+ * setting is bad, it has a fault. `may_persist` says that asyncgen has prepared for that policy. */
+async_executor *executor_new(const char *name, async_executor_config config, executor_origin origin,
+                             bool may_persist, failure *fault);
 
 void executor_free(async_executor *executor);
 
@@ -252,6 +216,9 @@ static inline async_executor *executor_retain(async_executor *executor)
 }
 
 void executor_release(async_executor *executor);
+
+/** Returns a reference to the executor of a call that is queued or held, or else NULL. */
+async_executor *executor_retain_for(async_future *call);
 
 /** Lists a new executor. Returns false if it is a created one and its name is taken. */
 bool registry_add(async_executor *executor);
@@ -271,17 +238,33 @@ bool registry_is_named(const async_executor *executor);
 /** Steps through all executors, from and to NULL. Each is retained until the next step. */
 async_executor *registry_next(async_executor *previous);
 
-/** Returns a reference to the executor in whose queue the call is, or NULL. */
-async_executor *registry_retain_queue_of(async_future *call);
-
-/** Sets the phase in which executors made from now on begin. */
-void registry_advance_phase(executor_phase phase);
+/** Sets the mode in which executors made from now on begin. */
+void registry_advance_mode(executor_mode mode);
 bool registry_is_shutting_down(void);
 
-/** Needs the executor's lock. */
-void executor_note_use(async_executor *executor);
-
 void registry_fork(fork_stage stage);
+
+/* ---- A fatal exit() halts all executors ---- */
+
+typedef struct {
+    atomic_bool is_on;
+    _Atomic body_id spared;   /* the calls that this body has made still run; 0 for none */
+    atomic_size_t dropped;    /* counts the others */
+    _Atomic instant deadline; /* for those that are running */
+} halt_state;
+
+extern halt_state halt;
+
+static inline bool call_is_spared(const async_future *call)
+{
+    return call->maker != 0 && call->maker == halt.spared;
+}
+
+/** Returns whether shutdown keeps the call from starting. */
+static inline bool call_is_stopped(const async_future *call)
+{
+    return unlikely(executor_is_stopping(call->executor)) && !call_is_spared(call);
+}
 
 /* ---- Progress ---- */
 
@@ -295,7 +278,7 @@ void progress_announce(void);
 /** Announces progress if anybody waits for this executor. Needs its lock. */
 static inline void progress_note(const async_executor *executor)
 {
-    if (unlikely(executor->state.drain.observers > 0 || executor->state.phase != PHASE_OPEN))
+    if (unlikely(executor->state.drain.observers > 0 || executor->state.mode != MODE_OPEN))
         progress_announce();
 }
 

@@ -1,9 +1,8 @@
 #include "executor/loop.h"
 
-#include "executor/capacity.h"
 #include "executor/declared.h"
+#include "executor/kinds.h"
 #include "executor/run.h"
-#include "future/report.h"
 #include "os/wakeup.h"
 
 /* ---- The loop's thread ---- */
@@ -11,9 +10,9 @@
 void loop_abandon_all(void)
 {
     for (async_executor *each = NULL; (each = registry_next(each));) {
-        if (loop_stop_attending(each)) {
+        if (context_stop_attending(each)) {
             executor_lock(each);
-            capacity_wake_all(each);
+            room_wake_all(each);
             progress_note(each);
             executor_unlock(each);
         }
@@ -45,11 +44,11 @@ static async_executor *take_on(async_executor *given)
         report_problem(ASYNC_INVALID, executor->name, "only kind = loop can be polled");
         return NULL;
     }
-    if (!loop_is_this_threads(executor)) {
+    if (atomic_load(&executor->loop_thread) != context_thread_token()) {
         pthread_once(&once, create_thread_end_key);
         if (has_thread_end_key)
             pthread_setspecific(thread_end_key, executor);
-        loop_attend(executor);
+        context_attend(executor);
     }
     return executor;
 }
@@ -62,48 +61,39 @@ int async_executor_fd(async_executor *executor)
 
 /* ---- Running ---- */
 
+async_future *loop_take(async_executor *executor)
+{
+    lock_acquire(&executor->state.head_lock);
+    async_future *call = ring_pop(&executor->state.queue);
+    lock_release(&executor->state.head_lock);
+    return call;
+}
+
 size_t loop_run(async_executor *executor)
 {
     executor_state *state = &executor->state;
     worker_context guest;
     executor_lock(executor);
     context_begin_guest(&guest, executor);
-    executor_unlock(executor);
-
     /* No more than are queued now, so that calls which queue calls cannot starve the loop. */
-    size_t due = queue_length(&state->queue);
-    size_t ran = 0;
-    for (async_future *call; ran < due && (call = queue_pop(&state->queue)); ran++) {
-        capacity_release(executor);
-        call_run(call, RUN_OUTSIDE);
-    }
+    size_t due = executor_queued(executor), ran = 0;
+    executor_unlock(executor);
+    for (async_future *call; ran < due && (call = loop_take(executor)); ran++)
+        call_run_here(call);
 
     /* Writing again gives an edge-triggered poller its edge. */
     executor_lock(executor);
     if (state->loop_signalled)
         wakeup_clear(executor->loop_fd);
     state->loop_signalled = false;
-    if (queue_span(&state->queue) > 0)
+    ring_note_pause(&state->queue);
+    if (!ring_is_empty(&state->queue))
         loop_signal(executor);
+    else
+        executor_shrink_queue(executor);
     executor_unlock(executor);
     context_end_guest(&guest);
     return ran;
-}
-
-bool loop_run_one(async_executor *executor, async_future *call)
-{
-    worker_context guest;
-    executor_lock(executor);
-    context_begin_guest(&guest, executor);
-    bool was_queued = call ? queue_withdraw(&executor->state.queue, call)
-                           : (call = queue_pop(&executor->state.queue)) != NULL;
-    executor_unlock(executor);
-    if (was_queued) {
-        capacity_release(executor);
-        call_run(call, RUN_OUTSIDE);
-    }
-    context_end_guest(&guest);
-    return was_queued;
 }
 
 size_t async_executor_run_pending(async_executor *executor)

@@ -1,90 +1,144 @@
 #include "executor/pick.h"
 
-enum { OWN_OLDEST, SHARED_QUEUE, OTHERS_OLDEST, TURNS };
-
-enum {
-    DESCENTS_IN_A_ROW = 32, /* before a call from the shared queue gets in between */
-    STEAL_ROUNDS = 6,
-    STEAL_PAUSES = 48,
-};
-
-/* Moves `victim` on to the next deque that is in use. Returns false if there is none. */
-static bool choose_victim(picker *self, const worker_context *own)
+static call_deque *deque_after(const call_deque *previous, const worker_context *own)
 {
-    call_deque *first = deques_first(&own->executor->state.deques);
-    call_deque *last = self->victim ? self->victim : first, *each = last;
-    do {
-        each = each->next ? each->next : first;
-        if (each != own->deque && deque_is_in_use(each)) {
-            self->victim = each;
-            return true;
-        }
-    } while (each != last);
-    return false;
+    return previous && previous->next ? previous->next : deques_first(&own->executor->state.deques);
 }
 
-static async_future *take_turns(picker *self, const worker_context *own, size_t length)
+/* At each tick of the clock: moves `victim` on to the next deque that has calls, and whose worker
+ * has begun none since a thief last looked. */
+static void look_for_stuck_worker(picker *self, const worker_context *own)
+{
+    call_deque *first = deque_after(self->victim, own), *each = first;
+    self->victim_is_stuck = false;
+    do {
+        unsigned picks = HINT(each->picks);
+        bool has_calls = each != own->deque && !ring_is_empty(&each->ring);
+        if (has_calls && picks != HINT(each->picks_seen)) {
+            SET_HINT(each->picks_seen, picks);
+        } else if (has_calls && !self->victim_is_stuck) {
+            self->victim = each;
+            self->victim_is_stuck = true;
+        }
+    } while ((each = deque_after(each, own)) != first);
+    /* One worker may have trees where another has small calls, so each has its own period. */
+    if (self->victim_is_stuck)
+        self->shares[SOURCE_STUCK_WORKER].doublings = HINT(self->victim->doublings);
+}
+
+/* Returns whether the source has a call. For the shared queue, the worker takes that itself. */
+static bool take_from(picker *self, const worker_context *own, call_source source,
+                      async_future **call)
+{
+    if (source == SOURCE_SHARED)
+        return !ring_is_empty(&own->executor->state.queue);
+    if (source == SOURCE_OWN_OLDEST)
+        *call = self->length > 0 ? deque_pop(own->deque, false) : NULL;
+    else if (self->victim_is_stuck)
+        self->victim_is_stuck = (*call = deque_steal(self->victim, 0)) != NULL;
+    return *call != NULL;
+}
+
+static async_future *take_turns(picker *self, const worker_context *own)
 {
     async_future *call = NULL;
-    for (int tries = 0; tries < TURNS && !call; tries++) {
-        self->turn = (self->turn + 1) % TURNS;
-        if (self->turn == OWN_OLDEST && length > 0) {
-            call = deque_pop(own->deque, false);
-            length = length > 1 ? length : 0;
-        } else if (self->turn == SHARED_QUEUE && queue_span(&own->executor->state.queue) > 0) {
+    self->base = self->length;
+    self->shares[SOURCE_OWN_OLDEST].is_open = false;
+    self->shares[SOURCE_OWN_OLDEST].steps = 0;
+    for (int tries = 0; tries < SOURCES; tries++) {
+        self->turn = (call_source)((self->turn + 1) % SOURCES);
+        if (take_from(self, own, self->turn, &call))
             break;
-        } else if (self->turn == OTHERS_OLDEST && self->is_stealing) {
-            self->is_stealing = (call = deque_steal(self->victim, NULL)) != NULL;
-        }
     }
-    self->level = length;
     return call;
+}
+
+/* Counts a step down a tree, and returns whether the source is to get a call in between. A worker's
+ * own old calls are mostly the other branches of that tree, so they get one seldom; but a step that
+ * has left the deque as it was is no part of a tree, and counts for much. */
+static inline bool is_due(share *own, call_source source, size_t length, bool is_level)
+{
+    enum { PERIOD = 32, OWN_PERIOD = 1 << 14, LEVEL_STEP = OWN_PERIOD / PERIOD };
+    own->is_open &= length > own->length;
+    own->steps += source == SOURCE_OWN_OLDEST && is_level ? LEVEL_STEP : 1;
+    return own->steps >= (uint64_t)(source == SOURCE_OWN_OLDEST ? OWN_PERIOD : PERIOD)
+                             << own->doublings;
+}
+
+static bool take_in_between(picker *self, const worker_context *own, call_source source,
+                            async_future **call)
+{
+    enum { MOST_DOUBLINGS = 40 };
+    share *its = &self->shares[source];
+    its->steps = 0;
+    if (!take_from(self, own, source, call))
+        return false;
+    its->doublings += its->is_open && its->doublings < MOST_DOUBLINGS;
+    its->is_open = true;
+    its->length = self->length;
+    if (source == SOURCE_STUCK_WORKER)
+        SET_HINT(self->victim->doublings, its->doublings);
+    if (source == SOURCE_OWN_OLDEST) /* if that one does not multiply, the next may follow it */
+        self->base = self->length;
+    return true;
+}
+
+/* Notes that the worker is between two calls. Returns its deque's length. */
+static inline size_t note_pick(picker *self, call_deque *deque)
+{
+    if (!deque)
+        return 0;
+    size_t length = ring_length(&deque->ring);
+    SET_HINT(deque->picks, HINT(deque->picks) + 1);
+    SET_HINT(deque->stolen, 0);
+    if (length == 0 && self->length > 0) {
+        self->shares[SOURCE_OWN_OLDEST] = self->shares[SOURCE_SHARED] = (share){0};
+        SET_HINT(deque->doublings, 0);
+    }
+    return length;
 }
 
 async_future *pick_from_deques(picker *self, const worker_context *own)
 {
     if (unlikely(self->tick != own->stamps.shared)) {
         self->tick = own->stamps.shared;
-        self->is_stealing = choose_victim(self, own);
-        self->level = 0;
+        look_for_stuck_worker(self, own);
     }
-    if (own->deque)
-        deque_forget_thefts(own->deque);
-    size_t length = own->deque ? deque_length(own->deque) : 0;
-    if (length == 0 && !self->is_stealing) {
-        self->level = 0;
-        return NULL;
+    size_t length = note_pick(self, own->deque);
+    bool is_level = length == self->length;
+    self->length = length;
+    if (self->base == 0 || length <= self->base)
+        return take_turns(self, own);
+
+    async_future *call = NULL;
+    for (call_source source = 0; source < SOURCES; source++) {
+        if (unlikely(is_due(&self->shares[source], source, length, is_level)) &&
+            take_in_between(self, own, source, &call))
+            return call;
     }
-    if (self->level == 0 || length <= self->level)
-        return take_turns(self, own, length);
-    if (++self->descents % DESCENTS_IN_A_ROW == 0 && queue_span(&own->executor->state.queue) > 0)
-        return NULL;
     return deque_pop(own->deque, true);
 }
 
-async_future *pick_by_stealing(picker *self, const worker_context *own, bool *is_futile)
+async_future *pick_when_idle(picker *self, const worker_context *own, bool *is_futile)
 {
-    const call_queue *shared = &own->executor->state.queue;
-    for (int round = 0; round < STEAL_ROUNDS; round++) {
+    enum { ROUNDS = 6, PAUSES = 48 };
+    async_future *call = own->deque ? deque_pop(own->deque, true) : NULL;
+    for (int round = 0; round < ROUNDS && !call; round++) {
         bool has_looked = false;
-        call_deque *first = deques_first(&own->executor->state.deques);
-        call_deque *last = self->victim ? self->victim : first, *each = last;
+        call_deque *first = deque_after(self->victim, own), *each = first;
         do {
-            each = each->next ? each->next : first;
-            if (!deque_is_in_use(each))
-                continue;
-            has_looked = true;
-            async_future *call = deque_steal(each, NULL);
-            if (call) {
+            has_looked |= each != own->deque && deque_is_in_use(each);
+            if (each != own->deque && (call = deque_steal(each, 0))) {
                 self->victim = each;
+                self->victim_is_stuck = false;
                 return call;
             }
-        } while (each != last);
-        if (!has_looked || queue_span(shared) > 0)
+        } while ((each = deque_after(each, own)) != first);
+        if (!has_looked || !ring_is_empty(&own->executor->state.queue))
             return NULL;
         if (spin_can_help())
-            spin_pause(STEAL_PAUSES);
+            spin_pause(PAUSES);
     }
-    *is_futile = true;
-    return NULL;
+    *is_futile = !call;
+    return call;
 }

@@ -1,4 +1,4 @@
-/* A pool's threads: starting, idling, waking and retiring.
+/* An executor's own threads: starting, idling, waking and retiring.
  *
  * An idle worker is a searcher, which polls for a moment, and then a sleeper. It changes between
  * those and being busy only under the executor's lock, under which calls are also queued.
@@ -11,17 +11,15 @@
 #ifndef ASYNCRT_EXECUTOR_WORKER_H
 #define ASYNCRT_EXECUTOR_WORKER_H
 
+#include "executor/kind.h"
 #include "executor/run.h"
 
 /* ---- These need the executor's lock ---- */
 
-/** Starts a worker, with `first` as its first call unless that is NULL. Returns 0 or an errno
- * value. */
-int worker_start(async_executor *executor, async_future *first);
-
-/** The same, but drops the lock meanwhile, for a caller who has a reference. Threads that end with
- * their one call would all have to wait for it. */
-int worker_start_unlocked(async_executor *executor, async_future *call);
+/** Starts a thread, with `first` as its first call unless that is NULL. Returns 0 or an errno
+ * value. For CONTEXT_ONE_CALL it drops the lock meanwhile, since such threads need that to end; the
+ * caller then needs a reference to the executor. */
+int worker_start(async_executor *executor, context_role role, async_future *first);
 
 /** Starts workers until there are `core` of them, but no more than `most`. */
 int worker_start_core(async_executor *executor, size_t most);
@@ -38,22 +36,51 @@ static inline latch *worker_rouse(executor_state *state)
 
 static inline void worker_note_stand_by(async_executor *pool)
 {
-    atomic_store_explicit(&pool->state.stands_by, true, memory_order_relaxed);
+    SET_HINT(pool->state.stands_by, true);
 }
 
-/** Has every worker look at the executor's size and phase again. */
+/** Has every worker, and every caller that waits for room, look at its size and mode again. */
 void worker_rouse_all(async_executor *executor);
 
-/* ---- These need no lock to be held ---- */
+/* ---- A worker's own calls ---- */
+
+/** Needs the deque's lock. */
+static inline admission_result worker_push_own(call_deque *own, async_future *call)
+{
+    if (unlikely(!ring_has_slot(&own->ring)) && !ring_make_slot(&own->ring))
+        return NO_MEMORY;
+    SET_HINT(own->pushes, HINT(own->pushes) + 1);
+    return likely(ring_push(&own->ring, call, own->lane)) ? ACCEPTED : CALLED_OFF;
+}
 
 void worker_rouse_for_deque(async_executor *executor);
 
-/** As worker_rouse(), after a push to a deque. */
+/** As worker_rouse(), after such a push, with no lock held. */
 static inline void worker_note_push(async_executor *executor)
 {
-    if (unlikely(atomic_load_explicit(&executor->state.needs_rousing, memory_order_relaxed)))
+    if (unlikely(HINT(executor->state.needs_rousing)))
         worker_rouse_for_deque(executor);
 }
+
+/** Takes `call`, with the runner's reference, and returns true, if it is in this thread's deque. */
+static inline bool worker_take_back(async_future *call)
+{
+    call_deque *own = context_deque_in(call->executor);
+    if (!own || !deque_holds(own, call))
+        return false;
+    lock_acquire(&own->lock);
+    bool is_taken = deque_holds(own, call);
+    if (likely(is_taken)) {
+        ring_remove(&own->ring, call);
+        room_keep_place(call, own);
+        SET_HINT(own->stolen, 0);
+    }
+    lock_release(&own->lock);
+    room_announce(call->executor);
+    return is_taken;
+}
+
+/* ---- These need no lock to be held ---- */
 
 /** Starts the core threads if the executor has `prestart`, and reports a failure to do so. */
 async_status worker_prestart(async_executor *executor);
@@ -64,37 +91,9 @@ async_status worker_report_error(const async_executor *executor, int error);
 /** Joins the worker that ended last, if nobody has. */
 void worker_join_last(async_executor *executor);
 
-typedef enum {
-    HELPED,
-    NOT_QUEUED,
-    LEFT_TO_OTHERS, /* a worker is free, and should take it */
-    CANNOT_HELP,
-} help;
-
-/** For a worker that waits for `call`: runs it here if it is queued on this worker's `pool`. */
-help worker_help(async_executor *pool, async_future *call);
-
-/** For a worker that waits for a call which another is running: runs one call that that one is sure
- * to wait for, and returns true, if it finds one. Any other might want a lock that the waiter has.
- */
-bool worker_help_within(async_executor *pool, const async_future *running);
-
-/** For a thread that waits for `call`: runs it, and returns true, if it is in this thread's deque.
- */
-static inline bool worker_take_back(async_future *call)
-{
-    const worker_context *own = current_context;
-    if (!own || !own->deque || call->executor != own->executor ||
-        atomic_load_explicit(&call->queued, memory_order_relaxed) != own->deque->id ||
-        future_is_inherited(call) || !context_has_stack_left(own) ||
-        !deque_take_back(own->deque, call))
-        return false;
-    call_run(call, call->is_awaited ? RUN_UNSHARED : RUN_OUTSIDE);
-    return true;
-}
-
-/** Has every executor forget that this thread works for it, and replace it if calls are queued.
- * For a thread that will wait for shutdown, which must then not wait for this thread. */
+/** Has every executor forget this thread and the calls that it is running, and replace it if calls
+ * are queued. For a thread that will not go on before shutdown has ended, which must then not wait
+ * for this thread. */
 void worker_excuse_this_thread(void);
 
 #endif

@@ -1,6 +1,6 @@
 #include "future/body.h"
 
-#include "os/simulation.h"
+#include "future/describe.h"
 
 #include <errno.h>
 
@@ -9,7 +9,7 @@
 typedef struct {
     list_node node;
     const scope *scope;
-    latch *gate;
+    latch *wake;
 } sleeper;
 
 static struct {
@@ -20,7 +20,7 @@ static struct {
 static bool is_interrupted(const scope *running)
 {
     return (running->call &&
-            (future_state(running->call) & (FUTURE_INTERRUPT | FUTURE_TIMED_OUT))) ||
+            (future_flags(running->call) & (FUTURE_INTERRUPT | FUTURE_TIMED_OUT))) ||
            (running->stopping && atomic_load(running->stopping));
 }
 
@@ -34,21 +34,23 @@ bool async_interrupted(void)
 
 int async_attempt(void)
 {
-    return current_scope && current_scope->call ? current_scope->call->retries + 1 : 1;
+    const async_future *call = current_scope ? current_scope->call : NULL;
+    const call_policy *policy = call ? call_policy_of(call) : NULL;
+    return policy ? policy->retries + 1 : 1;
 }
 
-bool scope_wait_interruptibly(latch *gate, instant deadline)
+bool scope_wait_interruptibly(latch *wake, instant deadline)
 {
     if (!current_scope)
-        return latch_wait(gate, deadline);
+        return latch_wait(wake, deadline);
 
     /* An interrupter sets its flag and then takes the lock, so one of us sees the other. */
-    sleeper self = {.scope = current_scope, .gate = gate};
+    sleeper self = {.scope = current_scope, .wake = wake};
     lock_acquire(&interruptible.lock);
     list_append(&interruptible.sleepers, &self.node);
     lock_release(&interruptible.lock);
 
-    bool opened = is_interrupted(self.scope) || latch_wait(gate, deadline);
+    bool opened = is_interrupted(self.scope) || latch_wait(wake, deadline);
 
     lock_acquire(&interruptible.lock);
     list_remove(&interruptible.sleepers, &self.node);
@@ -62,21 +64,15 @@ void scope_wake_interrupted(void)
     for (list_node *node = interruptible.sleepers.first; node; node = node->next) {
         const sleeper *each = CONTAINER_OF(node, sleeper, node);
         if (is_interrupted(each->scope))
-            latch_open(each->gate);
+            latch_open(each->wake);
     }
     lock_release(&interruptible.lock);
 }
 
 async_status async_sleep(long ms)
 {
-    latch gate = {0};
-    instant deadline = clock_after(ms);
-    /* A body that sleeps may hold a lock that another would want. */
-    while (is_simulated() && clock_now() < deadline && !async_interrupted() &&
-           simulation.step(deadline, !current_scope))
-        continue;
-    if (!is_simulated() || deadline == NEVER)
-        scope_wait_interruptibly(&gate, deadline);
+    latch wake = {0};
+    scope_wait_interruptibly(&wake, clock_after(ms));
     return async_interrupted() ? ASYNC_INTERRUPTED : ASYNC_OK;
 }
 
@@ -161,7 +157,8 @@ const async_error *async_catch(void)
 static async_future *take_reserve(size_t size, async_value_kind kind)
 {
     async_future *call = current_scope ? current_scope->call : NULL;
-    if (!call || size != call->function->result.size || kind != call->function->result.kind)
+    if (!call || !call->function->result.drop || size != call->function->result.size ||
+        kind != call->function->result.kind)
         return NULL;
     async_future *reserve = future_get_inner(call);
     future_set_inner(call, NULL);

@@ -6,7 +6,7 @@
 #include "future/watch.h"
 
 /** As latch_wait(), but an interrupt of the current scope opens the latch too. */
-bool scope_wait_interruptibly(latch *gate, instant deadline);
+bool scope_wait_interruptibly(latch *wake, instant deadline);
 
 /** Wakes the threads that wait in a scope which is now interrupted. */
 void scope_wake_interrupted(void);

@@ -1,106 +1,95 @@
 #include "future/future.h"
 
-#include "base/scalar.h"
-#include "base/text.h"
 #include "future/report.h"
 
-#include <inttypes.h>
-#include <string.h>
+uint8_t future_generation;
 
-/* ---- Results ---- */
+enum { BORN_DONE = FUTURE_REFERENCE | FUTURE_SETTLED | FUTURE_DONE };
 
-/* The payload of ASYNC_RESULT(). */
+/* ---- Results. One lies in its call's frame, or in the box of an ASYNC_RESULT(). ---- */
+
 typedef struct {
     size_t size;
     async_value_kind kind;
-    _Alignas(RECORD_ALIGN) char bytes[];
+    _Alignas(PAYLOAD_ALIGN) char bytes[];
 } boxed_value;
 
-typedef struct {
-    async_future *holder;
-    void *bytes;
-    size_t size;
-    async_value_kind kind;
-    bool has_one_owner;
-} result;
-
-static result find_result(async_future *future)
+/* Returns its result if that is of the given type, or NULL. */
+static inline void *find_result(async_future *holder, size_t size, async_value_kind kind)
 {
-    result found = {0};
-    for (;; future = future->inner) {
-        found.has_one_owner |= future->function && future->function->result.drop;
-        if (!future->inner)
-            break;
+    const async_abi_function *function = holder->function;
+    if (!holder->has_result || (function && function->returns_future))
+        return NULL;
+    if (function) {
+        bool fits = function->result.size == size && function->result.kind == kind;
+        return fits ? (char *)call_frame(holder) + function->result.offset : NULL;
     }
-    found.holder = future;
-    const async_abi_function *function = future->function;
-    if (function && !function->returns_future && future->has_result) {
-        found.bytes = (char *)call_frame(future) + function->result.offset;
-        found.size = function->result.size;
-        found.kind = function->result.kind;
-    } else if (future->role == ROLE_VALUE && future->has_result) {
-        boxed_value *boxed = future_payload(future);
-        found.bytes = boxed->bytes;
-        found.size = boxed->size;
-        found.kind = boxed->kind;
-    }
-    return found;
+    boxed_value *boxed = future_payload(holder);
+    return boxed->size == size && boxed->kind == kind ? boxed->bytes : NULL;
 }
 
-static bool take(result *found)
+static bool take(async_future *holder)
 {
-    return !(future_mark(found->holder, FUTURE_TAKEN) & FUTURE_TAKEN);
+    return !(future_mark(holder, FUTURE_TAKEN) & FUTURE_TAKEN);
 }
 
-async_status value_read_slowly(async_future *future, void *out, size_t size, async_value_kind kind)
+async_status value_read(async_future *future, void *out, size_t size, async_value_kind kind)
 {
-    result found = find_result(future);
-    if (unlikely(!found.bytes && kind == ASYNC_VALUE_POINTER)) { /* a NULL future gives NULL */
-        memset(out, 0, size);
+    async_future *holder = future_holder(future);
+    const void *bytes = find_result(holder, size, kind);
+    if (unlikely(!bytes)) {
+        bool was_null =
+            !holder->has_result || (holder->function && holder->function->returns_future);
+        if (!was_null || kind != ASYNC_VALUE_POINTER)
+            return ASYNC_WRONG_TYPE;
+        memset(out, 0, size); /* a NULL future gives a NULL pointer */
         return ASYNC_OK;
     }
-    if (unlikely(!found.bytes || found.size != size || found.kind != kind))
-        return ASYNC_WRONG_TYPE;
-    if (unlikely(found.has_one_owner) && !take(&found))
+    if (unlikely(future_has_one_owner(future)) && !take(holder))
         return ASYNC_INVALID;
-    memcpy(out, found.bytes, size);
+    if (size == sizeof(uint64_t)) /* known sizes need no call */
+        memcpy(out, bytes, sizeof(uint64_t));
+    else if (size == sizeof(uint32_t))
+        memcpy(out, bytes, sizeof(uint32_t));
+    else
+        memcpy(out, bytes, size);
     return ASYNC_OK;
 }
 
-/* For a call with a `drop` function and no references: frees the result if nobody took it. */
-static void value_drop_untaken(async_future *call)
+/* For a call with a `drop` function, which may itself have failed: frees a result that nobody took.
+ */
+static void drop_untaken(async_future *call)
 {
-    /* After a failure, a chain may lead to a future that is still pending, or to a mere input. */
-    for (const async_future *link = call->inner; link; link = link->inner) {
-        if (!(future_state(link) & FUTURE_DONE) || link->failure)
-            return;
-    }
-    const async_abi_function *function = call->function;
-    result found = find_result(call);
-    if (found.bytes && found.size == function->result.size && found.kind == function->result.kind &&
-        take(&found))
-        function->result.drop(found.bytes);
+    async_future *inner = call->inner;
+    if (inner && (future_flags(inner) & (FUTURE_DONE | FUTURE_FAILED)) != FUTURE_DONE)
+        return;
+    async_future *holder = inner ? future_holder(inner) : call;
+    void *bytes = find_result(holder, call->function->result.size, call->function->result.kind);
+    if (bytes && take(holder))
+        call->function->result.drop(bytes);
 }
 
 void value_forget(async_future *call)
 {
     if (call->function->result.drop)
-        value_drop_untaken(call);
+        drop_untaken(call);
     call->has_result = false;
-    atomic_fetch_and(&call->state, ~(unsigned long)FUTURE_TAKEN);
+    future_unmark(call, FUTURE_TAKEN);
 }
 
-static async_future *new_done_future(size_t payload)
+static async_future *new_done_future(size_t payload, unsigned long flags)
 {
     async_future *future = future_new(ROLE_VALUE, &payload);
-    if (future)
-        atomic_init(&future->state, FUTURE_REFERENCE | FUTURE_SETTLED | FUTURE_DONE);
+    if (future) {
+        atomic_init(&future->flags, BORN_DONE | flags);
+        atomic_init(&future->phase, PHASE_ENDED);
+    }
     return future;
 }
 
 async_future *value_new(size_t size)
 {
-    return new_done_future(sizeof(boxed_value) + size);
+    return new_done_future(sizeof(boxed_value) + size, 0);
 }
 
 void value_store(async_future *future, const void *value, size_t size, async_value_kind kind)
@@ -114,7 +103,7 @@ void value_store(async_future *future, const void *value, size_t size, async_val
 
 async_future *value_failed(failure *outcome)
 {
-    async_future *future = new_done_future(0);
+    async_future *future = new_done_future(0, FUTURE_FAILED);
     if (!future) {
         failure_release(outcome);
         return future_out_of_memory("async_failed");
@@ -133,13 +122,10 @@ async_future *async_failed(int code, const char *format, ...)
     return value_failed(outcome);
 }
 
-uint8_t future_generation;
-
-/* ---- Memory ---- */
-
 async_future *future_shared_no_memory(void)
 {
-    static async_future shared = {.state = FUTURE_REFERENCE | FUTURE_SETTLED | FUTURE_DONE,
+    static async_future shared = {.flags = BORN_DONE | FUTURE_FAILED,
+                                  .phase = PHASE_ENDED,
                                   .role = ROLE_VALUE,
                                   .failure = &failure_no_memory};
     return async_retain(&shared);
@@ -151,28 +137,7 @@ async_future *future_out_of_memory(const char *function)
     return future_shared_no_memory();
 }
 
-async_future *async_retain(async_future *future)
-{
-    if (future) {
-        tools_check(future);
-        atomic_fetch_add_explicit(&future->state, FUTURE_REFERENCE, memory_order_relaxed);
-    }
-    return future;
-}
-
-/* Returns whether that was the last reference. */
-static bool drop_reference(async_future *future)
-{
-    if (future_is_private(future_state(future)))
-        return true;
-    /* Acquire and release: each holder's use comes before the last holder's destruction. */
-    tools_release(future);
-    bool is_last = future_is_private(
-        atomic_fetch_sub_explicit(&future->state, FUTURE_REFERENCE, memory_order_acq_rel));
-    if (is_last)
-        tools_acquire(future);
-    return is_last;
-}
+/* ---- Memory ---- */
 
 void *future_add_block(async_future *future, size_t *size)
 {
@@ -191,114 +156,54 @@ void *future_add_block(async_future *future, size_t *size)
     return block->bytes;
 }
 
-static void free_blocks(future_block *block)
+async_future *async_retain(async_future *future)
 {
-    while (block) {
-        future_block *next = block_next(block);
-        record_free(block, block->size_class);
-        block = next;
+    if (future) {
+        tools_check(future);
+        atomic_fetch_add_explicit(&future->flags, FUTURE_REFERENCE, memory_order_relaxed);
     }
+    return future;
 }
 
-void future_destroy_slowly(async_future *future)
+/* Returns whether that was the last reference. */
+static inline bool drop_reference(async_future *future)
 {
-    /* A loop, because a chain of futures that follow each other can be as long as memory allows. */
-    do {
-        async_future *inner = future->inner;
-        if (unlikely(future->function && future->function->result.drop))
-            value_drop_untaken(future);
-        if (unlikely(future->failure)) {
-            if (!(future_state(future) & FUTURE_OBSERVED) && !future->failure->expected)
-                report_error(&future->failure->error);
-            failure_release(future->failure);
-        }
-        free_blocks(future_blocks(future));
-        record_free(future, future->size_class);
-        future = inner;
-    } while (future && drop_reference(future));
+    if (future_is_private(future_flags(future)))
+        return true;
+    /* Acquire and release: each holder's use comes before the last holder's destruction. */
+    tools_release(future);
+    bool is_last = future_is_private(
+        atomic_fetch_sub_explicit(&future->flags, FUTURE_REFERENCE, memory_order_acq_rel));
+    if (is_last)
+        tools_acquire(future);
+    return is_last;
+}
+
+/* Drops a result that nobody took, reports a failure that nobody read, and frees the future. */
+static inline void destroy(async_future *future)
+{
+    if (unlikely(future->function && future->function->result.drop))
+        drop_untaken(future);
+    failure *outcome = future_failure(future);
+    if (outcome) {
+        if (!(future_flags(future) & FUTURE_OBSERVED) && !outcome->expected)
+            report_error(&outcome->error);
+        failure_release(outcome);
+    }
+    for (future_block *block = future_blocks(future), *next; block; block = next) {
+        next = block_next(block);
+        record_free(block, block->size_class);
+    }
+    record_free(future, future->size_class);
 }
 
 void async_release(async_future *future)
 {
-    if (!future)
-        return;
-    tools_check(future);
-    if (drop_reference(future))
-        future_destroy(future);
-}
-
-/* ---- Failures ---- */
-
-enum { LONGEST_STRING = 64 };
-
-static void append_string(text_buffer *out, const char *text)
-{
-    text_printf(out, "\"");
-    size_t i = 0;
-    /* Past the limit, only the rest of a UTF-8 character. */
-    for (; text[i] && (i < LONGEST_STRING || (i < LONGEST_STRING + 3 && (text[i] & 0xC0) == 0x80));
-         i++) {
-        unsigned char byte = (unsigned char)text[i];
-        if (byte == '"' || byte == '\\')
-            text_printf(out, "\\%c", byte);
-        else if (byte < ' ' || byte == 0x7F)
-            text_printf(out, "\\%03o", byte);
-        else
-            text_printf(out, "%c", byte);
+    if (future)
+        tools_check(future);
+    /* A loop, because a chain of futures that follow each other can be as long as memory allows. */
+    for (async_future *inner; future && drop_reference(future); future = inner) {
+        inner = future->inner;
+        destroy(future);
     }
-    text_printf(out, "\"%s", text[i] ? "..." : "");
-}
-
-static void append_value(text_buffer *out, const async_abi_field *parameter, const char *frame)
-{
-    const char *bytes = frame + parameter->offset;
-    size_t size = parameter->size;
-    if (parameter->format == ASYNC_ABI_BOOL)
-        text_printf(out, "%s", scalar_unsigned(bytes, size) ? "true" : "false");
-    else if (parameter->format == ASYNC_ABI_SIGNED)
-        text_printf(out, "%" PRId64, scalar_signed(bytes, size));
-    else if (parameter->format == ASYNC_ABI_UNSIGNED)
-        text_printf(out, "%" PRIu64, scalar_unsigned(bytes, size));
-    else if (parameter->format == ASYNC_ABI_REAL)
-        text_printf(out, "%Lg", scalar_real(bytes, size));
-    else if (parameter->format < ASYNC_ABI_POINTER)
-        text_printf(out, "{...}");
-    else if (!scalar_load(bytes, size).pointer)
-        text_printf(out, "NULL");
-    else if (parameter->format == ASYNC_ABI_STRING)
-        append_string(out, scalar_load(bytes, size).pointer);
-    else
-        text_printf(out, "%p", (const void *)scalar_load(bytes, size).pointer);
-}
-
-const char *describe_arguments(async_future *call, argument_text *buffer)
-{
-    const async_abi_function *function = call->function;
-    text_buffer out = text_in_array(buffer->text, sizeof buffer->text);
-    for (size_t i = 0; i < function->parameter_count; i++) {
-        text_printf(&out, "%s%s=", i > 0 ? ", " : "", function->parameters[i].name);
-        append_value(&out, &function->parameters[i], call_frame(call));
-    }
-    if (out.status != ASYNC_OK)
-        memset(buffer->text + out.longest - 3, '.', 3);
-    return buffer->text;
-}
-
-failure *describe_failure(async_future *call, const char *executor, async_error error,
-                          bool expected)
-{
-    argument_text arguments;
-    error.function = call->function->name;
-    error.arguments = describe_arguments(call, &arguments);
-    error.executor = executor;
-    return failure_copy(&error, expected);
-}
-
-failure *describe_briefly(const async_future *future, async_status status, const char *message,
-                          bool expected)
-{
-    const char *function =
-        future->role == ROLE_CALL && future->function ? future->function->name : NULL;
-    return failure_copy(&(async_error){.status = status, .message = message, .function = function},
-                        expected);
 }

@@ -1,15 +1,17 @@
 /* A future, which for a call is also its record: this header, then its arguments, then copies.
  * A void call is a future whose only reference is its runner's.
  *
- * `state` holds the reference count and flags. Only a policy ever clears one, between attempts. The
- * outcome takes two steps:
+ * One thread at a time has the *runner's reference* to a call, and only that thread changes its
+ * `phase`. While a call waits in some list, the list has that reference, and whoever takes the call
+ * out under the list's lock gets it. Every call ends in call_finish(), in executor/finish.h.
  *
- *   pending -> SETTLED   whoever sets it first decides the outcome: the runner, a cancel, a
- *                        rejection, a deadline, or the future that this one follows
- *   SETTLED -> DONE      the same thread, once `failure` is stored
+ * Other threads only make requests, in `flags`. A cancel sets its flag and then reads the phase; a
+ * runner stores a waiting phase and then reads the flags. So one of them sees the other.
  *
- * Cancelling a running call only sets CANCELLED, because C cannot unwind the body. Whoever settles
- * it later finds the flag, and makes the outcome ASYNC_CANCELLED. */
+ * The outcome is apart from the phase, since a deadline can decide it while the body still runs:
+ *
+ *   pending -> SETTLED   whoever sets this first decides the outcome
+ *   SETTLED -> DONE      the same thread, once the outcome is stored */
 #ifndef ASYNCRT_FUTURE_FUTURE_H
 #define ASYNCRT_FUTURE_FUTURE_H
 
@@ -22,47 +24,83 @@
 #include <asyncrt_abi.h>
 #include <string.h>
 
+typedef enum {
+    PHASE_MOVING,  /* a thread is building it, or taking it from one phase to the next */
+    PHASE_PENDING, /* a stage, a combination or a promise waits for its input */
+    PHASE_HELD_FOR_DELAY,
+    PHASE_HELD_FOR_RETRY,
+    PHASE_HELD_FOR_SCHEDULE, /* a job between its runs, or a stored call that must run alone */
+    PHASE_HELD_FOR_KEY,
+    PHASE_HELD_FOR_LIMIT,
+    PHASE_QUEUED,
+    PHASE_RUNNING,
+    PHASE_FOLLOWING, /* it takes the outcome of `inner`, and passes cancels on to that */
+    PHASE_ENDED,
+    PHASE_DROPPED, /* by a fatal exit(): it never runs, and its future never ends */
+    PHASES
+} call_phase;
+
+static inline bool phase_is_held_for_time(call_phase phase)
+{
+    return phase >= PHASE_HELD_FOR_DELAY && phase <= PHASE_HELD_FOR_SCHEDULE;
+}
+
+static inline bool phase_is_held_at_gate(call_phase phase)
+{
+    return phase == PHASE_HELD_FOR_KEY || phase == PHASE_HELD_FOR_LIMIT;
+}
+
 enum {
+    /* The outcome. */
     FUTURE_SETTLED = 1 << 0,
     FUTURE_DONE = 1 << 1,
-    FUTURE_HAS_SLEEPER = 1 << 2, /* `watchers` may hold a sleeping thread */
-    FUTURE_CANCELLED = 1 << 3,   /* a cancel came before it was settled */
-    FUTURE_INTERRUPT = 1 << 4,   /* and asked the body to stop */
-    FUTURE_CLAIMED = 1 << 5,     /* not a call: the source of its outcome is chosen */
-    FUTURE_FOLLOWS = 1 << 6,     /* it takes the outcome of `inner`, and passes cancels on */
-    FUTURE_OBSERVED = 1 << 7,    /* somebody has read its failure */
-    FUTURE_TAKEN = 1 << 8,       /* a result with one owner has found that owner */
-    FUTURE_STALLED = 1 << 9,     /* its body waits for shutdown, which so cannot wait for it */
-    FUTURE_HAS_WORK = 1 << 10,   /* a watcher is more than a sleeping thread */
-    FUTURE_HAS_DEADLINE = 1 << 11,
-    FUTURE_HAS_POLICY = 1 << 12, /* its first block is a call_policy */
-    FUTURE_STARTED = 1 << 13, /* only if shared, with a policy: its body has begun, once at least */
-    FUTURE_TIMED_OUT = 1 << 14, /* the present attempt has been asked to stop */
+    FUTURE_FAILED = 1 << 2,
+    FUTURE_OBSERVED = 1 << 3,  /* somebody has read its failure */
+    FUTURE_ONE_OWNER = 1 << 4, /* its result has come through a function with @drop */
+    FUTURE_TAKEN = 1 << 5,     /* such a result has found its owner */
+
+    /* Requests to its runner. */
+    FUTURE_CANCELLED = 1 << 6,
+    FUTURE_INTERRUPT = 1 << 7,
+    FUTURE_TIMED_OUT = 1 << 8, /* the present attempt is to stop */
+    FUTURE_STARTED = 1 << 9,   /* with a policy: a request to withdraw it would come too late */
+
+    /* Who else is there. */
+    FUTURE_HAS_SLEEPER = 1 << 10, /* among its watchers */
+    FUTURE_HAS_HELPER = 1 << 11,  /* a sleeper who wants to know when its phase changes */
+    FUTURE_HAS_WORK = 1 << 12,    /* a watcher that is no sleeper */
+    FUTURE_HAS_DEADLINE = 1 << 13,
+    FUTURE_EXPLORED = 1 << 14, /* a waiter has its blockers in view: see call/wait.c */
     FUTURE_REFERENCE = 1 << 15,
+
     FUTURE_WATCHED = FUTURE_HAS_SLEEPER | FUTURE_HAS_WORK,
+    FUTURE_CALLED_OFF = FUTURE_CANCELLED | FUTURE_SETTLED,
 };
 
 typedef enum {
-    ROLE_CALL,      /* an executor ends it */
-    ROLE_VALUE,     /* born done */
-    ROLE_PROMISE,   /* the program ends it */
-    ROLE_DEPENDENT, /* other futures end it; a stage becomes a call once it is CLAIMED */
+    ROLE_CALL,
+    ROLE_STAGE, /* a call that is pending until its source has ended */
+    ROLE_VALUE, /* born done */
+    ROLE_PROMISE,
+    ROLE_ALL,
+    ROLE_ANY,
 } future_role;
 
-/** Where a call is queued. Each later value names a worker's deque. */
-enum { QUEUED_NOWHERE, QUEUED_IN_SHARED, QUEUED_IN_FIRST_DEQUE };
+/** What a full executor does with a call. */
+typedef enum {
+    ADMIT_BY_POLICY,
+    ADMIT_WITHOUT_WAITING, /* the same, but it goes over the limit where a caller would wait */
+    ADMIT_ALWAYS,          /* it was accepted before, so no policy may drop or store it */
+} admission_rule;
 
-typedef union {
-    async_future **slot; /* in the shared queue */
-    size_t position;     /* in a deque */
-} queue_place;
+typedef enum { ARGUMENTS_NONE, ARGUMENTS_UNUSED, ARGUMENTS_USED } arguments_state;
 
 typedef union {
     struct future_block *block;
     const void *origin; /* ends the chain: the address from which the call was made, or NULL */
 } block_link;
 
-/** More memory that a call owns: copies that did not fit its record, or its decorator's value. */
+/** More memory that a call owns: copies that did not fit its record, its decoration, its policy. */
 typedef struct future_block {
     block_link next;
     __extension__ uint64_t size_class : 8;
@@ -71,76 +109,82 @@ typedef struct future_block {
     _Alignas(RECORD_ALIGN) char bytes[];
 } future_block;
 
+/** Tells the runs of bodies apart. 0 is code outside any. */
+typedef uint32_t body_id;
+
+enum { PAYLOAD_ALIGN = 8 };
+
 struct async_future {
-    _Alignas(RECORD_ALIGN) atomic_ulong state;
-    record_class size_class;
-    __extension__ uint8_t role : 2; /* these three are constant, so any thread may read them */
-    bool is_awaited : 1;            /* the first thing that its caller does with it is to wait */
-    bool is_race : 1;               /* it may end without `inner` */
-    atomic_uchar generation;        /* of the process that made it: see future_disown() */
-    atomic_uchar queued;            /* changes under its queue's locks */
-    bool has_result;                /* the body ran */
-    bool decorated : 1;             /* a block holds what the decorator captured */
-    bool essential : 1;             /* no policy may drop it, and it never waits for capacity */
-    bool never_waits : 1;           /* in place of waiting for capacity, it goes over the limit */
-    bool is_weighed : 1;            /* it counts against its executor's `queue_bytes` */
+    _Alignas(PAYLOAD_ALIGN) atomic_ulong flags; /* and the count of references, above them */
+    atomic_uchar phase;
+    atomic_uchar generation; /* of the process that made it: see future_disown() */
+
+    /* Constant once another thread knows it. */
+    __extension__ uint8_t role : 3;
+    bool is_awaited : 1; /* the first thing that its caller does with it is to wait */
     bool has_blocks : 1;
-    uint16_t retries; /* attempts before this one */
+    bool has_policy : 1; /* in its first block */
+    bool decorated : 1;  /* the first block that is no policy holds what the decorator captured */
+    record_class size_class;
+
+    /* The runner's: what the call has, and must give back as it ends. */
+    __extension__ uint8_t arguments : 2;
+    __extension__ uint8_t admission : 2;
+    bool has_place : 1;    /* in its executor: see executor/room.h */
+    bool is_weighed : 1;   /* it counts against `queue_bytes` */
+    bool is_uncounted : 1; /* it is among the submitted calls, and not yet among their outcomes */
+    bool has_result : 1;
+
+    atomic_ushort lane; /* while it is queued: 0 for the shared queue, or a deque's number */
+    union {
+        atomic_uint position; /* while it is queued */
+        atomic_uint body;     /* while it runs: a body_id */
+    };
+    body_id maker;
 
     const async_abi_function *function; /* NULL unless it is a call or a stage */
     async_executor *executor;           /* may dangle once the call has ended */
-    union {
-        queue_place place; /* while `queued`; but see queue_place_of() */
-        failure *failure;  /* once DONE; NULL is success */
+    union {                             /* once DONE */
+        failure *failure;               /* if FAILED */
+        async_future *holder;           /* else the last of its chain of `inner`s, or NULL */
     };
-    async_future *inner; /* what it waits for, then what holds its value; under watch_lock() */
+    async_future *inner; /* a reference to where its outcome comes from; under watch_lock() */
     list watchers;       /* under watch_lock() */
     block_link blocks;
 };
 
+/* ---- Policies ---- */
+
 typedef struct call_policy call_policy;
 typedef struct agenda agenda;
 
-/** What a policy does with its call. Each step has the runner's reference, and passes it on by
- * exactly one of policy_admit(), policy_hold() and policy_finish(), in call/policy.h. */
+/** What a policy does with its call. All but `ended` may be NULL. */
 typedef struct {
-    /* The call has run or been refused, with `outcome`, which this takes over. */
-    void (*ended)(call_policy *self, failure *outcome, agenda *later);
-    /* Asked just before the body starts. Returns the failure to refuse the call with, or NULL. May
-     * be NULL. */
+    /* The body is about to start. Returns the failure to refuse the call with, or NULL. */
     failure *(*starting)(call_policy *self);
-    /* Its hold is over or called off. NULL if it is never held. */
+    /* The call has run or been refused. Takes over `outcome` and the runner's reference, and either
+     * finishes the call or holds it for another run. */
+    void (*ended)(call_policy *self, failure *outcome, agenda *later);
+    /* Its hold for a time is over or called off. Takes over the runner's reference. */
     void (*resume)(call_policy *self);
-    /* For a call that `needs_screening`, under the lock of its queue's head. Returns true to leave
-     * it there, or has taken it with executor_set_aside(). May be NULL. */
-    bool (*screen)(call_policy *self, bool may_allocate);
+    /* For any thread: if the call is held, ends that at once, and returns true. */
+    bool (*end_hold)(call_policy *self);
+    /* The call will not end before shutdown has, so it must let the calls behind it pass. */
+    void (*excuse)(call_policy *self, agenda *later);
 } policy_steps;
-
-typedef enum {
-    HELD_UNCOUNTED,
-    HELD_FOR_DELAY,
-    HELD_FOR_RETRY,
-    HELD_FOR_KEY,
-    HELD_FOR_LIMIT,
-    HOLD_REASONS
-} hold_reason;
 
 /** The state of a call that need not end when it has run. It starts that of the policy itself. */
 struct call_policy {
     const policy_steps *steps;
     async_future *call;
-    struct call_key *key; /* of @serial, or NULL; here, so that the queue can prefetch it */
-    queue_place place;
-    bool keeps_arguments; /* the policy lets go of them, since they serve several attempts */
-    bool is_gated;        /* this starts a gated_call */
-    bool has_run;         /* since it was last admitted */
-    bool is_due;          /* it has been resumed by the timer */
-    bool follows_wall_clock;
-    uint8_t reason; /* a hold_reason, for its next or present wait for a time */
+    list_node node;   /* in the list in which it is held */
+    uint16_t retries; /* attempts before this one */
     uint8_t generation;
-    atomic_bool needs_screening; /* see executor/queue.h */
-    list_node held;              /* these two are under the lock of call/policy.c */
-    struct timed_action *release;
+    bool may_run_again; /* so it keeps its arguments until it ends */
+    bool needs_permits; /* see call/gate.h */
+    bool has_run;       /* since it was last admitted */
+    bool follows_wall_clock;
+    struct timed_action *release; /* of a hold for a time, under its executor's lock */
 };
 
 /* A century, or what a long holds. Stores add it to a date. */
@@ -154,6 +198,15 @@ static inline bool function_retries(const async_abi_function *function)
 /** Counts forks, so that a child can tell its parent's futures. */
 extern uint8_t future_generation;
 
+/** Returns NULL for a plain call, and in a forked child for a call of its parent's. */
+static inline call_policy *call_policy_of(const async_future *call)
+{
+    call_policy *policy = unlikely(call->has_policy) ? (void *)call->blocks.block->bytes : NULL;
+    return policy && policy->generation == future_generation ? policy : NULL;
+}
+
+/* ---- The record ---- */
+
 /** Returns a pending future with one reference and `*payload` bytes behind it, or NULL.
  * Raises `*payload` to what there is room for. */
 static inline async_future *future_new(future_role role, size_t *payload)
@@ -164,10 +217,12 @@ static inline async_future *future_new(future_role role, size_t *payload)
     if (unlikely(!future))
         return NULL;
     *payload = size - sizeof *future;
-    *future = (async_future){.state = FUTURE_REFERENCE,
+    *future = (async_future){.flags = FUTURE_REFERENCE,
+                             .phase = role == ROLE_CALL ? PHASE_MOVING : PHASE_PENDING,
+                             .generation = future_generation,
+                             .role = role & 7U,
                              .size_class = size_class,
-                             .role = role & 3U,
-                             .generation = future_generation};
+                             .arguments = role == ROLE_CALL ? ARGUMENTS_UNUSED : ARGUMENTS_NONE};
     return future;
 }
 
@@ -180,8 +235,11 @@ static inline void *call_frame(async_future *call)
 {
     char *payload = future_payload(call);
     size_t align = call->function->frame_align;
-    return unlikely(align > RECORD_ALIGN) ? payload + padding_to(payload, align) : payload;
+    return unlikely(align > PAYLOAD_ALIGN) ? payload + padding_to(payload, align) : payload;
 }
+
+/** Returns `*size` more bytes that the future owns, or NULL. Raises `*size` to what there is. */
+void *future_add_block(async_future *future, size_t *size);
 
 /** These two step through its blocks, the newest first, to NULL. */
 static inline future_block *future_blocks(const async_future *future)
@@ -202,113 +260,75 @@ static inline const void **call_origin(async_future *call)
     return &link->origin;
 }
 
-/** Acquire: once DONE shows, so do the result and `failure`. Pairs with the setting of DONE. */
-static inline unsigned long future_state(const async_future *future)
+/* ---- The phase and the flags ---- */
+
+static inline call_phase call_phase_of(const async_future *call)
 {
-    unsigned long state = atomic_load_explicit(&future->state, memory_order_acquire);
+    return (call_phase)atomic_load(&call->phase);
+}
+
+/** For its runner, and a phase in which no request needs an answer. See call_enter() for others. */
+static inline void call_set_phase(async_future *call, call_phase phase)
+{
+    atomic_store_explicit(&call->phase, (unsigned char)phase, memory_order_release);
+}
+
+/** Once DONE shows, so does the outcome. Pairs with the setting of DONE. */
+static inline unsigned long future_flags(const async_future *future)
+{
+    unsigned long flags = atomic_load(&future->flags);
     tools_acquire(future);
-    return state;
+    return flags;
 }
 
-/** Returns NULL for a plain call. */
-static inline call_policy *call_policy_of(const async_future *call)
-{
-    /* Acquire: a call that only retries gets its policy when it first fails. */
-    return unlikely(future_state(call) & FUTURE_HAS_POLICY)
-               ? (call_policy *)(void *)call->blocks.block->bytes
-               : NULL;
-}
-
-/** Takes NULL too. */
-static inline bool policy_needs_screening(const call_policy *policy)
-{
-    return unlikely(policy) && atomic_load_explicit(&policy->needs_screening, memory_order_acquire);
-}
-
-static inline bool call_needs_screening(const async_future *call)
-{
-    return policy_needs_screening(call_policy_of(call));
-}
-
-/** Sets flags, and returns the state before. */
+/** Sets flags, and returns them all as they were before. */
 static inline unsigned long future_mark(async_future *future, unsigned long flags)
 {
     tools_release(future);
-    unsigned long before = atomic_fetch_or_explicit(&future->state, flags, memory_order_acq_rel);
+    unsigned long before = atomic_fetch_or(&future->flags, flags);
     tools_acquire(future);
     return before;
 }
 
-/** The same, and takes that many references in the same step. */
-static inline unsigned long future_mark_and_retain(async_future *future, unsigned long flags,
-                                                   unsigned long references)
+static inline unsigned long future_unmark(async_future *future, unsigned long flags)
 {
-    unsigned long before = future_state(future);
-    tools_release(future);
-    while (!atomic_compare_exchange_weak(&future->state, &before,
-                                         (before | flags) + references * FUTURE_REFERENCE))
-        continue;
-    tools_acquire(future);
-    return before;
+    return atomic_fetch_and(&future->flags, ~flags);
 }
 
-/** Returns whether the caller's reference is the only one, so that nobody else can look. */
-static inline bool future_is_private(unsigned long state)
+/** Returns whether the caller's reference is the only one. */
+static inline bool future_is_private(unsigned long flags)
 {
-    return state < 2UL * FUTURE_REFERENCE;
+    return flags < 2UL * FUTURE_REFERENCE;
 }
 
-/** For its runner: returns whether the program has the call's future, or may get it by a merge. */
-static inline bool call_is_shared(const async_future *call, unsigned long state)
+/** Returns whether a cancel or a deadline wants no more of the call. */
+static inline bool call_is_called_off(const async_future *call)
 {
-    const async_abi_policies *policies = call->function->policies;
-    return !future_is_private(state) || (policies && policies->unique_key);
+    return future_flags(call) & FUTURE_CALLED_OFF;
 }
 
-/** Returns `*size` more bytes that the future owns, or NULL. Raises `*size` to what there is. */
-void *future_add_block(async_future *future, size_t *size);
-
-void future_destroy_slowly(async_future *future);
-
-/** Reports its failure if nobody read it, and frees it. No reference may be left. */
-static inline void future_destroy(async_future *future)
+/** Returns NULL unless it has ended without success. */
+static inline failure *future_failure(const async_future *future)
 {
-    if (unlikely(future->inner || future->failure || future->has_blocks ||
-                 (future->function && future->function->result.drop)))
-        future_destroy_slowly(future);
-    else
-        record_free(future, future->size_class);
+    return unlikely(future_flags(future) & FUTURE_FAILED) ? future->failure : NULL;
 }
 
-/** Returns a reference to a shared future that has failed with ASYNC_NO_MEMORY. */
-async_future *future_shared_no_memory(void);
+/** For a future that has succeeded: returns the one in which its result lies. */
+static inline async_future *future_holder(async_future *future)
+{
+    return future->holder ? future->holder : future;
+}
 
-/** The same for the program. As nobody can tell whether it reads that future, this reports at once
- * that `function` had no memory. */
-async_future *future_out_of_memory(const char *function);
+static inline bool future_has_one_owner(const async_future *future)
+{
+    return (future->function && future->function->result.drop) ||
+           (future_flags(future) & FUTURE_ONE_OWNER);
+}
 
-/* ---- Results. One lies in its call's frame, or at the end of a chain of `inner`s. ---- */
-
-async_status value_read_slowly(async_future *future, void *out, size_t size, async_value_kind kind);
+/* ---- Results ---- */
 
 /** Copies out the result of a future that has succeeded. */
-static inline async_status value_read(async_future *future, void *out, size_t size,
-                                      async_value_kind kind)
-{
-    const async_abi_function *function = future->function;
-    if (unlikely(!function || function->returns_future || function->result.drop || future->inner ||
-                 !future->has_result || function->result.size != size ||
-                 function->result.kind != kind))
-        return value_read_slowly(future, out, size, kind);
-    const char *value = (char *)call_frame(future) + function->result.offset;
-    if (size == sizeof(uint64_t)) /* known sizes need no call */
-        memcpy(out, value, sizeof(uint64_t));
-    else if (size == sizeof(uint32_t))
-        memcpy(out, value, sizeof(uint32_t));
-    else
-        memcpy(out, value, size);
-    return ASYNC_OK;
-}
+async_status value_read(async_future *future, void *out, size_t size, async_value_kind kind);
 
 /** For a call that will run again: frees the result of the attempt that has failed. */
 void value_forget(async_future *call);
@@ -327,22 +347,11 @@ static inline async_future *value_reserve(const async_abi_function *function)
 /** Returns a new future that has failed with `outcome`, which it takes over. */
 async_future *value_failed(failure *outcome);
 
-/* ---- Failures ---- */
+/** Returns a reference to a shared future that has failed with ASYNC_NO_MEMORY. */
+async_future *future_shared_no_memory(void);
 
-typedef struct {
-    char text[512];
-} argument_text;
-
-/** Writes a call's arguments as `to="a@example.org", id=7`, cut short if they are long.
- * The call must not be running on another thread. */
-const char *describe_arguments(async_future *call, argument_text *buffer);
-
-/** Returns `error` with the call's function and arguments, and the executor's name or NULL. */
-failure *describe_failure(async_future *call, const char *executor, async_error error,
-                          bool expected);
-
-/** Names only the function, if there is one, so it is safe while the body runs. */
-failure *describe_briefly(const async_future *future, async_status status, const char *message,
-                          bool expected);
+/** The same for the program. As nobody can tell whether it reads that future, this reports at once
+ * that `function` had no memory. */
+async_future *future_out_of_memory(const char *function);
 
 #endif

@@ -13,26 +13,15 @@
 
 typedef struct scope {
     struct scope *outer;
-    async_future *call;          /* NULL in a callback, hook or handler */
-    async_future *stage;         /* one that is being started, and may run inside this scope */
-    struct agenda *later;        /* for that one's watchers, so that a chain needs no deep stack */
+    async_future *call;          /* NULL in a hook, a handler or a listener */
     const char *executor;        /* its name, or NULL */
     const atomic_bool *stopping; /* the executor's request to all its tasks, or NULL */
     failure *failure;            /* from async_fail() */
     failure *caught;             /* lent out by async_catch() */
     bool saw_interrupt;
-    bool keeps_stage; /* else that may be gone, so only compare it */
 } scope;
 
 extern THREAD_LOCAL scope *current_scope;
-
-/** Returns whether `call` is running in that scope, which may be NULL, or in one around it. */
-static inline bool scope_is_within(const scope *inner, const async_future *call)
-{
-    while (inner && inner->call != call)
-        inner = inner->outer;
-    return inner != NULL;
-}
 
 static inline void scope_enter(scope *entered)
 {

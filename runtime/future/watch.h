@@ -1,20 +1,13 @@
-/* Who is told when a future ends, and the ending itself.
+/* A future's outcome, and who is told of it.
  *
- * Ending one future can end others, which can end more. So that a long chain needs no deep stack,
- * watchers are not called where their future ends: they join an agenda, which the outermost
- * caller works through. */
+ * Ending one future can end others, which can end more. So watchers are not called where their
+ * future ends: they join an agenda, which is worked through once the thread holds no lock. Past a
+ * small depth an agenda is left to the one around it, so that a long chain needs no deep stack. */
 #ifndef ASYNCRT_FUTURE_WATCH_H
 #define ASYNCRT_FUTURE_WATCH_H
 
 #include "future/future.h"
 #include "os/lock.h"
-
-struct agenda {
-    list watchers;
-    struct agenda *outer;
-    int depth;
-    bool has_deferred;
-};
 
 /** Either a sleeping thread, which has `sleeper`, or work to do, which has `fire`. */
 typedef struct watcher {
@@ -22,7 +15,57 @@ typedef struct watcher {
     bool waiting; /* it is among its future's watchers; under watch_lock() */
     latch *sleeper;
     void (*fire)(struct watcher *self, agenda *later);
+    async_future *runs; /* the call that firing will run on that same thread, or NULL */
 } watcher;
+
+/* ---- Agendas ---- */
+
+/** The runtime's own steps come first, so that no callback that blocks can hold them up. */
+struct agenda {
+    list steps, calls; /* of watchers; the second has those that run a call */
+    struct agenda *outer;
+    int depth;
+    bool has_deferred; /* it has been left what would have run at once, but for the depth */
+};
+
+/** The innermost that this thread has begun. */
+extern THREAD_LOCAL agenda *current_agenda;
+
+static inline void agenda_begin(agenda *later)
+{
+    *later =
+        (agenda){.outer = current_agenda, .depth = current_agenda ? current_agenda->depth + 1 : 0};
+    current_agenda = later;
+}
+
+static inline void agenda_add(agenda *later, watcher *added)
+{
+    list_append(added->runs ? &later->calls : &later->steps, &added->node);
+}
+
+/** Moves all that `from` has to `later`. */
+void agenda_take_over(agenda *later, agenda *from);
+
+void agenda_work_through(agenda *later);
+
+/** Fires its watchers, and those that they add. */
+static inline void agenda_end(agenda *later)
+{
+    if (unlikely(later->steps.first || later->calls.first))
+        agenda_work_through(later);
+    current_agenda = later->outer;
+}
+
+/** For a thread that is about to wait: fires all that it has put off, but for other calls. */
+void agendas_catch_up(void);
+
+/** Fires the watcher that runs `call`, and returns true, if one of this thread's agendas has it. */
+bool agendas_run(const async_future *call);
+
+/** Fires everything, for a thread that may not return to its agendas. */
+void agendas_finish(void);
+
+/* ---- Watching ---- */
 
 /** The lock for a future's `watchers` and `inner`. Futures share them: never hold two. */
 lock *watch_lock(const async_future *future);
@@ -33,10 +76,8 @@ bool watch_add(async_future *future, watcher *added);
 /** Adds a watcher, or puts it on the agenda if the future is done. */
 void watch_add_or_fire(async_future *future, watcher *added, agenda *later);
 
-/** Adds a watcher, which gets a reference, or fires it now if the future is done. Deep within other
- * watchers, it is deferred until the present one returns, so that a loop of them needs no deep
- * stack. */
-void watch_add_now(async_future *future, watcher *added);
+/** Adds a watcher, or fires it now if the future is done. */
+void watch_add_or_fire_now(async_future *future, watcher *added);
 
 /** Returns true if the watcher was still waiting, and so will not fire. If it was not, `future`
  * may already be freed. */
@@ -45,36 +86,62 @@ bool watch_remove(async_future *future, watcher *removed);
 /** Wakes the future's sleepers so that they look at it again. */
 void watch_nudge(async_future *future);
 
-/** Has `later` fire a watcher that watches nothing; for NULL, fires it now. Deep within other
- * watchers, it is deferred as above. */
-void agenda_add(agenda *later, watcher *added);
+/** Moves a call to a phase in which it waits, under the lock of where it will wait. Returns false,
+ * and leaves it moving, if it has been called off. */
+static inline bool call_enter(async_future *call, call_phase phase)
+{
+    if (likely(call->role == ROLE_CALL && !call->has_policy)) { /* no other thread knows it yet */
+        call_set_phase(call, phase);
+        return true;
+    }
+    atomic_store(&call->phase, (unsigned char)phase);
+    unsigned long flags = future_flags(call);
+    if (flags & FUTURE_CALLED_OFF)
+        call_set_phase(call, PHASE_MOVING);
+    else if (flags & FUTURE_HAS_HELPER)
+        watch_nudge(call);
+    return !(flags & FUTURE_CALLED_OFF);
+}
 
-/** May come before agenda_run(), for when the program's code can run in between, and exit. */
-void agenda_begin(agenda *later);
+/* ---- The outcome ---- */
 
-void agenda_run(agenda *later);
-
-/** Fires what has been deferred, for a thread that is about to wait. */
-void agenda_run_deferred(void);
-
-/** Fires what is left on the agendas that this thread has begun, and may not return to. */
-void agenda_finish_all(void);
-
-/** The same, for a thread that certainly will not. */
-void agenda_abandon_all(void);
-
-/** Ends the future with `outcome`, which it takes over; NULL is success.
- * Returns false if its outcome was decided before. */
+/** Ends the future with `outcome`, which it takes over. NULL is success, with the result of `inner`
+ * if it has one. Returns false if its outcome was decided before. */
 bool future_settle(async_future *future, failure *outcome, agenda *later);
 
-/** As future_settle(), and fires its watchers now. */
-bool future_settle_now(async_future *future, failure *outcome);
+/** The same, and drops a reference. */
+static inline void future_settle_and_release(async_future *future, failure *outcome, agenda *later)
+{
+    /* A plain success that nobody watches has nothing to store, and takes one step at most. */
+    unsigned long flags = future_flags(future);
+    while (likely(!outcome && !future->inner && !(flags & (FUTURE_CALLED_OFF | FUTURE_WATCHED)))) {
+        if (future_is_private(flags)) {
+            tools_acquire(future);
+            async_release(future);
+            return;
+        }
+        tools_release(future);
+        unsigned long done = (flags | FUTURE_SETTLED | FUTURE_DONE) - FUTURE_REFERENCE;
+        if (atomic_compare_exchange_weak(&future->flags, &flags, done))
+            return;
+    }
+    future_settle(future, outcome, later);
+    async_release(future);
+}
+
+/** Releases `outcome`, and returns that of a future which has been cancelled. */
+failure *outcome_as_cancelled(const async_future *future, failure *outcome);
+
+/** Returns what a future that depends on `source`, which is done, inherits from it; or NULL. */
+failure *outcome_inherited_from(const async_future *source);
 
 /** Replaces `inner`, taking over that reference. */
 void future_set_inner(async_future *future, async_future *inner);
 
 /** Returns a reference to `inner`, or NULL. */
 async_future *future_get_inner(async_future *future);
+
+/* ---- Forks ---- */
 
 /** Ends a future that was pending when this process was forked, since what would have ended it
  * stayed in the parent. Its watchers are the parent's too, and are forgotten. */
@@ -86,59 +153,6 @@ static inline bool future_is_inherited(const async_future *future)
                     future_generation);
 }
 
-/** Gives `outcome` and the runner's reference to the call's policy. Without one, settles the future
- * and drops that reference. Returns false if the outcome has gone to nobody. */
-bool future_conclude(async_future *future, failure *outcome, agenda *later);
-
-/** Ends a call that has succeeded in one step, and returns true, if nobody watches it. */
-static inline bool call_end_unwatched(async_future *call)
-{
-    unsigned long state = future_state(call);
-    while (likely(
-        !(state & (FUTURE_SETTLED | FUTURE_WATCHED | FUTURE_CANCELLED | FUTURE_HAS_POLICY)))) {
-        if (future_is_private(state)) {
-            tools_acquire(call);
-            future_destroy(call);
-            return true;
-        }
-        tools_release(call);
-        /* Release: publishes the result. Pairs with the acquire in future_state(). */
-        if (atomic_compare_exchange_weak_explicit(
-                &call->state, &state, (state | FUTURE_SETTLED | FUTURE_DONE) - FUTURE_REFERENCE,
-                memory_order_acq_rel, memory_order_acquire))
-            return true;
-    }
-    return false;
-}
-
-/** As future_conclude(). */
-static inline void call_end(async_future *call, failure *outcome)
-{
-    if (likely(!outcome && call_end_unwatched(call)))
-        return;
-    agenda later = {0};
-    agenda_begin(&later);
-    future_conclude(call, outcome, &later);
-    agenda_run(&later);
-}
-
 void watch_fork(fork_stage stage);
-
-/* ---- Following: taking an outcome from another future, with no thread in between ---- */
-
-/** An inner future that the caller must cancel: the outer one was cancelled before there was an
- * inner one to pass that to, or had no memory to follow it. */
-typedef struct {
-    async_future *inner; /* a reference, or NULL */
-    bool interrupt;
-} missed_cancel;
-
-/** Has `outer` end as `inner` does, taking over one reference to each. NULL is success.
- * `executor` is the name for a failure to carry, or NULL. */
-missed_cancel future_follow(async_future *outer, async_future *inner, const char *executor,
-                            agenda *later);
-
-/** Ends `dependent` with the failure of `source`, which is done, or with success. */
-void future_inherit(async_future *dependent, async_future *source, agenda *later);
 
 #endif

@@ -1,12 +1,11 @@
 /* The runtime's ties to the process: loading, starting, fork and exit. */
 #include "base/timer.h"
-#include "call/attempts.h"
 #include "call/deadlock.h"
 #include "call/gate.h"
+#include "call/merge.h"
 #include "call/rules.h"
 #include "config/environment.h"
 #include "event/event.h"
-#include "executor/capacity.h"
 #include "executor/declared.h"
 #include "executor/run.h"
 #include "executor/worker.h"
@@ -14,9 +13,11 @@
 #include "future/report.h"
 #include "future/watch.h"
 #include "lifecycle/shutdown.h"
+#include "lifecycle/signals.h"
 #include "lifecycle/test_mode.h"
 #include "observe/timings.h"
 #include "observe/trace.h"
+#include "os/exit.h"
 #include "os/thread.h"
 #include "os/wall_clock.h"
 #include "schedule/job.h"
@@ -36,12 +37,12 @@
 
 /* In lock order: a module's lock may be held while a later one's is taken. */
 static void (*const modules[])(fork_stage) = {
-    backlog_fork,  join_fork,     poller_fork,     leases_fork,     group_commit_fork,
-    catalog_fork,  shutdown_fork, wall_clock_fork, scheduler_fork,  policies_fork,
-    attempts_fork, rules_fork,    events_fork,     declared_fork,   environment_fork,
-    gates_fork,    registry_fork, contexts_fork,   dependency_fork, report_fork,
-    body_fork,     timings_fork,  watch_fork,      records_fork,    timer_fork,
-    thread_fork,
+    backlog_fork, join_fork,     poller_fork,     leases_fork,    group_commit_fork,
+    catalog_fork, shutdown_fork, wall_clock_fork, scheduler_fork, waiters_fork,
+    merges_fork,  rules_fork,    events_fork,     declared_fork,  environment_fork,
+    lines_fork,   limits_fork,   registry_fork,   contexts_fork,  report_fork,
+    body_fork,    timings_fork,  watch_fork,      records_fork,   timer_fork,
+    signals_fork, thread_fork,
 };
 
 static void tell_modules(fork_stage stage)
@@ -108,7 +109,7 @@ static void watch_main_thread(void)
         return;
     if (pthread_key_create(&key, on_main_thread_end) == 0)
         pthread_setspecific(key, &key);
-    thread_before_exit_handlers(shutdown_before_handlers);
+    exit_before_handlers(shutdown_before_handlers);
 }
 
 /* ---- Loading and unloading ---- */
@@ -122,12 +123,8 @@ ASYNC_ABI_CONSTRUCTOR static void join_process(void)
                                     .store = enqueue_overflow,
                                     .store_durable = enqueue_durable,
                                     .has_store_locked = join_locks_out_others,
-                                    .end_hold = gate_end_hold,
-                                    .end_holds = gates_end_holds,
-                                    .stall = gate_stall,
-                                    .begin_retrying = attempts_begin_retrying,
-                                    .check_result = deadlock_check_result,
-                                    .timer = timings_timer};
+                                    .start_search = deadlock_start_search,
+                                    .timer = &timings_timer};
 }
 
 /* Not an exit handler: that is registered at first use, which such a program may never reach. */

@@ -2,19 +2,20 @@
 
 #include "base/records.h"
 #include "base/timer.h"
-#include "call/policy.h"
+#include "call/close.h"
 #include "call/rules.h"
 #include "executor/context.h"
 #include "executor/declared.h"
-#include "executor/drain.h"
 #include "executor/loop.h"
 #include "executor/worker.h"
 #include "future/report.h"
 #include "observe/trace.h"
+#include "os/exit.h"
 #include "os/wall_clock.h"
 #include "store/poller.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -32,8 +33,8 @@ static struct {
     const void *owner; /* the thread that is shutting down */
     bool finished;
     hook *hooks;
-    const void *exiting_task; /* the first thread to call exit() from a task */
-    bool exit_is_handled;
+    const void *exiting; /* the thread whose exit status counts, unless any will do */
+    atomic_bool exit_is_handled;
     atomic_bool is_registered;
     atomic_bool has_warned;
 } shutdown;
@@ -101,13 +102,23 @@ static bool take_turn(bool may_wait)
     }
 }
 
-static async_status shut_down_in_turn(void)
+/* For a thread that shuts down, or waits until another has. The search for deadlocks then excuses
+ * the tasks that wait for this one's calls, too. */
+static void step_aside(waiter *self)
+{
+    *self = (waiter){.kind = WAIT_FOR_SHUTDOWN, .is_task = current_scope != NULL};
+    worker_excuse_this_thread();
+    if (self->is_task)
+        waiter_list(self);
+}
+
+static async_status shut_down_in_turn(waiter *self)
 {
     depth++;
     wall_clock_unwatch();
     poller_stop_claiming(); /* first, or a retry that is stored next would run at once */
-    policies_stop();
-    async_status status = drain_and_close(NULL);
+    async_status status = executors_close(NULL);
+    waiter_unlist(self);
     poller_stop(status != ASYNC_OK);
     if (status == ASYNC_OK)
         run_hooks();
@@ -115,6 +126,7 @@ static async_status shut_down_in_turn(void)
     declared_check_environment();
     trace_flush();
     records_stop_trimming();
+    waiters_rest();
     timer_stop_if_idle();
     if (--depth == 0) {
         lock_acquire(&shutdown.lock);
@@ -130,41 +142,81 @@ async_status async_shutdown(void)
     /* A task does not wait for another thread's shutdown, which is waiting for the task. */
     if (depth > 0 || !take_turn(!current_context))
         return ASYNC_OK;
-    worker_excuse_this_thread();
-    return shut_down_in_turn();
+    waiter self;
+    step_aside(&self);
+    async_status status = shut_down_in_turn(&self);
+    return halt.is_on ? ASYNC_CANCELLED : status;
 }
 
 /* ---- Exit ---- */
 
+/* Returns true if a signal handler has called exit() in the middle of the runtime's own code. Only
+ * the program's code has a scope. */
+static bool refuses_to_shut_down(void)
+{
+    static const char message[] = "asyncrt: a signal handler called exit() in the middle of a "
+                                  "call, so queued calls are not finished\n";
+    latch_wake(latch_last_opened);
+    if (locks_in_use == 0 && !(current_agenda && !current_scope && !room_is_awaited))
+        return false;
+    if (!atomic_exchange(&shutdown.has_warned, true) &&
+        write(STDERR_FILENO, message, sizeof message - 1) < 0)
+        errno = 0;
+    return true;
+}
+
+/* Halts the work if this exit() is fatal. Returns whether another thread's exit status counts. */
+static bool note_exit(exit_kind kind)
+{
+    bool is_task = current_context != NULL;
+    bool is_in_handler = exit_is_in_signal_handler();
+    bool is_fatal = is_task ? kind != EXIT_SUCCEEDS : is_in_handler && kind == EXIT_FAILS;
+    if (is_in_handler)
+        executors_note_interruption();
+    lock_acquire(&shutdown.lock);
+    bool halts = is_fatal && !halt.is_on;
+    if (halts || (is_task && !shutdown.exiting))
+        shutdown.exiting = &depth;
+    if (halts)
+        executors_halt(is_task && !is_in_handler ? current_body : 0);
+    else if (is_fatal && current_body == halt.spared) /* so those calls fail too */
+        halt.spared = 0;
+    bool gives_way = shutdown.exiting && shutdown.exiting != &depth;
+    lock_release(&shutdown.lock);
+    return gives_way;
+}
+
+static void report_dropped(void)
+{
+    size_t count = atomic_exchange(&halt.dropped, 0);
+    if (count > 0)
+        fprintf(stderr, "asyncrt: exit() has stopped the work, and %zu call%s did not run\n", count,
+                count == 1 ? "" : "s");
+}
+
 /* A task may call exit() while main returns. The C library gives each handler to one of them and
  * lets the other end the process, so this one keeps itself registered until the drain is over. */
-static void handle_exit(void)
+static void handle_exit(exit_kind kind)
 {
-    latch_wake(latch_last_opened);
-    if (locks_in_use > 0) {
-        static const char message[] = "asyncrt: a signal handler called exit() in the middle of a "
-                                      "call, so queued calls are not finished\n";
-        if (!atomic_exchange(&shutdown.has_warned, true) &&
-            write(STDERR_FILENO, message, sizeof message - 1) < 0)
-            errno = 0;
+    if (refuses_to_shut_down())
         return;
-    }
-    lock_acquire(&shutdown.lock);
-    bool is_handled = shutdown.exit_is_handled;
-    if (current_context && !shutdown.exiting_task && !is_handled)
-        shutdown.exiting_task = &depth;
-    lock_release(&shutdown.lock);
-
-    if (!is_handled && depth < DEEPEST_SHUTDOWN) {
-        atexit(handle_exit);
-        worker_excuse_this_thread();
+    if (!shutdown.exit_is_handled && depth < DEEPEST_SHUTDOWN) {
+        exit_add_handler(handle_exit);
+        if (note_exit(kind) && depth == 0 && current_context &&
+            context_outermost(current_context)->role != CONTEXT_GUEST) {
+            worker_excuse_this_thread();
+            pthread_exit(NULL); /* or a pool would gain a thread for each call that exits */
+        }
+        waiter self;
+        step_aside(&self);
         take_turn(true);
-        shut_down_in_turn();
+        shut_down_in_turn(&self);
+        report_dropped();
     }
 
     lock_acquire(&shutdown.lock);
     shutdown.exit_is_handled = true;
-    bool gives_way = shutdown.exiting_task && shutdown.exiting_task != &depth;
+    bool gives_way = shutdown.exiting && shutdown.exiting != &depth;
     lock_release(&shutdown.lock);
     if (!gives_way)
         return;
@@ -175,8 +227,9 @@ static void handle_exit(void)
 void shutdown_at_exit(void)
 {
     if (!atomic_exchange(&shutdown.is_registered, true)) {
-        atexit(handle_exit);
-        atexit(handle_exit); /* for a second thread, before the first has registered it again */
+        exit_add_handler(handle_exit);
+        exit_add_handler(
+            handle_exit); /* for a second thread, before the first has added it again */
     }
 }
 
@@ -184,7 +237,7 @@ void shutdown_before_handlers(void *unused)
 {
     (void)unused;
     if (shutdown.is_registered)
-        handle_exit();
+        exit_add_handler(handle_exit); /* the last to be added runs first */
 }
 
 void shutdown_fork(fork_stage stage)
@@ -194,6 +247,6 @@ void shutdown_fork(fork_stage stage)
         return;
     if (shutdown.owner != &depth)
         shutdown.owner = NULL;
-    shutdown.exiting_task = NULL;
+    shutdown.exiting = NULL;
     shutdown.finished = shutdown.exit_is_handled = false;
 }

@@ -8,7 +8,7 @@
  * before those that a program registers while it sets up, which may close what calls still need. */
 void shutdown_at_exit(void);
 
-/** Does what that handler would, ahead of all of them. */
+/** For the beginning of exit(): puts that handler ahead of all others. */
 void shutdown_before_handlers(void *unused);
 
 void shutdown_fork(fork_stage stage);

@@ -3,7 +3,11 @@
 #include "call/alarm.h"
 #include "call/attempts.h"
 #include "call/builder.h"
+#include "call/deadlock.h"
+#include "executor/decoration.h"
+#include "executor/kinds.h"
 #include "executor/loop.h"
+#include "executor/worker.h"
 #include "future/report.h"
 #include "os/simulation.h"
 #include "os/thread.h"
@@ -13,7 +17,7 @@
 #include <asyncrt_test.h>
 #include <stdlib.h>
 
-/* ---- Steps ---- */
+/* ---- The kind that takes the place of those with threads ---- */
 
 /* Executors whose on_thread_start has run here. */
 typedef struct hooked {
@@ -27,7 +31,7 @@ static void run_stop_hook(void *started)
     report_run_hook(config->on_thread_stop, config->context);
 }
 
-/* This thread is each pool's only worker. */
+/* The test's thread is each pool's first worker. */
 static void become_worker(async_executor *executor)
 {
     static hooked *all;
@@ -44,54 +48,114 @@ static void become_worker(async_executor *executor)
     async_on_shutdown(run_stop_hook, each);
 }
 
-/* Inside a call, an executor takes another only if it would have a thread for it. */
-static bool can_run(async_executor *executor)
+static int most_threads(const async_executor *executor)
 {
-    async_executor_stats stats;
-    async_executor_snapshot(executor, &stats);
-    return stats.queued > 0 &&
-           stats.active < (size_t)(executor->config.max > 1 ? executor->config.max : 1);
+    return executor->config.max > 1 ? executor->config.max : 1;
 }
 
-static bool run_one(bool (*is_chosen)(const async_executor *executor))
+static size_t count_places(const async_executor *executor)
+{
+    size_t queue = executor->config.kind == ASYNC_POOL ? (size_t)executor->config.queue : 0;
+    return (size_t)most_threads(executor) + queue;
+}
+
+static bool never(const async_executor *executor)
+{
+    (void)executor;
+    return false;
+}
+
+static int count_busy_threads(const async_executor *executor)
+{
+    return executor_active(executor) < most_threads(executor) ? 0 : executor_active(executor);
+}
+
+static bool has_free_thread(async_executor *executor)
+{
+    executor_lock(executor);
+    bool is_free = count_busy_threads(executor) == 0;
+    executor_unlock(executor);
+    return is_free;
+}
+
+/* So that as few calls as possible leave the test's thread. */
+static bool may_help(async_executor *executor)
+{
+    if (context_is_for(current_context, executor))
+        return true;
+    if (!current_context || simulation_started_this_thread() || !has_free_thread(executor))
+        return false;
+    become_worker(executor);
+    return true;
+}
+
+static bool is_served_by(const async_executor *executor, const waiter *thread)
+{
+    return context_is_for(thread->context, executor);
+}
+
+static int lend_thread(async_executor *executor, async_future *call)
+{
+    return worker_start(executor, CONTEXT_ONE_CALL, call);
+}
+
+static const executor_kind manual_kind = {.count_places = count_places,
+                                          .dispatch = kind_queue_call,
+                                          .makes_room = never,
+                                          .may_help = may_help,
+                                          .is_served_by = is_served_by,
+                                          .count_busy_threads = count_busy_threads,
+                                          .lend_thread = lend_thread};
+
+/* ---- Steps ---- */
+
+/* While a body is in the middle of a wait, another call gets a thread of its own. On top of that
+ * body it might wait for it, or want its lock. */
+static void start_call(async_executor *executor, async_future *call, bool is_body_waiting)
+{
+    if (is_body_waiting && executor->kind == &manual_kind && !executor_keeps_time(executor)) {
+        executor_lock(executor);
+        int error = lend_thread(executor, call);
+        executor_unlock(executor);
+        if (!error)
+            return;
+    }
+    become_worker(executor);
+    call_run_here(call);
+}
+
+static bool start_one(bool only_for_time, bool is_body_waiting)
 {
     for (async_executor *each = NULL; (each = registry_next(each));) {
-        if (!is_chosen(each) || !can_run(each))
-            continue;
-        become_worker(each);
-        loop_run_one(each, NULL);
-        executor_release(each);
-        return true;
+        bool may_start = (!only_for_time || executor_keeps_time(each)) && has_free_thread(each);
+        async_future *call = may_start ? loop_take(each) : NULL;
+        if (call) {
+            start_call(each, call, is_body_waiting);
+            simulation_settle();
+            executor_release(each);
+            return true;
+        }
     }
     return false;
 }
 
-static bool keeps_time(const async_executor *executor)
+/* Returns false if it has come to `deadline`, or nothing will ever happen. */
+static bool step(instant deadline)
 {
-    return executor == declared_if_built(&timeout_pool) ||
-           executor == declared_if_built(&delay_pool);
-}
-
-static bool is_any(const async_executor *executor)
-{
-    return executor != NULL;
-}
-
-static bool run_what_is_ready(bool runs_calls, instant *next)
-{
-    *next = timer_ring_if_due();
-    return *next <= clock_now() || run_one(keeps_time) || (runs_calls && run_one(is_any));
-}
-
-static bool step(instant deadline, bool runs_calls)
-{
-    instant next;
-    if (run_what_is_ready(runs_calls, &next))
+    bool is_body_waiting = simulation_settle() || current_context;
+    instant now = clock_now(), next = timer_ring_if_due();
+    if (next <= now || start_one(true, is_body_waiting) || simulation_resume_thread(&next) ||
+        start_one(false, is_body_waiting))
         return true;
     next = clock_earlier(next, deadline);
-    if (next != NEVER && next > simulation.now)
-        simulation.now = next;
-    return next != NEVER;
+    if (deadlock_search(next - now >= PROMISE_PATIENCE ? 0 : PROMISE_PATIENCE) == FOUND_A_FAULT) {
+        simulation_settle();
+        return true;
+    }
+    if (next == NEVER || next <= now)
+        return false;
+    simulated_time.now = next;
+    return true;
 }
 
 size_t async_test_advance(long ms)
@@ -100,11 +164,13 @@ size_t async_test_advance(long ms)
         report_problem(ASYNC_INVALID, NULL, "a test must call async_test_begin() first");
         return 0;
     }
-    size_t before = bodies_run_outside;
-    instant end = clock_after(ms), next;
-    while (run_what_is_ready(true, &next) || (simulation.now < end && step(end, true)))
-        continue;
-    return bodies_run_outside - before;
+    size_t before = simulation.bodies;
+    if (simulation_started_this_thread())
+        async_sleep(ms);
+    else
+        for (instant end = clock_after(ms); step(end);)
+            continue;
+    return simulation.bodies - before;
 }
 
 size_t async_test_run(void)
@@ -167,7 +233,7 @@ static async_status store_call(async_future *call, const async_options *options)
                           : NULL;
     if (row) {
         copy.call->executor = call->executor;
-        copy.call->essential = true;
+        copy.call->admission = ADMIT_ALWAYS;
         if (copy.call->decorated)
             decoration_load(copy.call, context);
         lock_acquire(&store.lock);
@@ -230,9 +296,12 @@ async_status async_test_begin(void)
         return report_problem(
             ASYNC_INVALID, NULL,
             "async_test_begin() must come before the first call, and before async_start()");
-    simulation.now = clock_now();
-    simulation.wall_offset = wall_clock_now() - simulation.now;
+    simulated_time.now = clock_now();
+    simulated_time.wall_offset = wall_clock_now() - simulated_time.now;
     simulation.step = step;
+    simulated_time.is_on = true;
+    kinds_replace_threads(&manual_kind);
+    executor_hooks.start_search = NULL;
     executor_hooks.store = executor_hooks.store_durable = store_call;
     return ASYNC_OK;
 }

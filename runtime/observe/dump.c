@@ -3,7 +3,6 @@
  * lock. */
 #include "base/text.h"
 #include "call/gate.h"
-#include "executor/manage.h"
 #include "os/thread.h"
 
 #include <inttypes.h>
@@ -13,7 +12,7 @@ enum { MOST_RUNNING = 64, MOST_QUEUED = 20, PAGE_BYTES = 24 << 10 };
 
 typedef struct {
     text_buffer text;
-    size_t queued, held; /* calls listed */
+    size_t queued, held; /* calls seen */
 } page;
 
 /* As addr2line takes it: an address within the call's instruction, from where the file was loaded.
@@ -59,46 +58,39 @@ static bool add_queued(async_future *call, stamp queued_at, void *context)
     return ++out->queued == MOST_QUEUED;
 }
 
-static void add_executor(const executor_view *view, void *context)
+static void add_executor(page *out, async_executor *executor)
 {
-    page *out = context;
-    text_printf(&out->text, "threads %d, queued %zu, callers waiting for room %zu\n", view->threads,
-                view->queued, view->blocked);
-    add_running(out, view->contexts);
-    if (queue_search(view->queue, add_queued, out) || deques_search(view->deques, add_queued, out))
-        add_rest(out, view->queued, MOST_QUEUED);
+    const executor_state *state = &executor->state;
+    executor_lock(executor);
+    size_t queued = executor_queued(executor), blocked = 0;
+    for (const list_node *node = state->room.blocked.first; node; node = node->next)
+        blocked++;
+    text_printf(&out->text,
+                "executor '%.64s': threads %d, queued %zu, callers waiting for room %zu\n",
+                executor->name, state->workers.threads, queued, blocked);
+    add_running(out, &state->contexts.all);
+    if (executor_find_queued(executor, add_queued, out))
+        add_rest(out, queued, MOST_QUEUED);
+    executor_unlock(executor);
 }
 
-static bool add_held(async_future *call, hold_reason reason, instant due, void *context)
+static visit_step add_held(call_policy *held, instant due, void *context)
 {
-    static const char *const causes[HOLD_REASONS] = {[HELD_FOR_DELAY] = "its delay",
-                                                     [HELD_FOR_RETRY] = "its next attempt",
-                                                     [HELD_FOR_KEY] =
-                                                         "an earlier call with its key",
-                                                     [HELD_FOR_LIMIT] = "its limit"};
+    static const char *const causes[PHASES] = {[PHASE_HELD_FOR_DELAY] = "its delay",
+                                               [PHASE_HELD_FOR_RETRY] = "its next attempt",
+                                               [PHASE_HELD_FOR_KEY] =
+                                                   "an earlier call with its key",
+                                               [PHASE_HELD_FOR_LIMIT] = "its limit"};
     page *out = context;
-    if (out->held == MOST_QUEUED)
-        return false;
-    text_printf(&out->text, "  held: %.64s for %s", call->function->name, causes[reason]);
+    const char *cause = causes[call_phase_of(held->call)];
+    if (!cause || ++out->held > MOST_QUEUED)
+        return VISIT_ON;
+    text_printf(&out->text, "  held: %.64s for %s", held->call->function->name, cause);
     if (due != NEVER)
         text_printf(&out->text, ", due in %" PRId64 " ms",
                     due > clock_now() ? (due - clock_now()) / MILLISECOND : 0);
     text_add(&out->text, "\n");
-    out->held++;
-    return true;
-}
-
-static void add_all_held(page *out, const async_executor *executor)
-{
-    size_t gated =
-        executor_holds(executor, HELD_FOR_KEY) + executor_holds(executor, HELD_FOR_LIMIT);
-    size_t timed =
-        executor_holds(executor, HELD_FOR_DELAY) + executor_holds(executor, HELD_FOR_RETRY);
-    if (gated > 0)
-        gates_visit_held(executor, add_held, out);
-    if (timed > 0)
-        policies_visit_held(executor, add_held, out);
-    add_rest(out, gated + timed, MOST_QUEUED);
+    return VISIT_ON;
 }
 
 void async_dump(int descriptor)
@@ -106,9 +98,10 @@ void async_dump(int descriptor)
     char bytes[PAGE_BYTES];
     for (async_executor *each = NULL; (each = registry_next(each));) {
         page out = {text_in_array(bytes, sizeof bytes), 0, 0};
-        text_printf(&out.text, "executor '%.64s': ", each->name);
-        executor_inspect(each, add_executor, &out);
-        add_all_held(&out, each);
+        add_executor(&out, each);
+        gates_visit_held(each, add_held, &out);
+        policies_visit_held(each, add_held, &out);
+        add_rest(&out, out.held, MOST_QUEUED);
         ssize_t written = 0;
         for (size_t at = 0; at < out.text.length && written >= 0; at += (size_t)written)
             written = write(descriptor, bytes + at, out.text.length - at);

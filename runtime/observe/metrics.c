@@ -1,5 +1,6 @@
 /* The numbers of executors, jobs, timed functions and the store, in Prometheus's text format. */
 #include "base/text.h"
+#include "call/gate.h"
 #include "observe/timings.h"
 #include "os/thread.h"
 #include "schedule/job.h"
@@ -74,9 +75,9 @@ static void end_with_count(text_buffer *out, unsigned long long count)
 }
 
 /* Not with %f, whose point depends on the locale. */
-static void end_with_seconds(text_buffer *out, instant time)
+static void end_with_seconds(text_buffer *out, int64_t seconds, int64_t nanoseconds)
 {
-    text_printf(out, "} %" PRId64 ".%09" PRId64 "\n", time / SECOND, time % SECOND);
+    text_printf(out, "} %" PRId64 ".%09" PRId64 "\n", seconds, nanoseconds);
 }
 
 static const void *member_of(const void *snapshot, const metric *what)
@@ -105,21 +106,36 @@ static void write_executors(text_buffer *out, const metric *what, bool is_size)
     }
 }
 
+static visit_step count_held(call_policy *held, instant due, void *counts)
+{
+    (void)due;
+    ((size_t *)counts)[call_phase_of(held->call)]++;
+    return VISIT_ON;
+}
+
 static void write_holds(text_buffer *out)
 {
     static const metric held = {"held_calls", "gauge", "Calls that a policy keeps from starting.",
                                 0};
-    static const char *const reasons[HOLD_REASONS] = {[HELD_FOR_DELAY] = "delay",
-                                                      [HELD_FOR_RETRY] = "retry",
-                                                      [HELD_FOR_KEY] = "key",
-                                                      [HELD_FOR_LIMIT] = "limit"};
+    static const char *const reasons[PHASES] = {[PHASE_HELD_FOR_DELAY] = "delay",
+                                                [PHASE_HELD_FOR_RETRY] = "retry",
+                                                [PHASE_HELD_FOR_KEY] = "key",
+                                                [PHASE_HELD_FOR_LIMIT] = "limit"};
     write_heading(out, &held);
     for (async_executor *each = NULL; (each = registry_next(each));) {
-        for (hold_reason reason = HELD_FOR_DELAY; reason < HOLD_REASONS && is_shown(each);
-             reason++) {
+        if (!is_shown(each))
+            continue;
+        size_t counts[PHASES];
+        executor_lock(each);
+        memcpy(counts, each->state.holds.counts, sizeof counts);
+        executor_unlock(each);
+        gates_visit_held(each, count_held, counts);
+        for (call_phase phase = 0; phase < PHASES; phase++) {
+            if (!reasons[phase])
+                continue;
             begin_sample(out, &held, "", "executor", each->name);
-            text_printf(out, ",reason=\"%s\"", reasons[reason]);
-            end_with_count(out, executor_holds(each, reason));
+            text_printf(out, ",reason=\"%s\"", reasons[phase]);
+            end_with_count(out, counts[phase]);
         }
     }
 }
@@ -134,7 +150,7 @@ static void write_job(const char *name, const async_job_stats *stats, void *cont
     const job_pass *pass = context;
     begin_sample(pass->out, pass->what, "", "name", name);
     if (pass->what->offset == OF_JOB(lateness))
-        end_with_seconds(pass->out, stats->lateness * MILLISECOND);
+        end_with_seconds(pass->out, stats->lateness / 1000, stats->lateness % 1000 * MILLISECOND);
     else
         end_with_count(pass->out, *(const unsigned long long *)member_of(stats, pass->what));
 }
@@ -155,7 +171,7 @@ static void write_histograms(text_buffer *out, const metric *what)
             end_with_count(out, so_far);
         }
         begin_sample(out, what, "_sum", "function", each.function);
-        end_with_seconds(out, times->sum);
+        end_with_seconds(out, times->seconds, times->nanoseconds);
         begin_sample(out, what, "_count", "function", each.function);
         end_with_count(out, so_far);
     }

@@ -51,7 +51,9 @@ static void count(histogram *times, instant length)
     for (instant limit = MICROSECOND; length > limit && bucket < TIMING_BUCKETS - 1; limit *= 10)
         bucket++;
     times->counts[bucket]++;
-    times->sum += length;
+    times->nanoseconds += length % SECOND;
+    times->seconds += length / SECOND + times->nanoseconds / SECOND;
+    times->nanoseconds %= SECOND;
 }
 
 /* Needs the lock. Returns NULL if there is no capacity for another. */

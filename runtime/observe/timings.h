@@ -10,7 +10,7 @@ enum { TIMING_BUCKETS = 9, MOST_TIMED_FUNCTIONS = 1024 };
 /** Bucket n counts times up to 10^n microseconds, and the last all that are longer. */
 typedef struct {
     unsigned long long counts[TIMING_BUCKETS];
-    instant sum;
+    int64_t seconds, nanoseconds; /* their sum, which nanoseconds alone could not hold */
 } histogram;
 
 typedef struct {

@@ -1,8 +1,8 @@
 #include "os/clock.h"
 
-#include "os/simulation.h"
+simulated_clock simulated_time;
 
 instant clock_now(void)
 {
-    return is_simulated() ? simulation.now : clock_read(CLOCK_MONOTONIC);
+    return is_simulated() ? simulated_time.now : clock_read(CLOCK_MONOTONIC);
 }

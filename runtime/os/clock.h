@@ -3,6 +3,7 @@
 #ifndef ASYNCRT_OS_CLOCK_H
 #define ASYNCRT_OS_CLOCK_H
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <time.h>
 
@@ -23,6 +24,20 @@ static inline int64_t clock_read(clockid_t which)
 }
 
 instant clock_now(void);
+
+/** In the test mode, time stands still until the test moves it: see os/simulation.h. */
+typedef struct {
+    bool is_on;
+    _Atomic instant now;
+    int64_t wall_offset; /* from that to the wall clock */
+} simulated_clock;
+
+extern simulated_clock simulated_time;
+
+static inline bool is_simulated(void)
+{
+    return simulated_time.is_on;
+}
 
 /** Unlike an instant, this counts on while the machine is suspended, as other machines do. */
 static inline int64_t clock_since_boot(void)

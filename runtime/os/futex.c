@@ -8,8 +8,6 @@
 /* From <linux/futex.h>, which a musl toolchain may lack. */
 enum { WAKE_PRIVATE = 129, WAIT_BITSET_PRIVATE = 137, MATCH_ANY = -1 };
 
-THREAD_LOCAL latch *volatile latch_last_opened;
-
 bool futex_wait(atomic_uint *word, unsigned expected, instant deadline)
 {
     /* The call takes two longs, whatever the width of the C library's time_t. */

@@ -22,7 +22,7 @@ void lock_acquire_contended(lock *mutex)
         atomic_store(&mutex->has_sleeper, true);
         if (lock_try(mutex))
             return;
-        futex_wait(&mutex->is_held, true, clock_after(LONGEST_SLEEP_MS));
+        futex_wait(&mutex->is_held, true, clock_add(spin_clock(), LONGEST_SLEEP_MS));
     }
 }
 
@@ -72,10 +72,10 @@ bool spin_again(spinner *history)
     return now - history->started < SPIN_TIME;
 }
 
-void spin_after_sleep(spinner *history, const latch *gate)
+void spin_after_sleep(spinner *history, const latch *wake)
 {
     history->pointless =
-        spin_clock() - history->started > SHORT_WAIT || latch_was_opened_on_this_cpu(gate);
+        spin_clock() - history->started > SHORT_WAIT || latch_was_opened_on_this_cpu(wake);
 }
 
 void spin_nap(instant length)

@@ -8,7 +8,8 @@
 #define ASYNCRT_OS_LOCK_H
 
 #include "os/compiler.h"
-#include "os/futex.h"
+#include "os/fork.h"
+#include "os/latch.h"
 #include "os/tools.h"
 
 #include <stdbool.h>
@@ -98,7 +99,7 @@ bool spin_again(spinner *history);
 /** Sleeps for a moment of real time, which nothing can cut short. */
 void spin_nap(instant length);
 
-/** Learns from a wait that went on to sleep on `gate`. */
-void spin_after_sleep(spinner *history, const latch *gate);
+/** Learns from a wait that went on to sleep on `wake`. */
+void spin_after_sleep(spinner *history, const latch *wake);
 
 #endif

@@ -1,27 +1,49 @@
-/* The test mode of <asyncrt_test.h>, as the lower layers see it. No thread starts, and time moves
- * only in `step`. A thread that would sleep takes steps instead. */
+/* The test mode of <asyncrt_test.h>, as the lower layers see it.
+ *
+ * The test's thread never sleeps: it takes steps until what it waits for has come. A step may start
+ * a thread, so that a call can run while another is in the middle of a wait. Such threads run one
+ * at a time, and only while the test's thread is in one of the functions below. */
 #ifndef ASYNCRT_OS_SIMULATION_H
 #define ASYNCRT_OS_SIMULATION_H
 
 #include "os/compiler.h"
+#include "os/futex.h"
 
-#include <stdatomic.h>
-#include <stdbool.h>
-#include <stdint.h>
+#include <pthread.h>
 
 typedef struct {
-    /* Runs one thing that is ready, or else moves time on, but not past `deadline`. Returns false
-     * if nothing will ever happen. Without `runs_calls`, it runs only the runtime's own. */
-    bool (*step)(int64_t deadline, bool runs_calls);
-    _Atomic int64_t now; /* on the monotonic clock */
-    int64_t wall_offset; /* from that to the wall clock */
+    /* Does one thing that is ready, or else moves time on, but not past `deadline`. Returns false
+     * if nothing will ever happen. */
+    bool (*step)(instant deadline);
+    atomic_size_t bodies; /* that have run */
 } simulation_state;
 
 extern simulation_state simulation;
 
-static inline bool is_simulated(void)
+bool simulation_wait(atomic_uint *word, unsigned expected, instant deadline);
+
+/** As futex_wait(), for every wait that is longer than one for a lock. */
+static inline bool sleep_on_word(atomic_uint *word, unsigned expected, instant deadline)
 {
-    return unlikely(simulation.step != NULL);
+    return unlikely(is_simulated()) ? simulation_wait(word, expected, deadline)
+                                    : futex_wait(word, expected, deadline);
 }
+
+/** As pthread_create(). The thread calls simulation_end_thread() as the last thing that it does. */
+int simulation_start_thread(pthread_t *thread, const pthread_attr_t *attributes,
+                            void *(*run)(void *), void *argument);
+void simulation_end_thread(void);
+
+/** Returns whether this is such a thread. */
+bool simulation_started_this_thread(void);
+
+/* ---- For the test's thread ---- */
+
+/** Returns once each of those threads has ended, waits, or is blocked on a lock of the program's.
+ * Returns whether any is left. */
+bool simulation_settle(void);
+
+/** Lets one go on whose wait is over, and returns true; or lowers `*next` to when one's will be. */
+bool simulation_resume_thread(instant *next);
 
 #endif

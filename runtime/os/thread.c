@@ -1,5 +1,6 @@
 #include "os/thread.h"
 
+#include "os/simulation.h"
 #include "os/tools.h"
 
 #include <asyncrt.h>
@@ -77,12 +78,14 @@ bool threads_have_started(void)
 int thread_start(pthread_t *thread, size_t stack, void *(*run)(void *), void *argument)
 {
     have_started = true;
-    /* A fault belongs to the thread that causes it, and would be fatal if it were blocked. */
-    static const int faults[] = {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP};
+    /* These belong to the thread that causes them. A fault would be fatal if it were blocked, and
+     * a profiler would charge the thread's time to another. */
+    static const int own[] = {SIGABRT, SIGBUS,  SIGFPE,  SIGILL,   SIGSEGV,
+                              SIGSYS,  SIGTRAP, SIGPROF, SIGVTALRM};
     sigset_t blocked;
     sigfillset(&blocked);
-    for (size_t i = 0; i < LENGTH_OF(faults); i++)
-        sigdelset(&blocked, faults[i]);
+    for (size_t i = 0; i < LENGTH_OF(own); i++)
+        sigdelset(&blocked, own[i]);
 
     pthread_attr_t attributes;
     int error = pthread_attr_init(&attributes);
@@ -94,7 +97,8 @@ int thread_start(pthread_t *thread, size_t stack, void *(*run)(void *), void *ar
     if (!error) {
         sigset_t previous;
         pthread_sigmask(SIG_BLOCK, &blocked, &previous);
-        error = pthread_create(thread, &attributes, run, argument);
+        error = is_simulated() ? simulation_start_thread(thread, &attributes, run, argument)
+                               : pthread_create(thread, &attributes, run, argument);
         pthread_sigmask(SIG_SETMASK, &previous, NULL);
     }
     pthread_attr_destroy(&attributes);
@@ -133,15 +137,20 @@ static void take_after_main_thread(void)
     cpu_set_t sets[MOST_CPU_SETS];
     if (sched_getaffinity(main_thread, sizeof sets, sets) == 0)
         sched_setaffinity(0, sizeof sets, sets);
-    struct sched_param priority;
+    struct sched_param priority = {0};
     int policy = sched_getscheduler(main_thread);
+    /* With this flag, the kernel passes on neither a real-time policy nor a raised priority. */
+    bool resets = policy >= 0 && (policy & SCHED_RESET_ON_FORK);
+    policy &= ~SCHED_RESET_ON_FORK;
+    if (resets && policy != SCHED_BATCH && policy != SCHED_IDLE)
+        policy = SCHED_OTHER;
     if (policy >= 0 && policy != sched_getscheduler(0) &&
-        sched_getparam(main_thread, &priority) == 0)
+        (resets || sched_getparam(main_thread, &priority) == 0))
         pthread_setschedparam(pthread_self(), policy, &priority);
     errno = 0;
     int niceness = getpriority(PRIO_PROCESS, (id_t)main_thread);
     if (errno == 0)
-        setpriority(PRIO_PROCESS, 0, niceness);
+        setpriority(PRIO_PROCESS, 0, resets && niceness < 0 ? 0 : niceness);
 }
 
 void thread_begin(const char *name)
@@ -161,6 +170,7 @@ void thread_end(void)
     own_name = NULL;
     running--;
     changes++;
+    simulation_end_thread();
 }
 
 /* The main thread stays in the kernel's count, and ThreadSanitizer has a thread of its own. */
@@ -170,19 +180,6 @@ bool threads_of_program_remain(void)
     struct stat tasks;
     return stat("/proc/self/task", &tasks) != 0 || changes != changes_before ||
            (int)tasks.st_nlink - 2 > own + 1 + (tsan_acquire != NULL);
-}
-
-/* glibc's, for C++'s thread_local. exit() runs these first, and pthread_exit() in main does not. */
-int add_thread_destructor(void (*function)(void *), void *argument,
-                          void *in_library) __asm__("__cxa_thread_atexit_impl");
-
-void thread_before_exit_handlers(void (*function)(void *unused))
-{
-#ifdef __GLIBC__
-    add_thread_destructor(function, NULL, &local_data);
-#else
-    (void)function;
-#endif
 }
 
 const char *async_thread_name(void)

@@ -24,10 +24,6 @@ bool threads_have_started(void);
 /** Returns false once the main thread has ended and all that are left are the runtime's. */
 bool threads_of_program_remain(void);
 
-/** Has exit() on the main thread, which this must be, call `function` before any exit handler. It
- * does nothing where the C library has no way to. */
-void thread_before_exit_handlers(void (*function)(void *unused));
-
 /** What a call must leave as it was. */
 typedef struct {
     int error_number, cancel_state;

@@ -2,7 +2,6 @@
 
 #include "os/descriptors.h"
 #include "os/lock.h"
-#include "os/simulation.h"
 #include "os/thread.h"
 
 #include <errno.h>
@@ -24,7 +23,8 @@ void (*wall_clock_on_change)(void);
 
 int64_t wall_clock_now(void)
 {
-    return is_simulated() ? simulation.now + simulation.wall_offset : clock_read(CLOCK_REALTIME);
+    return is_simulated() ? simulated_time.now + simulated_time.wall_offset
+                          : clock_read(CLOCK_REALTIME);
 }
 
 static void *watch_clock(void *unused)

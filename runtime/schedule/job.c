@@ -4,9 +4,10 @@
 #include "call/builder.h"
 #include "call/policy.h"
 #include "config/environment.h"
-#include "executor/context.h"
+#include "executor/admit.h"
 #include "executor/declared.h"
-#include "future/report.h"
+#include "executor/decoration.h"
+#include "future/describe.h"
 #include "os/wall_clock.h"
 #include "schedule/trigger.h"
 
@@ -70,7 +71,7 @@ static void end(job *self, failure *outcome, agenda *later)
         list_remove(&jobs.all, &self->node);
     lock_release(&jobs.lock);
     executor_release(self->policy->call->executor);
-    policy_finish(self->policy, outcome, later);
+    call_finish(self->policy->call, outcome, later);
 }
 
 /* For a job that cannot be held, by what policy_hold() has returned. */
@@ -100,7 +101,7 @@ static instant next_due(const job *self)
 static void hold_until_due(job *self, unsigned changes_seen, agenda *later)
 {
     async_future *call = async_retain(self->policy->call); /* another thread may end the job */
-    async_status status = policy_hold(self->policy, next_due(self), &pool);
+    async_status status = policy_hold(self->policy, PHASE_HELD_FOR_SCHEDULE, next_due(self), &pool);
     if (status != ASYNC_OK)
         end_early(self, status, later);
     else if (atomic_load(&jobs.clock_changes) != changes_seen)
@@ -155,30 +156,41 @@ static void start_run(job *self, bool is_making_up)
     self->debt_due = clock_after(MAKE_UP_MS);
     if (!is_making_up)
         note_firing(self);
-    if (self->policy->call->decorated)
-        decoration_capture(self->policy->call);
-    policy_admit(self->policy);
+    async_future *call = self->policy->call;
+    if (call->decorated) {
+        decoration_load(call, NULL);
+        call->arguments = ARGUMENTS_UNUSED;
+    }
+    self->policy->has_run = false;
+    if (call->executor == declared_if_built(&pool)) /* this is one of its threads already */
+        executor_admit_here(call);
+    else
+        executor_admit(call);
 }
 
 static void resume(call_policy *policy)
 {
     job *self = future_payload(policy->call);
     unsigned changes = atomic_load(&jobs.clock_changes);
+    agenda later;
+    agenda_begin(&later);
     if (policy_is_called_off(policy))
-        end_early(self, ASYNC_CANCELLED, NULL);
+        end_early(self, ASYNC_CANCELLED, &later);
     else if (!self->has_run_left && !self->debt)
-        end(self, NULL, NULL);
+        end(self, NULL, &later);
     else if (self->has_run_left && trigger_confirm(&self->trigger))
         start_run(self, false);
     else if (self->debt && self->debt_due <= clock_now())
         start_run(self, true);
     else
-        hold_until_due(self, changes, NULL);
+        hold_until_due(self, changes, &later);
+    agenda_end(&later);
 }
 
 static void run_ended(call_policy *policy, failure *outcome, agenda *later)
 {
     job *self = future_payload(policy->call);
+    call_drop_arguments(policy->call);
     lock_acquire(&jobs.lock);
     self->stats.runs += policy->has_run && !self->is_making_up;
     self->stats.failures += outcome != NULL;
@@ -232,6 +244,14 @@ static void start(job *self, starting *all)
         self->trigger.kind == TRIGGER_CRON && !policy_is_called_off(self->policy);
 }
 
+static void end_at_start(job *self, async_status why)
+{
+    agenda later;
+    agenda_begin(&later);
+    end_early(self, why, &later);
+    agenda_end(&later);
+}
+
 static async_status finish_starting(starting *all)
 {
     async_status status = all->lost.first ? ASYNC_NO_MEMORY : ASYNC_OK;
@@ -241,7 +261,7 @@ static async_status finish_starting(starting *all)
             report_problem(ASYNC_NO_MEMORY, NULL,
                            "cron jobs will not notice when the clock is set: %s", strerror(error));
     for (list_node *node; (node = list_take_first(&all->lost));)
-        end_early(job_at(node), ASYNC_NO_MEMORY, NULL);
+        end_at_start(job_at(node), ASYNC_NO_MEMORY);
     return status;
 }
 
@@ -278,12 +298,12 @@ async_future *job_create(job_spec spec)
     if (why)
         return refuse(&spec, why);
 
-    static const policy_steps steps = {.ended = run_ended, .resume = resume};
+    static const policy_steps steps = {
+        .ended = run_ended, .resume = resume, .end_hold = policy_end_hold};
     size_t name_size = strlen(spec.name) + 1;
     async_future *call = future_new(ROLE_CALL, &(size_t){sizeof(job) + name_size});
     bool is_ready = call && (!spec.executor->has_decorator || decoration_add(call));
-    call_policy *policy =
-        is_ready ? policy_attach(call, &steps, sizeof *policy, false, false) : NULL;
+    call_policy *policy = is_ready ? policy_attach(call, &steps, sizeof *policy) : NULL;
     if (!policy) {
         async_release(call);
         return future_out_of_memory(spec.name);
@@ -301,18 +321,19 @@ async_future *job_create(job_spec spec)
     memcpy(self->name, spec.name, name_size);
     call->function = &self->function;
     call->executor = executor_retain(spec.executor);
-    call->never_waits = true; /* a job has one run at a time, so this is bounded */
+    call->arguments = ARGUMENTS_NONE;
+    call->admission = ADMIT_WITHOUT_WAITING; /* a job has one run at a time, so this is bounded */
     async_future *future = async_retain(call);
 
     starting one = {0};
     lock_acquire(&jobs.lock);
     list_append(&jobs.all, &self->node);
-    async_status status = policy_hold(policy, NEVER, &pool);
+    async_status status = policy_hold(policy, PHASE_HELD_FOR_SCHEDULE, NEVER, &pool);
     if (status == ASYNC_OK && jobs.started)
         start(self, &one);
     lock_release(&jobs.lock);
     if (status != ASYNC_OK)
-        end_early(self, status, NULL);
+        end_at_start(self, status);
     finish_starting(&one);
     return future;
 }

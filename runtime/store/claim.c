@@ -178,19 +178,20 @@ store_claim *claims_prepare(int64_t asked_at, instant *again)
     store_claim *claims = NULL;
     for (list_node *node = consumers.first; node; node = node->next) {
         consumer *each = consumer_at(node);
-        int room = each->has_backlog && each->limited ? gate_room(each->limited, again) : INT_MAX;
+        int room =
+            each->has_backlog && each->limited ? limit_count_free(each->limited, again) : INT_MAX;
         each->has_backlog &= room > 0; /* until one of its calls ends, or `*again` */
         int places = each->has_backlog ? leases_reserve(each->quota, room) : 0;
         if (places == 0)
             continue;
         int64_t token = connection_new_token();
         if (!(each->spare = lease_new(each->quota, token, asked_at))) {
-            capacity_unreserve(each->executor, places);
+            room_unreserve(each->executor, places);
             continue;
         }
-        claim_order order = capacity_concurrency(each->executor) > 1 ? ORDER_LOOSE
-                            : reaper_doubts_predecessor()            ? ORDER_YIELDING
-                                                                     : ORDER_STRICT;
+        claim_order order = room_concurrency(each->executor) > 1 ? ORDER_LOOSE
+                            : reaper_doubts_predecessor()        ? ORDER_YIELDING
+                                                                 : ORDER_STRICT;
         each->claim = (store_claim){claims, each->keys, places, token, each->claim.after,
                                     order,  copy_row,   each};
         each->asked_at = asked_at;
@@ -217,7 +218,7 @@ void claims_finish(store_claim *claims, bool is_committed)
             }
             free(each);
         }
-        capacity_unreserve(self->executor, claims->limit - started);
+        room_unreserve(self->executor, claims->limit - started);
         if (is_whole)
             free(self->spare);
         else

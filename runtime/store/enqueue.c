@@ -4,7 +4,7 @@
 #include "call/builder.h"
 #include "call/gate.h"
 #include "call/rules.h"
-#include "executor/run.h"
+#include "executor/decoration.h"
 #include "store/catalog.h"
 #include "store/codec.h"
 #include "store/group_commit.h"
@@ -98,7 +98,7 @@ static call_text write_call(async_future *call)
 static lease *prepare_claim(async_executor *executor, int64_t *token)
 {
     lease_quota *quota = leases_quota_of(executor, false);
-    if (!quota || capacity_concurrency(executor) == 1 || !poller_is_caught_up() ||
+    if (!quota || room_concurrency(executor) == 1 || !poller_is_caught_up() ||
         leases_reserve(quota, 1) == 0)
         return NULL;
     int64_t fresh = connection_new_token();
@@ -106,7 +106,7 @@ static lease *prepare_claim(async_executor *executor, int64_t *token)
     if (prepared)
         *token = fresh;
     else
-        capacity_unreserve(executor, 1);
+        room_unreserve(executor, 1);
     return prepared;
 }
 
@@ -129,7 +129,7 @@ static bool commit(async_future *call, store_insert *row, store_error *why)
                                  .context = row->context,
                                  .timeout = row->timeout});
     } else if (claimed) {
-        capacity_unreserve(call->executor, 1);
+        room_unreserve(call->executor, 1);
         lease_unclaim(claimed);
     } else if (is_committed && row->id != 0) {
         poller_note_row(row->due_in);
@@ -176,7 +176,7 @@ static async_status enqueue(async_future *call, const async_options *options, bo
     free(text.serial_key);
     free(text.unique_key);
 
-    bool has_future = !future_is_private(future_state(call));
+    bool has_future = !future_is_private(future_flags(call));
     call_refuse(call, text.status != ASYNC_OK
                           ? call_failure(call, text.status, text.problem, firing.is_quiet)
                       : has_future ? call_stored_outcome(call)
@@ -193,7 +193,7 @@ async_status enqueue_overflow(async_future *call, const async_options *options)
 {
     async_options all = options ? *options : (async_options){0};
     const call_policy *policy = call_policy_of(call);
-    long timeout = policy && policy->is_gated ? ((const gated_call *)policy)->timeout_ms : 0;
+    long timeout = policy ? ((const gated_call *)policy)->timeout_ms : 0; /* no job is stored */
     all.timeout = timeout != rules_of(call->function)->timeout ? timeout : 0;
     return enqueue(call, &all, false);
 }

@@ -7,7 +7,7 @@
 #include "call/gate.h"
 #include "call/rules.h"
 #include "executor/declared.h"
-#include "executor/run.h"
+#include "executor/decoration.h"
 #include "future/body.h"
 #include "store/catalog.h"
 #include "store/codec.h"
@@ -136,7 +136,7 @@ static bool is_isolating(void)
 
 int leases_reserve(lease_quota *quota, int wanted)
 {
-    int threads = capacity_concurrency(quota->executor);
+    int threads = room_concurrency(quota->executor);
     lock_acquire(&leases.lock);
     advance_window(quota);
     int ahead = quota->ended[0] + quota->ended[1] - threads;
@@ -145,7 +145,7 @@ int leases_reserve(lease_quota *quota, int wanted)
     wanted = leases.follows_suspect ? 1 : wanted;
     lock_release(&leases.lock);
     ahead = ahead < 0 ? 0 : ahead > MOST_AHEAD ? MOST_AHEAD : ahead;
-    return may_claim ? capacity_reserve(quota->executor, wanted, threads + ahead) : 0;
+    return may_claim ? room_reserve(quota->executor, wanted, threads + ahead) : 0;
 }
 
 /* ---- Ending ---- */
@@ -176,7 +176,7 @@ static void acknowledge(lease *self, outcome_kind kind, long delay, const async_
     group_commit_add_outcome(&self->outcome); /* so that it is always in one of the two lists */
     lock_release(&leases.lock);
     if (kind != OUTCOME_UNCLAIM)
-        capacity_unreserve(quota->executor, 1);
+        room_unreserve(quota->executor, 1);
 
     void (*notify)(long) = leases.on_acknowledge;
     if (notify)
@@ -206,8 +206,8 @@ static void call_ended(call_policy *policy, failure *outcome, agenda *later)
     lock_release(&leases.lock);
     gated_call *gate = &CONTAINER_OF(policy, stored_call, gate.policy)->gate;
     outcome = gate_end_attempt(gate, outcome, later);
-    gate_leave(gate, later); /* between attempts, the store keeps its place */
-    long pause = rules_pause_after(policy->call, outcome);
+    line_leave(gate, later); /* between attempts, the store keeps its place */
+    long pause = rules_pause_after(policy, outcome);
     if (!outcome)
         acknowledge(self, OUTCOME_DONE, 0, NULL);
     else if (outcome->is_snooze)
@@ -219,7 +219,7 @@ static void call_ended(call_policy *policy, failure *outcome, agenda *later)
         acknowledge(self, pause >= 0 ? OUTCOME_RETRY : OUTCOME_DEAD, pause >= 0 ? pause : 0,
                     &outcome->error);
     failure_release(outcome);
-    policy_finish(policy, NULL, later);
+    call_finish(policy->call, NULL, later);
 }
 
 /* ---- Giving back ---- */
@@ -264,7 +264,7 @@ void leases_give_back_stalled(void)
     lock_acquire(&leases.lock);
     for (list_node *place = leases.quotas.first; place; place = place->next) {
         lease_quota *quota = CONTAINER_OF(place, lease_quota, node);
-        int free_threads = capacity_concurrency(quota->executor) - quota->running;
+        int free_threads = room_concurrency(quota->executor) - quota->running;
         for (list_node *node = leases.all.first; node; node = node->next) {
             lease *each = lease_at(node);
             if (each->quota == quota && each->state == LEASE_WAITING && free_threads-- <= 0 &&
@@ -399,8 +399,11 @@ static void resume_suspect(call_policy *policy)
         gate_admit(&CONTAINER_OF(policy, stored_call, gate.policy)->gate);
 }
 
-static const policy_steps stored_steps = {
-    .ended = call_ended, .starting = starting, .resume = resume_suspect};
+static const policy_steps stored_steps = {.ended = call_ended,
+                                          .starting = starting,
+                                          .resume = resume_suspect,
+                                          .end_hold = gate_end_hold,
+                                          .excuse = gate_excuse};
 
 suspect_state leases_suspect(void)
 {
@@ -421,7 +424,7 @@ void leases_start_suspect(void)
     leases.isolation_end = clock_after(leases.isolation_ms);
     lock_release(&leases.lock);
     if (call)
-        policy_end_hold(call);
+        policy_end_hold(call_policy_of(call));
     async_release(call);
 }
 
@@ -473,7 +476,8 @@ static void refuse(lease *self, const async_abi_stored *stored, async_status sta
 /* An inline executor would run it on the poller, which must stay free to renew leases. */
 static stored_call *bind(async_future *call, async_executor *executor, const store_row *row)
 {
-    call->essential = true; /* it had capacity a moment ago, and must not be stored a second time */
+    call->admission =
+        ADMIT_ALWAYS; /* it had capacity a moment ago, and must not be stored a second time */
     failure *why = NULL;
     if (executor->config.kind == ASYNC_INLINE)
         executor = declared_resolve(&timeout_pool, &why);
@@ -485,7 +489,7 @@ static stored_call *bind(async_future *call, async_executor *executor, const sto
     if (call->decorated)
         decoration_load(call, context);
     free(context);
-    return gate_attach(call, &stored_steps, sizeof(stored_call), row->timeout, false);
+    return gate_attach(call, &stored_steps, sizeof(stored_call), row->timeout);
 }
 
 void lease_start(lease *self, const async_abi_stored *stored, bool is_own, const store_row *row)
@@ -525,11 +529,13 @@ void lease_start(lease *self, const async_abi_stored *stored, bool is_own, const
     }
     running->lease = self;
     running->id = row->id;
-    call->retries = (uint16_t)(row->attempts < UINT16_MAX ? row->attempts : UINT16_MAX);
+    running->gate.policy.retries =
+        (uint16_t)(row->attempts < UINT16_MAX ? row->attempts : UINT16_MAX);
     bool is_listed = list_lease(self, row->deaths);
     if (is_listed && row->deaths == 0)
         gate_admit(&running->gate);
-    else if (!is_listed || policy_hold(&running->gate.policy, NEVER, NULL) != ASYNC_OK)
+    else if (!is_listed ||
+             policy_hold(&running->gate.policy, PHASE_HELD_FOR_SCHEDULE, NEVER, NULL) != ASYNC_OK)
         call_refuse(call, failure_plain(ASYNC_CANCELLED));
 }
 
@@ -539,7 +545,7 @@ long long async_call_id(void)
     if (!running)
         return reported_id;
     call_policy *policy = call_policy_of(running);
-    return policy && policy->steps == &stored_steps && policy->generation == future_generation
+    return policy && policy->steps == &stored_steps
                ? CONTAINER_OF(policy, stored_call, gate.policy)->id
                : attempts_stored_id(running);
 }

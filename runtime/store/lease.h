@@ -9,7 +9,7 @@
 #ifndef ASYNCRT_STORE_LEASE_H
 #define ASYNCRT_STORE_LEASE_H
 
-#include "executor/capacity.h"
+#include "executor/room.h"
 #include "store/driver.h"
 
 /** An executor's share of the leases. */
@@ -20,7 +20,7 @@ typedef struct lease lease;
 lease_quota *leases_quota_of(async_executor *executor, bool may_add);
 
 /** Sets aside up to `wanted` places, and returns how many. Each is used by lease_start(), or given
- * to capacity_unreserve(). */
+ * to room_unreserve(). */
 int leases_reserve(lease_quota *quota, int wanted);
 
 /** Prepares for a row, so that nothing is lost for lack of memory once it is claimed. Returns NULL

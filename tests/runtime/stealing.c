@@ -1,5 +1,5 @@
 /* Calls that a worker makes on its own pool, which go to its deque. */
-#include "executor/capacity.h"
+#include "executor/room.h"
 #include "runtime/fixture.h"
 
 #include <stdlib.h>
@@ -98,7 +98,7 @@ TEST(the_limit_is_exact_although_a_deque_has_borrowed_places)
 TEST(stored_calls_get_the_places_that_a_deque_has_borrowed)
 {
     begin_with_children("queue=100");
-    ck_assert_int_eq(capacity_reserve(pool, 1000, 1000), 100 - CHILDREN);
+    ck_assert_int_eq(room_reserve(pool, 1000, 1000), 100 - CHILDREN);
     end_holds();
 }
 

@@ -1,9 +1,8 @@
 /* What a program does with an executor, besides giving it calls. */
-#include "executor/manage.h"
+#include "call/close.h"
 #include "config/settings.h"
-#include "executor/capacity.h"
 #include "executor/declared.h"
-#include "executor/drain.h"
+#include "executor/kinds.h"
 #include "executor/worker.h"
 #include "future/report.h"
 
@@ -94,7 +93,6 @@ async_status async_executor_resize(async_executor *executor, int core, int max)
             executor->config.max = max;
         error = worker_start_core(executor, executor_queued(executor));
         worker_rouse_all(executor);
-        capacity_wake_all(executor);
     }
     executor_unlock(executor);
     if (!is_valid)
@@ -106,9 +104,9 @@ async_status async_executor_drain(async_executor *executor, long ms)
 {
     if (!(executor = declared_or_default(executor)))
         return ASYNC_INVALID;
-    if (context_is_for(executor))
+    if (context_is_for(current_context, executor))
         return report_problem(ASYNC_INVALID, executor->name, "its own task cannot drain it");
-    return drain_until_idle(executor, clock_after(ms)) ? ASYNC_OK : ASYNC_TIMEOUT;
+    return executor_await_idle(executor, clock_after(ms));
 }
 
 async_status async_executor_destroy(async_executor *executor)
@@ -116,24 +114,15 @@ async_status async_executor_destroy(async_executor *executor)
     if (!executor || executor->origin != ORIGIN_CREATED)
         return report_problem(ASYNC_INVALID, executor ? executor->name : NULL,
                               "only what async_executor_create() made can be destroyed");
-    if (context_is_for(executor))
+    if (context_is_for(current_context, executor))
         return report_problem(ASYNC_INVALID, executor->name, "its own task cannot destroy it");
-    async_status status = drain_and_close(executor);
+    async_status status = executors_close(executor);
     if (status == ASYNC_OK)
         registry_destroy(executor);
     return status;
 }
 
 /* ---- Numbers ---- */
-
-/* Needs the executor's lock. */
-static unsigned long long count_completed(executor_state *state)
-{
-    unsigned long long sum = counters_read(&state->counters, COUNT_COMPLETED);
-    for (list_node *node = state->contexts.all.first; node; node = node->next)
-        sum += atomic_load(&CONTAINER_OF(node, worker_context, node)->completed);
-    return sum;
-}
 
 void async_executor_snapshot_sized(async_executor *executor, async_executor_stats *stats,
                                    size_t size)
@@ -142,33 +131,18 @@ void async_executor_snapshot_sized(async_executor *executor, async_executor_stat
     if (!(executor = declared_or_default(executor)))
         return;
     executor_state *state = &executor->state;
-    executor_screen(executor);
     executor_lock(executor);
     async_executor_stats now = {.threads = (size_t)state->workers.threads,
                                 .peak_threads = (size_t)state->workers.peak_threads,
                                 .active = (size_t)executor_active(executor),
                                 .queued = executor_queued(executor),
-                                .completed = count_completed(state),
+                                .completed = contexts_count(executor, COUNT_COMPLETED),
                                 .failed = counters_read(&state->counters, COUNT_FAILED),
                                 .cancelled = counters_read(&state->counters, COUNT_CANCELLED),
                                 .rejected = counters_read(&state->counters, COUNT_REJECTED),
                                 .over_limit = counters_read(&state->counters, COUNT_OVER_LIMIT)};
-    now.submitted = executor_submitted(executor); /* last, so that it is never too small */
+    now.submitted =
+        contexts_count(executor, COUNT_SUBMITTED); /* last, so that it is never too small */
     executor_unlock(executor);
     memcpy(stats, &now, size < sizeof now ? size : sizeof now);
-}
-
-void executor_inspect(async_executor *executor,
-                      void (*look)(const executor_view *view, void *context), void *context)
-{
-    executor_state *state = &executor->state;
-    queue_screen(&state->queue, false);
-    executor_lock(executor);
-    executor_view view = {
-        state->workers.threads, executor_queued(executor), 0, &state->contexts.all, &state->queue,
-        &state->deques};
-    for (const list_node *node = state->capacity.blocked.first; node; node = node->next)
-        view.blocked++;
-    look(&view, context);
-    executor_unlock(executor);
 }

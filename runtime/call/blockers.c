@@ -1,0 +1,102 @@
+#include "call/blockers.h"
+
+#include "call/combine.h"
+#include "call/gate.h"
+
+#include <stdlib.h>
+
+bool future_stack_push(future_stack *stack, async_future *future)
+{
+    if (stack->count == stack->capacity) {
+        bool is_first = stack->items == stack->first_items;
+        async_future **items =
+            realloc(is_first ? NULL : stack->items, 2 * stack->capacity * sizeof(async_future *));
+        if (!items) {
+            stack->has_lost_one = true;
+            return false;
+        }
+        stack->items =
+            is_first ? memcpy(items, stack->first_items, sizeof stack->first_items) : items;
+        stack->capacity *= 2;
+    }
+    stack->items[stack->count++] = async_retain(future);
+    return true;
+}
+
+void future_stack_cut(future_stack *stack, size_t count)
+{
+    while (stack->count > count)
+        async_release(stack->items[--stack->count]);
+    if (count == 0 && stack->items != stack->first_items) {
+        free(stack->items);
+        future_stack_begin(stack);
+    }
+}
+
+/* For what takes its outcome from `inner`. Needs its watch_lock(). */
+static need need_of_follower(const async_future *outer, future_stack *blockers)
+{
+    if (outer->inner && !future_ends_by_itself(outer->inner))
+        future_stack_push(blockers, outer->inner);
+    return NEEDS_ALL;
+}
+
+/* Needs its watch_lock(). */
+static need need_of_combination(async_future *combination, future_stack *blockers)
+{
+    bool needs_any = combination->role == ROLE_ANY;
+    async_future *input;
+    for (size_t i = 0; needs_any && (input = combination_input(combination, i)); i++) {
+        if (future_ends_by_itself(input))
+            return NEEDS_NOTHING;
+    }
+    for (size_t i = 0; (input = combination_input(combination, i)); i++) {
+        if (!future_ends_by_itself(input))
+            future_stack_push(blockers, input);
+    }
+    return needs_any ? NEEDS_ANY : NEEDS_ALL;
+}
+
+static need need_of_dependent(async_future *future, future_stack *blockers)
+{
+    need found = NEEDS_NOTHING;
+    lock_acquire(watch_lock(future));
+    call_phase phase = call_phase_of(future);
+    if (phase == PHASE_FOLLOWING || (phase == PHASE_PENDING && future->role == ROLE_STAGE))
+        found = need_of_follower(future, blockers);
+    else if (phase == PHASE_PENDING && future->role == ROLE_PROMISE)
+        found = NEEDS_PROMISE;
+    else if (phase == PHASE_PENDING)
+        found = need_of_combination(future, blockers);
+    lock_release(watch_lock(future));
+    return found;
+}
+
+/* A holder keeps its permit until the call has ended, even if a deadline ends its future. */
+static void push_holder(async_future *holder, void *blockers)
+{
+    future_stack_push(blockers, holder);
+}
+
+need blockers_of(async_future *future, future_stack *blockers)
+{
+    if (future_is_inherited(future))
+        return NEEDS_NOTHING;
+    switch (call_phase_of(future)) {
+    case PHASE_PENDING:
+    case PHASE_FOLLOWING:
+        return need_of_dependent(future, blockers);
+    case PHASE_HELD_FOR_KEY:
+        line_visit_blockers((gated_call *)call_policy_of(future), push_holder, blockers);
+        return NEEDS_PERMIT;
+    case PHASE_HELD_FOR_LIMIT:
+        limit_visit_blockers((gated_call *)call_policy_of(future), push_holder, blockers);
+        return NEEDS_PERMIT;
+    case PHASE_QUEUED:
+        return NEEDS_THREAD;
+    case PHASE_DROPPED:
+        return NEEDS_RESTART;
+    default:
+        return NEEDS_NOTHING;
+    }
+}

@@ -1,0 +1,311 @@
+#include "call/close.h"
+
+#include "base/text.h"
+#include "call/gate.h"
+#include "call/wait.h"
+#include "executor/kinds.h"
+#include "executor/loop.h"
+#include "executor/worker.h"
+#include "future/body.h"
+
+#include <stdio.h>
+
+enum {
+    PATIENCE_MS = 3000, /* a longer drain says what it waits for */
+    HALT_MS = 2000,     /* the exiting thread may hold a lock that running calls want */
+};
+
+/* ---- Idleness ---- */
+
+/* Counts the calls that it has accepted and that have not ended, wherever they are. Needs its lock.
+ */
+static unsigned long long count_unfinished(async_executor *executor)
+{
+    unsigned long long ended = (unsigned long long)executor->state.room.callers;
+    static const counter outcomes[] = {COUNT_COMPLETED, COUNT_FAILED, COUNT_CANCELLED,
+                                       COUNT_REJECTED};
+    for (size_t i = 0; i < LENGTH_OF(outcomes); i++)
+        ended += contexts_count(executor, outcomes[i]);
+    return contexts_count(executor, COUNT_SUBMITTED) - ended;
+}
+
+static atomic_bool was_interrupted;
+
+void executors_note_interruption(void)
+{
+    was_interrupted = true;
+}
+
+/* Needs the executor's lock. */
+static bool is_idle(async_executor *executor)
+{
+    unsigned long long unfinished = executor_active(executor) == 0 ? count_unfinished(executor) : 2;
+    return unfinished == 0 || (unfinished == 1 && was_interrupted &&
+                               executor_queued(executor) == 0 && !executor->state.drain.has_held);
+}
+
+/* A loop's calls run on its own thread, or on this one if it has none. */
+static void serve_loop(async_executor *executor)
+{
+    if (kind_is_loop_for_this_thread(executor) && !ring_is_empty(&executor->state.queue))
+        loop_run(executor);
+}
+
+/* Sleeps until there is progress. Returns false if the executor never can become idle. */
+static bool sleep_for(waiter *self, instant deadline)
+{
+    self->verdict = VERDICT_NONE;
+    if (self->is_task)
+        waiter_sleep(self, deadline);
+    else
+        progress_wait(self->ticket, deadline);
+    wait_obey(self);
+    return self->verdict != VERDICT_CIRCLE;
+}
+
+static waiter waiter_for(async_executor *executor, bool is_unlimited)
+{
+    agendas_catch_up();
+    return (waiter){.kind = WAIT_FOR_IDLE,
+                    .executor = executor,
+                    .is_task = executor && is_unlimited && thread_is_in_task()};
+}
+
+static async_status report_circle(const async_executor *executor)
+{
+    return report_problem(ASYNC_INVALID, executor->name,
+                          "its calls wait for the call that waits for them");
+}
+
+async_status executor_await_idle(async_executor *executor, instant deadline)
+{
+    waiter self = waiter_for(executor, deadline == NEVER);
+    executor_lock(executor);
+    executor->state.drain.observers++;
+    executor_unlock(executor);
+    async_status status = ASYNC_OK;
+    while (status == ASYNC_OK) {
+        self.ticket = progress_ticket();
+        serve_loop(executor);
+        executor_lock(executor);
+        bool is_over = is_idle(executor) && !halt.is_on; /* or its caller would carry on */
+        executor_unlock(executor);
+        if (is_over)
+            break;
+        if (clock_now() >= deadline)
+            status = ASYNC_TIMEOUT;
+        else if (!sleep_for(&self, deadline))
+            status = report_circle(executor);
+    }
+    executor_lock(executor);
+    executor->state.drain.observers--;
+    executor_unlock(executor);
+    return status;
+}
+
+/* ---- Modes ---- */
+
+static async_executor *next_of(async_executor *only, async_executor *previous)
+{
+    return !only ? registry_next(previous) : previous ? NULL : only;
+}
+
+/* Needs the executor's lock. */
+static void enter_mode(async_executor *executor, executor_mode mode)
+{
+    if (executor->state.mode >= mode)
+        return;
+    executor->state.mode = mode;
+    worker_rouse_all(executor);
+}
+
+/* Each attempt to destroy an executor gets its whole `await`. */
+static void begin_closing(async_executor *executor, instant start, bool is_fresh_attempt)
+{
+    executor_state *state = &executor->state;
+    executor_lock(executor);
+    if (state->mode == MODE_OPEN || is_fresh_attempt) {
+        state->drain.deadline = clock_add(start, executor->config.await);
+        state->drain.overdue = false;
+    }
+    enter_mode(executor, executor->config.wait || halt.is_on ? MODE_DRAINING : MODE_CLOSED);
+    if (!executor->config.wait)
+        atomic_store(&state->stopping, true);
+    executor_unlock(executor);
+}
+
+void executors_halt(body_id spared)
+{
+    halt.spared = spared;
+    halt.deadline = clock_after(HALT_MS);
+    halt.is_on = true;
+    for (async_executor *each = NULL; (each = registry_next(each));) {
+        if (each->origin != ORIGIN_INTERNAL)
+            atomic_store(&each->state.stopping, true);
+    }
+    scope_wake_interrupted();
+    progress_announce();
+}
+
+static bool is_not_spared(async_future *call, stamp queued_at, void *context)
+{
+    (void)queued_at, (void)context;
+    return !call_is_spared(call);
+}
+
+/* Cancels, stores or drops the calls that have not started. */
+static void shut_out_waiting(async_executor *executor, bool is_overdue)
+{
+    for (;;) {
+        executor_lock(executor);
+        async_future *call = executor_evict(executor, is_not_spared);
+        executor_unlock(executor);
+        if (!call)
+            break;
+        call_shut_out(call);
+    }
+    gates_end_holds(executor, is_overdue);
+}
+
+/* ---- Waiting ---- */
+
+/* Writes such as "2 running (resize, upload), 17 queued". Needs the executor's lock. */
+static void describe_work(async_executor *executor, char *text, size_t size)
+{
+    char names[256];
+    text_buffer listed = text_in_array(names, sizeof names);
+    unsigned long long waiting = count_unfinished(executor);
+    for (list_node *node = executor->state.contexts.all.first; node; node = node->next) {
+        const async_abi_function *running =
+            atomic_load(&CONTAINER_OF(node, worker_context, node)->running);
+        if (running) {
+            text_printf(&listed, "%s%s", listed.length > 0 ? ", " : "", running->name);
+            waiting -= waiting > 0;
+        }
+    }
+    snprintf(text, size, "%d running (%s), %llu queued", executor_active(executor),
+             names[0] ? names : "hooks or callbacks", waiting);
+}
+
+/* What one pass over the executors found. */
+typedef struct {
+    bool waiting;  /* for one that still has time */
+    bool overdue;  /* one is busy past its `await` */
+    instant until; /* the next `await` runs out */
+    unsigned long long admitted;
+} survey;
+
+typedef enum { UNTIL_IDLE, UNTIL_THREADS_END } goal;
+
+static visit_step note_any(call_policy *held, instant due, void *has_held)
+{
+    (void)held, (void)due;
+    *(bool *)has_held = true;
+    return VISIT_NEXT_LIST;
+}
+
+static void look_at(async_executor *executor, goal wanted, bool speak, survey *found)
+{
+    executor_state *state = &executor->state;
+    if (executor_is_stopping(executor))
+        shut_out_waiting(executor, false);
+    serve_loop(executor);
+    bool has_held = false;
+    if (was_interrupted)
+        gates_visit_held(executor, note_any, &has_held);
+
+    char work[320] = "";
+    executor_lock(executor);
+    state->drain.has_held = has_held;
+    if (!state->drain.overdue)
+        found->admitted +=
+            contexts_count(executor, COUNT_SUBMITTED) - contexts_count(executor, COUNT_REJECTED);
+    bool busy = !is_idle(executor) || (wanted == UNTIL_THREADS_END && state->contexts.all.first);
+    instant deadline = halt.is_on ? halt.deadline : state->drain.deadline;
+    bool overdue = busy && deadline <= clock_now();
+    bool is_news = overdue && !state->drain.overdue;
+    if (is_news || (busy && speak))
+        describe_work(executor, work, sizeof work);
+    if (is_news) {
+        state->drain.overdue = true;
+        enter_mode(executor, MODE_CLOSED);
+    }
+    executor_unlock(executor);
+
+    if (is_news && (executor->config.reject == ASYNC_PERSIST || executor_is_stopping(executor)))
+        shut_out_waiting(executor, true);
+    found->overdue |= overdue;
+    if (busy && !overdue) {
+        found->waiting = true;
+        found->until = clock_earlier(found->until, deadline);
+    }
+    if (is_news && !halt.is_on)
+        report_problem(ASYNC_TIMEOUT, executor->name, "'await' ran out with %s", work);
+    else if (busy && speak && !halt.is_on)
+        fprintf(stderr, "asyncrt: waiting for executor '%s': %s\n", executor->name, work);
+}
+
+/* Returns ASYNC_TIMEOUT if some executor's `await` has run out, even if it has become idle since.
+ * Sets `*speak_at` to NEVER once it speaks. */
+static async_status wait_for(async_executor *only, goal wanted, instant *speak_at)
+{
+    waiter self = waiter_for(only, only && only->config.await == ASYNC_FOREVER);
+    async_status status = ASYNC_OK;
+    /* A call may hop to an executor that this pass has already seen idle. So it is over only when
+     * two passes in a row find all idle, and nothing admitted in between. */
+    survey before = {.waiting = true};
+    for (;;) {
+        self.ticket = progress_ticket();
+        bool speak = *speak_at <= clock_now();
+        if (speak)
+            *speak_at = NEVER;
+        survey now = {.until = *speak_at};
+        for (async_executor *each = NULL; (each = next_of(only, each));)
+            look_at(each, wanted, speak, &now);
+        status = now.overdue ? ASYNC_TIMEOUT : status;
+        if (!now.waiting && !before.waiting && now.admitted == before.admitted)
+            return status;
+        if (now.waiting && !sleep_for(&self, now.until))
+            return report_circle(self.executor);
+        before = now;
+    }
+}
+
+/* Its `await` may have gone by while other executors drained, so stop hooks get their own. */
+static void dismiss_workers(async_executor *executor)
+{
+    long await = executor->config.await;
+    executor_lock(executor);
+    if (is_idle(executor)) {
+        executor_shrink_queue(executor);
+        executor->state.drain.deadline = clock_after(await > PATIENCE_MS ? await : PATIENCE_MS);
+        executor->state.drain.overdue = false;
+    }
+    enter_mode(executor, MODE_CLOSED);
+    executor_unlock(executor);
+}
+
+async_status executors_close(async_executor *only)
+{
+    instant start = clock_now();
+    instant speak_at = clock_add(start, PATIENCE_MS);
+    if (!only)
+        registry_advance_mode(MODE_DRAINING);
+    for (async_executor *each = NULL; (each = next_of(only, each));)
+        begin_closing(each, start, only != NULL);
+    scope_wake_interrupted();
+    for (async_executor *each = NULL; (each = next_of(only, each));)
+        policies_end_holds(each);
+    async_status drained = wait_for(only, UNTIL_IDLE, &speak_at);
+    if (drained == ASYNC_INVALID)
+        return drained;
+
+    if (!only)
+        registry_advance_mode(MODE_CLOSED);
+    for (async_executor *each = NULL; (each = next_of(only, each));)
+        dismiss_workers(each);
+    async_status ended = wait_for(only, UNTIL_THREADS_END, &speak_at);
+    for (async_executor *each = NULL; (each = next_of(only, each));)
+        worker_join_last(each);
+    return only && halt.is_on ? ASYNC_CANCELLED : drained != ASYNC_OK ? drained : ended;
+}

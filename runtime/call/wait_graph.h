@@ -1,0 +1,46 @@
+/* Who waits for what, at one moment. An edge leads from each thing to what it needs:
+ *
+ *     a WAIT      -> its FUTURE, or the ROOM or the IDLENESS of an executor
+ *     a FUTURE    -> its blockers (call/blockers.h); while its body runs, that thread's WAIT
+ *     a QUEUED    -> the THREADS of its executor, which are any one of their WAITs
+ *     a callback  -> its TURN on a thread, which comes after that thread's WAIT
+ *     ROOM        -> any one of the executor's calls;  IDLENESS -> all of them
+ *
+ * It starts from the listed waiters, and has only what they need. */
+#ifndef ASYNCRT_CALL_WAIT_GRAPH_H
+#define ASYNCRT_CALL_WAIT_GRAPH_H
+
+#include "base/graph.h"
+#include "call/blockers.h"
+#include "executor/waiter.h"
+
+typedef enum {
+    /* The subject is a waiter. */
+    VERTEX_WAIT = 1 << 0,
+    VERTEX_SHUTDOWN = 1 << 1, /* a wait that lasts until shutdown has ended */
+    VERTEX_TURN = 1 << 2,
+    /* It is a future. */
+    VERTEX_FUTURE = 1 << 3,
+    VERTEX_HELD = 1 << 4,
+    VERTEX_QUEUED = 1 << 5,
+    VERTEX_PROMISE = 1 << 6,
+    VERTEX_DROPPED = 1 << 7,
+    /* It is an executor. */
+    VERTEX_THREADS = 1 << 8,
+    VERTEX_ROOM = 1 << 9,
+    VERTEX_IDLENESS = 1 << 10,
+} vertex_kind;
+
+typedef struct {
+    graph graph;          /* `is_marked` says that a task needs it */
+    future_stack futures; /* keeps them alive */
+    bool has_task;
+} wait_graph;
+
+/** Needs the waiters to be frozen. Returns false for lack of memory. */
+bool wait_graph_build(wait_graph *self);
+
+/** Needs them not to be, since it may run the program's code. */
+void wait_graph_destroy(wait_graph *self);
+
+#endif

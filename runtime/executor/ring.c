@@ -1,0 +1,174 @@
+#include "executor/ring.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+enum { FEWEST_SLOTS = 64, KEPT_SLOTS = 4096, MOST_SLOTS = 1 << 30 };
+
+static ring_note *note_at(const call_ring *ring, ring_position position)
+{
+    return &ring->notes[position & (ring->size - 1)];
+}
+
+static void count_holes(call_ring *ring, int change)
+{
+    atomic_store_explicit(&ring->head.holes, ring_holes(ring) + (ring_position)change,
+                          memory_order_relaxed);
+}
+
+/* Needs both locks. */
+static inline void move_tail_back(call_ring *ring, ring_position position)
+{
+    atomic_store_explicit(&ring->tail.position, position, memory_order_relaxed);
+    ring->head.known_tail = position;
+    if (ring_is_before(position, ring->tail.batch))
+        ring->tail.batch = position;
+}
+
+/* Goes past the oldest call, and the holes behind it. */
+static inline void advance_head(call_ring *ring)
+{
+    ring_position head = ring_head(ring) + 1;
+    for (; unlikely(ring_holes(ring) > 0) && !*ring_slot(ring, head); head++)
+        count_holes(ring, -1);
+    tools_release(&ring->head);
+    /* Release: the slots may now be used again. Pairs with the acquire in ring_head(). */
+    atomic_store_explicit(&ring->head.position, head, memory_order_release);
+}
+
+/* ---- Taking calls ---- */
+
+/* A call's header tells what else it has. The call just taken hints whether that is worth a look.
+ */
+static inline void prefetch_ahead(const call_ring *ring, const async_future *taken)
+{
+    prefetch_record(*ring_slot(ring, ring_head(ring) + PREFETCH_DISTANCE));
+    const async_future *nearer = unlikely(taken->has_blocks || taken->size_class > 0)
+                                     ? *ring_slot(ring, ring_head(ring) + PREFETCH_DISTANCE / 2)
+                                     : NULL;
+    if (!nearer)
+        return;
+    prefetch_whole(nearer, nearer->size_class);
+    if (nearer->has_blocks)
+        prefetch_whole(nearer->blocks.block, RECORD_SMALL_CLASSES - 1);
+}
+
+async_future *ring_pop(call_ring *ring)
+{
+    if (ring_known_span(ring) == 0) {
+        ring->head.known_tail = ring_tail(ring);
+        tools_acquire(&ring->tail);
+        if (ring_known_span(ring) == 0)
+            return NULL;
+    }
+    async_future **slot = ring_slot(ring, ring_head(ring)), *call = *slot;
+    if (unlikely(records_are_watched)) /* a leak checker would take it for a reference */
+        *slot = NULL;
+    call_set_phase(call, PHASE_MOVING);
+    advance_head(ring);
+    if (ring_known_span(ring) > PREFETCH_DISTANCE)
+        prefetch_ahead(ring, call);
+    return call;
+}
+
+void ring_remove(call_ring *ring, async_future *call)
+{
+    ring_position position = atomic_load_explicit(&call->position, memory_order_relaxed);
+    ring_position tail = ring_tail(ring);
+    *ring_slot(ring, position) = NULL;
+    call_set_phase(call, PHASE_MOVING);
+    if (position + 1 == tail) {
+        for (tail--; unlikely(ring_holes(ring) > 0) && !*ring_slot(ring, tail - 1); tail--)
+            count_holes(ring, -1);
+    } else if (position == ring_head(ring)) {
+        advance_head(ring);
+    } else {
+        count_holes(ring, 1);
+    }
+    move_tail_back(ring, tail);
+}
+
+async_future *ring_pop_from_latest_batch(call_ring *ring)
+{
+    ring_position last = ring_tail(ring) - 1, head = ring_head(ring);
+    ring_position *first = &note_at(ring, last)->batch;
+    if (last - *first > last - head) /* it starts before the head */
+        *first = head;
+    while (!*ring_slot(ring, *first))
+        ++*first;
+    async_future *call = *ring_slot(ring, *first);
+    ring_remove(ring, call);
+    return call;
+}
+
+async_future *ring_find(const call_ring *ring, ring_test *is_found, void *context)
+{
+    for (ring_position at = ring_head(ring); at != ring_tail(ring); at++) {
+        async_future *call = *ring_slot(ring, at);
+        if (call && is_found(call, note_at(ring, at)->queued_at, context))
+            return call;
+    }
+    return NULL;
+}
+
+/* ---- Its size ---- */
+
+/* Copies the calls to `fresh`, and leaves the holes behind. Returns the new tail. */
+static ring_position copy_calls(call_ring *ring, const call_ring *fresh)
+{
+    ring_position to = ring_head(ring), previous = to, batch = to;
+    for (ring_position from = to; from != ring_tail(ring); from++) {
+        async_future *call = *ring_slot(ring, from);
+        if (!call)
+            continue;
+        if (ring_is_before(previous, note_at(ring, from)->batch))
+            batch = to;
+        if (to != from)
+            atomic_store_explicit(&call->position, to, memory_order_relaxed);
+        *ring_slot(fresh, to) = call;
+        *note_at(fresh, to++) = (ring_note){note_at(ring, from)->queued_at, batch};
+        previous = from;
+    }
+    ring->tail.batch = ring_is_before(previous, ring->tail.batch) ? to : batch;
+    return to;
+}
+
+static bool resize(call_ring *ring, ring_position size)
+{
+    int saved = errno;
+    call_ring fresh = {.calls = calloc(size, sizeof(async_future *) + sizeof(ring_note)),
+                       .size = size};
+    if (fresh.calls) {
+        fresh.notes = (ring_note *)(void *)(fresh.calls + size);
+        move_tail_back(ring, copy_calls(ring, &fresh));
+        free(ring->calls);
+        ring->calls = fresh.calls;
+        ring->notes = fresh.notes;
+        ring->size = size;
+        ring->tail.known_head = ring_head(ring);
+        atomic_store_explicit(&ring->head.holes, 0, memory_order_relaxed);
+    }
+    errno = saved;
+    return fresh.calls != NULL;
+}
+
+bool ring_make_slot(call_ring *ring)
+{
+    if (ring_has_slot(ring))
+        return true;
+    ring_position size = FEWEST_SLOTS;
+    while (size < 2 * ring_length(ring) && size < MOST_SLOTS)
+        size *= 2;
+    return ring_length(ring) < size && resize(ring, size);
+}
+
+void ring_shrink(call_ring *ring)
+{
+    if (ring->size > KEPT_SLOTS && ring_is_empty(ring))
+        resize(ring, KEPT_SLOTS);
+}
+
+void ring_destroy(call_ring *ring)
+{
+    free(ring->calls);
+}

@@ -1,0 +1,271 @@
+#include "executor/room.h"
+
+/* ---- Bytes ---- */
+
+static size_t size_of(const async_future *call)
+{
+    size_t bytes = call->size_class < RECORD_CLASSES ? record_sizes[call->size_class]
+                                                     : call->function->frame_size;
+    for (const future_block *block = future_blocks(call); block; block = block_next(block))
+        bytes += sizeof *block + block->size;
+    return bytes;
+}
+
+void room_weigh(async_future *call)
+{
+    if (!call->is_weighed)
+        atomic_fetch_add(&call->executor->state.bytes, size_of(call));
+    call->is_weighed = true;
+}
+
+void room_return_bytes(async_future *call)
+{
+    call->is_weighed = false;
+    atomic_fetch_sub(&call->executor->state.bytes, size_of(call));
+    room_announce(call->executor);
+}
+
+/* One call always fits an empty queue, however large it is. A small one needs bytes only while
+ * calls are failing, since it may be the next to be held. */
+static bool bytes_fit(const async_future *call)
+{
+    const executor_state *state = &call->executor->state;
+    if (call->is_weighed || (call_is_small(call) && state->holds.counts[PHASE_HELD_FOR_RETRY] == 0))
+        return true;
+    size_t used = atomic_load(&state->bytes), limit = call->executor->config.queue_bytes;
+    return used == 0 || (used <= limit && size_of(call) <= limit - used);
+}
+
+/* ---- Places ---- */
+
+static void count_collected(room_state *room, size_t places)
+{
+    room->taken -= places;
+    room->collected += places;
+}
+
+/* Unless it `is_thorough`, it may miss a place that is being freed right now. */
+static void collect(async_executor *executor, bool is_thorough)
+{
+    executor_state *state = &executor->state;
+    count_collected(&state->room, atomic_exchange(&state->returned, 0));
+    for (call_deque *each = deques_first(&state->deques); each; each = each->next) {
+        if (!is_thorough && HINT(each->places) == 0)
+            continue;
+        lock_acquire(&each->lock);
+        count_collected(&state->room, HINT(each->places));
+        SET_HINT(each->places, 0);
+        lock_release(&each->lock);
+    }
+}
+
+static size_t count_free(const room_state *room)
+{
+    return room->taken < room->places ? room->places - room->taken : 0;
+}
+
+void room_take_new(async_future *call, async_future *evicted)
+{
+    if (evicted && evicted->has_place)
+        evicted->has_place = false;
+    else
+        call->executor->state.room.taken++;
+    call->has_place = true;
+    if (!call_is_small(call))
+        room_weigh(call);
+}
+
+void room_undo_new(async_future *call)
+{
+    call->has_place = false;
+    call->executor->state.room.taken--;
+}
+
+bool room_has_place(async_executor *executor)
+{
+    if (count_free(&executor->state.room) == 0)
+        collect(executor, false);
+    return count_free(&executor->state.room) > 0;
+}
+
+static bool take_if_it_fits(async_future *call)
+{
+    bool fits = room_has_place(call->executor) && bytes_fit(call);
+    if (fits)
+        room_take_new(call, NULL);
+    return fits;
+}
+
+bool room_take_slowly(async_future *call)
+{
+    return !call->executor->state.room.blocked.first && take_if_it_fits(call);
+}
+
+void room_lend(async_executor *executor, call_deque *deque)
+{
+    enum { MOST = 64 };
+    room_state *room = &executor->state.room;
+    size_t share = count_free(room) / 2 / (size_t)executor->state.workers.threads;
+    if (share == 0 || room->blocked.first || HINT(deque->places) > 0)
+        return;
+    share = share < MOST ? share : MOST;
+    room->taken += share;
+    lock_acquire(&deque->lock);
+    SET_HINT(deque->places, HINT(deque->places) + share);
+    lock_release(&deque->lock);
+}
+
+/* ---- Callers that wait ---- */
+
+THREAD_LOCAL volatile bool room_is_awaited;
+
+static room_request *request_at(list_node *node)
+{
+    return CONTAINER_OF(node, room_request, node);
+}
+
+/* Gives room to the first callers. Returns the last of them, for latch_wake(). */
+static latch *grant(async_executor *executor)
+{
+    list *blocked = &executor->state.room.blocked;
+    latch *last = NULL;
+    while (blocked->first && take_if_it_fits(request_at(blocked->first)->call)) {
+        latch_wake(last);
+        last = latch_open_quietly(&request_at(list_take_first(blocked))->wake);
+    }
+    if (!blocked->first && HINT(executor->state.room_wanted))
+        atomic_store(&executor->state.room_wanted, false);
+    return last;
+}
+
+void room_hand_over(async_executor *executor)
+{
+    executor_lock(executor);
+    latch *caller = grant(executor);
+    executor_unlock(executor);
+    latch_wake(caller);
+}
+
+void room_resize(async_executor *executor, size_t places)
+{
+    room_state *room = &executor->state.room;
+    if (places < room->places)
+        collect(executor, false);
+    room->places = places;
+    latch_wake(grant(executor));
+}
+
+void room_wake_all(async_executor *executor)
+{
+    for (list_node *node = executor->state.room.blocked.first; node; node = node->next)
+        latch_open(&request_at(node)->wake);
+}
+
+void room_join(room_request *request, async_future *call)
+{
+    *request = (room_request){.call = call};
+    list_append(&call->executor->state.room.blocked, &request->node);
+}
+
+void room_leave(room_request *request)
+{
+    if (room_is_granted(request))
+        return;
+    list_remove(&request->call->executor->state.room.blocked, &request->node);
+    latch_wake(grant(request->call->executor));
+}
+
+static bool may_overfill(const async_executor *executor)
+{
+    return current_context && current_context->overfills.executor == executor &&
+           current_context->overfills.collected == executor->state.room.collected;
+}
+
+/* A long queue of short calls will have much room in a moment. To be woken for the first place
+ * would cost a system call for each. */
+static bool is_worth_a_nap(const room_request *request)
+{
+    enum { LONG_QUEUE = 1024 };
+    return !request->has_napped && request->call->executor->config.queue >= LONG_QUEUE &&
+           call_is_small(request->call);
+}
+
+bool room_await(room_request *request)
+{
+    async_executor *executor = request->call->executor;
+    if (may_overfill(executor))
+        return false;
+    bool naps = is_worth_a_nap(request);
+    request->has_napped = true;
+    request->wake = (latch){0};
+    if (!naps) {
+        if (!atomic_exchange(&executor->state.room_wanted, true))
+            collect(executor, true);
+        latch_wake(grant(executor));
+        if (room_is_granted(request))
+            return true;
+    }
+    room_is_awaited = true;
+    executor_unlock(executor);
+    waiter self = {.kind = WAIT_FOR_ROOM,
+                   .executor = executor,
+                   .wake = &request->wake,
+                   .is_task = thread_is_in_task()};
+    if (naps)
+        spin_nap(200 * MICROSECOND);
+    else
+        waiter_sleep(&self, NEVER);
+    executor_lock(executor);
+    room_is_awaited = false;
+    latch_wake(grant(executor));
+    if (self.verdict == VERDICT_OVERFILL && current_context) {
+        current_context->overfills.executor = executor;
+        current_context->overfills.collected = executor->state.room.collected;
+    }
+    return self.verdict == VERDICT_NONE;
+}
+
+/* ---- Setting places aside ---- */
+
+int room_concurrency(async_executor *executor)
+{
+    enum { SHORT_QUEUE = 32, MOST = 256 };
+    const async_executor_config *config = &executor->config;
+    executor_lock(executor);
+    int threads = executor->state.workers.threads;
+    long long calls = config->max;
+    if (config->kind == ASYNC_LOOP || config->kind == ASYNC_INLINE)
+        calls = config->kind == ASYNC_LOOP ? 1 : SHORT_QUEUE;
+    else if (config->kind == ASYNC_POOL && config->max > 1 && config->core < config->max)
+        calls = config->queue <= SHORT_QUEUE ? calls + config->queue /* a full queue starts more */
+                : threads > config->core     ? threads
+                                             : config->core;
+    executor_unlock(executor);
+    return calls < 1 ? 1 : calls > MOST ? MOST : (int)calls;
+}
+
+int room_reserve(async_executor *executor, int wanted, int most)
+{
+    const async_executor_config *config = &executor->config;
+    room_state *room = &executor->state.room;
+    executor_lock(executor);
+    collect(executor, false);
+    /* What has been set aside may or may not be among the taken yet. */
+    long long busy = room->taken > (size_t)room->reserved ? (long long)room->taken : room->reserved;
+    long long left = (long long)config->max + config->queue - busy;
+    long long granted = most - room->reserved;
+    granted = left < granted && room->places != SIZE_MAX ? left : granted;
+    granted = wanted < granted ? wanted : granted;
+    if (executor->fault || executor->state.mode != MODE_OPEN || granted < 0)
+        granted = 0;
+    room->reserved += (int)granted;
+    executor_unlock(executor);
+    return (int)granted;
+}
+
+void room_unreserve(async_executor *executor, int count)
+{
+    executor_lock(executor);
+    executor->state.room.reserved -= count;
+    executor_unlock(executor);
+}

@@ -1,0 +1,205 @@
+#include "executor/waiter.h"
+
+#include "base/timer.h"
+#include "future/body.h"
+
+static struct {
+    _Alignas(CACHE_LINE) lock lock;
+    list waiters;
+} stripes[13];
+
+static size_t stripe_of(const waiter *listed)
+{
+    return (uintptr_t)listed % LENGTH_OF(stripes);
+}
+
+/* ---- When to search ---- */
+
+/* The pause between searches doubles while they find nothing, and a new waiter cuts it short. */
+#define SHORTEST_PAUSE (100 * MICROSECOND)
+#define FIRST_PAUSE MILLISECOND
+#define LONGEST_PAUSE (250 * MILLISECOND)
+
+enum { PAUSE_PER_COST = 20 }; /* so that searches in vain take a twentieth of one CPU at most */
+
+static struct {
+    lock lock;
+    timer_alarm alarm;
+    atomic_bool is_soon; /* the alarm is set for a new waiter */
+    instant pause, not_before;
+} schedule = {.pause = FIRST_PAUSE};
+
+static bool anybody_waits(void)
+{
+    waiters_freeze();
+    bool is_any = waiters_next(NULL) != NULL;
+    waiters_thaw();
+    return is_any;
+}
+
+static void ring(timer_alarm *alarm)
+{
+    (void)alarm;
+    atomic_store(&schedule.is_soon, false); /* first, so that a waiter is seen or asks again */
+    if (anybody_waits() && !executor_hooks.start_search())
+        waiters_plan_search(FOUND_NOTHING, clock_now());
+}
+
+/* Needs the lock. Returns false if the timer cannot start; the next waiter then tries again. */
+static bool set_alarm(void)
+{
+    instant due = clock_now() + schedule.pause;
+    timer_cancel(&schedule.alarm);
+    if (!schedule.alarm.ring)
+        schedule.alarm.ring = ring;
+    return timer_set(&schedule.alarm, due > schedule.not_before ? due : schedule.not_before);
+}
+
+static void ask_for_search(void)
+{
+    if (atomic_load(&schedule.is_soon) || !executor_hooks.start_search)
+        return;
+    lock_acquire(&schedule.lock);
+    schedule.pause = clock_earlier(schedule.pause, FIRST_PAUSE);
+    if (!atomic_exchange(&schedule.is_soon, true) && !set_alarm())
+        atomic_store(&schedule.is_soon, false);
+    lock_release(&schedule.lock);
+}
+
+void waiters_plan_search(search_result last, instant start)
+{
+    lock_acquire(&schedule.lock);
+    instant now = clock_now(), rest = clock_earlier(PAUSE_PER_COST * (now - start), LONGEST_PAUSE);
+    schedule.not_before = last == FOUND_A_FAULT ? 0 : now + rest;
+    schedule.pause =
+        last == FOUND_A_FAULT ? SHORTEST_PAUSE : clock_earlier(2 * schedule.pause, LONGEST_PAUSE);
+    if (last != FOUND_NO_TASK && !atomic_load(&schedule.is_soon))
+        set_alarm();
+    lock_release(&schedule.lock);
+}
+
+void waiters_rest(void)
+{
+    waiters_freeze();
+    lock_acquire(&schedule.lock);
+    if (!waiters_next(NULL) && timer_cancel(&schedule.alarm))
+        atomic_store(&schedule.is_soon, false);
+    lock_release(&schedule.lock);
+    waiters_thaw();
+}
+
+/* ---- The list ---- */
+
+void waiter_list(waiter *self)
+{
+    if (self->is_task && self->kind != WAIT_AS_FOLLOWER) {
+        self->scope = current_scope;
+        self->context = current_context;
+        self->agenda = self->kind == WAIT_FOR_SHUTDOWN ? NULL : current_agenda;
+        self->thread = context_thread_token();
+    }
+    self->since = self->since != 0 ? self->since : clock_now();
+    self->verdict = VERDICT_NONE;
+    lock_acquire(&stripes[stripe_of(self)].lock);
+    list_append(&stripes[stripe_of(self)].waiters, &self->node);
+    lock_release(&stripes[stripe_of(self)].lock);
+    if (self->is_task)
+        ask_for_search();
+}
+
+void waiter_unlist(waiter *self)
+{
+    lock_acquire(&stripes[stripe_of(self)].lock);
+    if (list_is_linked(&self->node))
+        list_remove(&stripes[stripe_of(self)].waiters, &self->node);
+    lock_release(&stripes[stripe_of(self)].lock);
+}
+
+void waiters_freeze(void)
+{
+    for (size_t i = 0; i < LENGTH_OF(stripes); i++)
+        lock_acquire(&stripes[i].lock);
+}
+
+void waiters_thaw(void)
+{
+    for (size_t i = 0; i < LENGTH_OF(stripes); i++)
+        lock_release(&stripes[i].lock);
+}
+
+waiter *waiters_next(const waiter *previous)
+{
+    list_node *node = previous ? previous->node.next : NULL;
+    for (size_t i = previous ? stripe_of(previous) + 1 : 0; !node && i < LENGTH_OF(stripes); i++)
+        node = stripes[i].waiters.first;
+    return node ? CONTAINER_OF(node, waiter, node) : NULL;
+}
+
+void waiters_fork(fork_stage stage)
+{
+    for (size_t i = 0; i < LENGTH_OF(stripes); i++) {
+        lock_fork(&stripes[i].lock, stage);
+        while (stage == FORK_CHILD && list_take_first(&stripes[i].waiters))
+            continue;
+    }
+    lock_fork(&schedule.lock, stage);
+    if (stage == FORK_CHILD)
+        schedule.is_soon = false;
+}
+
+/* ---- Sleeping ---- */
+
+static void stop_counting_as_waiting(executor_state *home)
+{
+    for (;;) {
+        unsigned ticket = progress_ticket();
+        int waiting = atomic_load(&home->waiting);
+        if (atomic_load(&home->spares) >= waiting)
+            progress_wait(ticket, NEVER);
+        else if (atomic_compare_exchange_strong(&home->waiting, &waiting, waiting - 1))
+            return;
+    }
+}
+
+static bool sleep_until(waiter *self, instant deadline)
+{
+    if (!self->wake) {
+        progress_wait(self->ticket, deadline);
+        return true;
+    }
+    return self->is_interruptible ? scope_wait_interruptibly(self->wake, deadline)
+                                  : latch_wait(self->wake, deadline);
+}
+
+/* Nothing waits for such a thread, but what it waits for may be futures that follow each other in a
+ * circle. That is rare, so it asks late, and less and less often. */
+static void sleep_as_bystander(waiter *self, instant deadline)
+{
+    for (instant pause = BYSTANDER_PATIENCE;
+         executor_hooks.start_search && self->kind == WAIT_FOR_FUTURE &&
+         pause < deadline - clock_now();
+         pause *= 2) {
+        if (sleep_until(self, clock_now() + pause))
+            return;
+        ask_for_search();
+    }
+    sleep_until(self, deadline);
+}
+
+void waiter_sleep(waiter *self, instant deadline)
+{
+    async_executor *home = self->is_task ? context_home(current_context) : NULL;
+    if (home) {
+        atomic_fetch_add(&home->state.waiting, 1);
+        if (atomic_load(&home->state.spares) > 0) /* another may now go on */
+            progress_announce();
+    }
+    waiter_list(self);
+    if (self->is_task)
+        sleep_until(self, deadline);
+    else
+        sleep_as_bystander(self, deadline);
+    waiter_unlist(self);
+    if (home)
+        stop_counting_as_waiting(&home->state);
+}
