@@ -46,7 +46,7 @@ unsigned long long contexts_count(async_executor *executor, counter which)
 {
     const executor_state *state = &executor->state;
     unsigned long long sum = counters_read(&state->counters, which);
-    if (which == COUNT_SUBMITTED && state->has_own_calls)
+    if (which == COUNT_SUBMITTED)
         sum += deques_submitted(&state->deques);
     for (list_node *node = state->contexts.all.first; node && which == COUNT_COMPLETED;
          node = node->next)

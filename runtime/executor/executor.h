@@ -51,10 +51,10 @@ typedef struct {
 
     /* What seldom changes, and is read without the lock. */
     _Alignas(CACHE_LINE) deque_list deques;
-    atomic_bool has_own_calls;   /* kinds.c's: some worker has pushed a call on its deque */
+    atomic_bool has_own_calls;   /* a worker has used its deque since all were last idle */
     atomic_bool takes_own_calls; /* and may again without asking; worker.c clears it */
     atomic_bool needs_rousing;   /* worker.c's: some workers sleep, and none searches */
-    atomic_bool oversized;       /* worker.c's: there are more threads than `max` */
+    atomic_bool oversized;       /* worker.c's: there are spares, or more threads than `max` */
     atomic_bool can_grow;        /* worker.c's: a pool with fewer */
     atomic_bool stands_by;       /* worker.c's: no thread has left since executor_stand_by() */
     atomic_bool stopping;        /* call/close.c's: no call starts, and tasks are interrupted */
@@ -69,6 +69,7 @@ typedef struct {
     _Atomic executor_mode mode;     /* call/close.c's */
     bool used;
     bool loop_signalled;
+    int resuming; /* waiter.c's: threads whose wait is over, but for their turn */
     room_state room;
     workers_state workers;
     call_counters counters;
@@ -278,7 +279,8 @@ void progress_announce(void);
 /** Announces progress if anybody waits for this executor. Needs its lock. */
 static inline void progress_note(const async_executor *executor)
 {
-    if (unlikely(executor->state.drain.observers > 0 || executor->state.mode != MODE_OPEN))
+    const executor_state *state = &executor->state;
+    if (unlikely(state->drain.observers > 0 || state->mode != MODE_OPEN || state->spares > 0))
         progress_announce();
 }
 

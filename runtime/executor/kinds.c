@@ -155,19 +155,21 @@ static bool loop_is_attended(const async_executor *loop)
     return atomic_load(&loop->loop_thread) != NULL;
 }
 
-static bool loop_may_help(async_executor *loop)
-{
-    return atomic_load(&loop->loop_thread) == context_thread_token();
-}
-
+/* One that no thread has taken on is served by whoever drains it. */
 static bool loop_is_served_by(const async_executor *loop, const waiter *thread)
 {
-    return thread->thread && atomic_load(&loop->loop_thread) == thread->thread;
+    const void *attendant = atomic_load(&loop->loop_thread);
+    return attendant ? attendant == thread->thread : context_is_for(thread->context, loop);
+}
+
+static bool loop_may_help(async_executor *loop)
+{
+    return loop_is_served_by(loop, &(waiter){.context = current_context, .thread = context_thread_token()});
 }
 
 static int loop_count_busy_threads(const async_executor *loop)
 {
-    return loop_is_attended(loop);
+    return loop_is_attended(loop) ? 1 : executor_active(loop);
 }
 
 /* ---- Inline ---- */

@@ -149,16 +149,46 @@ void waiters_fork(fork_stage stage)
 
 /* ---- Sleeping ---- */
 
-static void stop_counting_as_waiting(executor_state *home)
+/* Needs the pool's lock. This thread is among those that wait. */
+static bool must_stay(const async_executor *pool, bool is_between_calls)
 {
-    for (;;) {
-        unsigned ticket = progress_ticket();
-        int waiting = atomic_load(&home->waiting);
-        if (atomic_load(&home->spares) >= waiting)
-            progress_wait(ticket, NEVER);
-        else if (atomic_compare_exchange_strong(&home->waiting, &waiting, waiting - 1))
-            return;
+    const executor_state *state = &pool->state;
+    int others = state->workers.threads + state->spares - executor_idle_workers(pool) - state->waiting;
+    return state->spares > 0 && (others >= pool->config.max || (is_between_calls && state->resuming > 0));
+}
+
+static void begin_waiting(async_executor *pool)
+{
+    atomic_fetch_add(&pool->state.waiting, 1);
+    if (atomic_load(&pool->state.spares) > 0) /* another may now go on */
+        progress_announce();
+}
+
+static void end_waiting(async_executor *pool, bool is_between_calls)
+{
+    executor_state *state = &pool->state;
+    if (likely(atomic_load(&state->spares) == 0)) {
+        atomic_fetch_sub(&state->waiting, 1);
+        return;
     }
+    executor_lock(pool);
+    state->resuming += !is_between_calls;
+    for (unsigned ticket; ticket = progress_ticket(), must_stay(pool, is_between_calls);) {
+        executor_unlock(pool);
+        progress_wait(ticket, NEVER);
+        executor_lock(pool);
+    }
+    state->resuming -= !is_between_calls;
+    atomic_fetch_sub(&state->waiting, 1);
+    executor_unlock(pool);
+    if (!is_between_calls)
+        progress_announce();
+}
+
+void waiter_yield_to_spares(async_executor *pool)
+{
+    begin_waiting(pool);
+    end_waiting(pool, true);
 }
 
 static bool sleep_until(waiter *self, instant deadline)
@@ -189,11 +219,8 @@ static void sleep_as_bystander(waiter *self, instant deadline)
 void waiter_sleep(waiter *self, instant deadline)
 {
     async_executor *home = self->is_task ? context_home(current_context) : NULL;
-    if (home) {
-        atomic_fetch_add(&home->state.waiting, 1);
-        if (atomic_load(&home->state.spares) > 0) /* another may now go on */
-            progress_announce();
-    }
+    if (home)
+        begin_waiting(home);
     waiter_list(self);
     if (self->is_task)
         sleep_until(self, deadline);
@@ -201,5 +228,5 @@ void waiter_sleep(waiter *self, instant deadline)
         sleep_as_bystander(self, deadline);
     waiter_unlist(self);
     if (home)
-        stop_counting_as_waiting(&home->state);
+        end_waiting(home, false);
 }

@@ -2,9 +2,8 @@
  * could go on. A waiter only lists itself and sleeps. The search comes a moment later, if anybody
  * still waits by then, and wakes those that it has a verdict for.
  *
- * One verdict lends a pool a *spare* thread in the place of a worker that waits. So that no more
- * bodies make progress than the pool has workers, a thread of that pool stays in its wait for as
- * long as the spares would otherwise outnumber the threads that wait. */
+ * One verdict lends a pool a *spare* thread in the place of a worker that waits. While it has one,
+ * its threads take turns: none leaves a wait or starts a call if `max` others are at work. */
 #ifndef ASYNCRT_EXECUTOR_WAITER_H
 #define ASYNCRT_EXECUTOR_WAITER_H
 
@@ -66,6 +65,9 @@ void waiter_unlist(waiter *self);
 
 /** Sleeps, listed, until `wake` opens or `deadline` passes. Then see `verdict`. */
 void waiter_sleep(waiter *self, instant deadline);
+
+/** For a worker that is between two calls: waits for its turn. */
+void waiter_yield_to_spares(async_executor *pool);
 
 /* ---- For the search ---- */
 

@@ -59,7 +59,7 @@ static void note_size(async_executor *executor)
 {
     executor_state *state = &executor->state;
     int threads = state->workers.threads, max = executor->config.max;
-    SET_HINT(state->oversized, threads > max);
+    SET_HINT(state->oversized, threads > max || state->spares > 0);
     SET_HINT(state->can_grow, threads < max && executor->kind->has_workers);
     SET_HINT(state->takes_own_calls, false);
     if (state->used && !executor->fault)
@@ -81,6 +81,7 @@ static void retire(worker_context *leaving)
     leaving->retired = true;
     if (leaving->role == CONTEXT_SPARE) {
         atomic_fetch_sub(&state->spares, 1);
+        note_size(executor);
         progress_announce(); /* to the thread in whose place it ran */
         return;
     }
@@ -188,6 +189,8 @@ static void idle(worker *self, bool is_in_the_way)
     executor_lock(executor);
     count_idle(state, 1, 0);
     progress_note(executor);
+    if (state->has_own_calls && executor_active(executor) == 0 && count_own_calls(state) == 0)
+        state->has_own_calls = state->takes_own_calls = false; /* so nobody looks into the deques */
     for (;;) {
         bool has_work = seems_to_have_work(state);
         if (!has_work && (!may_stay(executor) || (has_expired && may_time_out(executor))))
@@ -262,12 +265,14 @@ static inline bool run_next(worker *self, bool *is_in_the_way)
     return call != NULL;
 }
 
-RARE static void retire_if_oversized(worker_context *own)
+RARE static void make_way(worker_context *own)
 {
     executor_lock(own->executor);
     if (own->executor->state.workers.threads > own->executor->config.max)
         retire(own);
     executor_unlock(own->executor);
+    if (!own->retired)
+        waiter_yield_to_spares(own->executor);
 }
 
 static void serve_queue(worker *self)
@@ -275,7 +280,7 @@ static void serve_queue(worker *self)
     worker_context *own = &self->context;
     while (likely(!own->retired)) {
         if (unlikely(HINT(own->executor->state.oversized)))
-            retire_if_oversized(own);
+            make_way(own);
         bool is_in_the_way = false;
         bool has_run = !own->retired && run_next(self, &is_in_the_way);
         if (unlikely(!has_run || is_in_the_way) && !own->retired) {
@@ -351,6 +356,8 @@ __attribute__((noinline)) static void worker_serve(worker *self)
     size_t reserve = config->stack / 8 > LEAST_STACK ? config->stack / 8 : LEAST_STACK;
     self->context.stack_limit = (uintptr_t)__builtin_frame_address(0) - (config->stack - reserve);
     report_run_hook(config->on_thread_start, config->context);
+    if (self->context.role == CONTEXT_WORKER)
+        waiter_yield_to_spares(self->context.executor);
     if (self->first)
         call_run(self->first);
     if (self->context.role == CONTEXT_WORKER)
