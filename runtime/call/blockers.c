@@ -90,8 +90,7 @@ need blockers_of(async_future *future, future_stack *blockers)
         line_visit_blockers((gated_call *)call_policy_of(future), push_holder, blockers);
         return NEEDS_PERMIT;
     case PHASE_HELD_FOR_LIMIT:
-        limit_visit_blockers((gated_call *)call_policy_of(future), push_holder, blockers);
-        return NEEDS_PERMIT;
+        return limit_visit_blockers((gated_call *)call_policy_of(future), push_holder, blockers) ? NEEDS_PERMIT : NEEDS_SHARE;
     case PHASE_QUEUED:
         return NEEDS_THREAD;
     case PHASE_DROPPED:

@@ -31,7 +31,8 @@ typedef enum {
     NEEDS_NOTHING, /* but time: it is running, moving, held for a time, or has ended */
     NEEDS_ALL,     /* of its blockers to end */
     NEEDS_ANY,
-    NEEDS_PERMIT,  /* which any of its blockers gives up as it ends */
+    NEEDS_PERMIT,  /* which its one blocker gives up as it ends */
+    NEEDS_SHARE,   /* of a limit: any of its blockers must get on, but none need end */
     NEEDS_THREAD,  /* of its executor */
     NEEDS_PROMISE, /* to be completed, by whom the runtime cannot know */
     NEEDS_RESTART, /* it has been dropped, and never ends */

@@ -132,8 +132,7 @@ static async_future *find_indispensable(vertex *wait, vertex *provider)
     wait->below = NULL;
     for (vertex *top = wait, *each; (each = top);) {
         top = each->below;
-        bool has_choice = each->needs_any && each->out && each->out->next_out;
-        for (const edge *out = each->out; out && !has_choice; out = out->next_out) {
+        for (const edge *out = each->out; out && !each->needs_any; out = out->next_out) {
             vertex *needed = out->to;
             if (needed == provider && each->kind != VERTEX_IDLENESS)
                 return each->subject;

@@ -209,20 +209,24 @@ bool limit_take_held(gated_call *self)
 }
 
 /* Only the first call that waits names the holders, so that the search has few edges. */
-void limit_visit_blockers(gated_call *self, blocker_visitor *visit, void *context)
+bool limit_visit_blockers(gated_call *self, blocker_visitor *visit, void *context)
 {
     limiter *limit = self->limiter;
     lock_acquire(&limit->lock);
-    bool is_held = call_phase_of(self->policy.call) == PHASE_HELD_FOR_LIMIT;
-    long by_rate = limit->numbers->rate > 0 ? limit->numbers->rate - limit->unstarted : 1;
-    if (is_held && (is_at_running_limit(limit) || by_rate <= 0)) {
+    bool needs_an_end = is_at_running_limit(limit);
+    bool needs_a_start = limit->numbers->rate > 0 && limit->unstarted >= limit->numbers->rate;
+    if (call_phase_of(self->policy.call) == PHASE_HELD_FOR_LIMIT && (needs_an_end || needs_a_start)) {
         const gated_call *first = gated_at(limit->waiting.first);
-        for (list_node *node = limit->holders.first; node && first == self; node = node->next)
-            visit(CONTAINER_OF(node, gated_call, among_holders)->policy.call, context);
+        for (list_node *node = limit->holders.first; node && first == self; node = node->next) {
+            const gated_call *holder = CONTAINER_OF(node, gated_call, among_holders);
+            if (needs_an_end || !holder->is_in_rate)
+                visit(holder->policy.call, context);
+        }
         if (first != self)
             visit(first->policy.call, context);
     }
     lock_release(&limit->lock);
+    return limit->numbers->running == 1;
 }
 
 int limit_count_free(const async_abi_function *function, instant *when)

@@ -23,8 +23,9 @@ void limit_leave(gated_call *self, agenda *later);
 /** If the call is held for its limit, takes it with the runner's reference, and returns true. */
 bool limit_take_held(gated_call *self);
 
-/** If the call is held until another has started or ended, visits those of which one must. */
-void limit_visit_blockers(gated_call *self, blocker_visitor *visit, void *context);
+/** If the call is held until another has started or ended, visits those of which one must. Returns
+ * whether that is one call, which must end. */
+bool limit_visit_blockers(gated_call *self, blocker_visitor *visit, void *context);
 
 /** Returns how many more calls of the function its limit would let start now, or INT_MAX. For 0, it
  * lowers `*when` to the time at which the rate will allow one. */

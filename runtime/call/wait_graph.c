@@ -82,11 +82,11 @@ static void expand_future(wait_graph *self, vertex *future)
         [NEEDS_NOTHING] = VERTEX_FUTURE, [NEEDS_ALL] = VERTEX_FUTURE,
         [NEEDS_ANY] = VERTEX_FUTURE,     [NEEDS_PERMIT] = VERTEX_HELD,
         [NEEDS_THREAD] = VERTEX_QUEUED,  [NEEDS_PROMISE] = VERTEX_PROMISE,
-        [NEEDS_RESTART] = VERTEX_DROPPED};
+        [NEEDS_SHARE] = VERTEX_HELD, [NEEDS_RESTART] = VERTEX_DROPPED};
     size_t count = self->futures.count;
     need found = blockers_of(future->subject, &self->futures);
     future->kind = kinds[found];
-    future->needs_any = found == NEEDS_ANY || found == NEEDS_PERMIT;
+    future->needs_any = found == NEEDS_ANY || found == NEEDS_SHARE;
     link_to_futures(self, future, count);
     if (found == NEEDS_THREAD)
         link_to_threads(self, future);
@@ -94,23 +94,23 @@ static void expand_future(wait_graph *self, vertex *future)
 
 /* ---- Executors ---- */
 
-static bool works_for(const async_executor *executor, const waiter *thread)
+static int count_contexts_in(const async_executor *executor, const waiter *thread)
 {
-    return context_is_for(thread->context, executor);
+    return context_count_for(thread->context, executor);
 }
 
-/* Returns how many there are. */
+/* Links to those that hold up any of the executor's threads, and returns how many that is in all. */
 static int link_to_waits(wait_graph *self, vertex *from,
-                         bool (*is_chosen)(const async_executor *executor, const waiter *thread))
+                         int (*count_in)(const async_executor *executor, const waiter *thread))
 {
-    int count = 0;
+    int sum = 0;
     for (waiter *each = NULL; (each = waiters_next(each));) {
-        if (is_blocked_task(each) && is_chosen(from->subject, each)) {
+        int count = is_blocked_task(each) ? count_in(from->subject, each) : 0;
+        if (count > 0)
             link_to(self, from, each, VERTEX_WAIT);
-            count++;
-        }
+        sum += count;
     }
-    return count;
+    return sum;
 }
 
 static void expand_threads(wait_graph *self, vertex *threads)
@@ -122,7 +122,7 @@ static void expand_threads(wait_graph *self, vertex *threads)
     executor_unlock(executor);
     threads->needs_any = true;
     threads->is_free =
-        busy == 0 || link_to_waits(self, threads, executor->kind->is_served_by) < busy;
+        busy == 0 || link_to_waits(self, threads, executor->kind->count_threads_in) < busy;
 }
 
 /* The others in its list need all that the first one does. */
@@ -140,7 +140,7 @@ static void expand_calls_of_executor(wait_graph *self, vertex *calls)
     int active = executor_active(executor);
     bool has_queued = executor_queued(executor) > 0;
     executor_unlock(executor);
-    int waiting = link_to_waits(self, calls, works_for);
+    int waiting = link_to_waits(self, calls, count_contexts_in);
     calls->needs_any = calls->kind == VERTEX_ROOM;
     calls->is_free = calls->needs_any && waiting < active;
     if (has_queued)

@@ -61,13 +61,12 @@ void context_forget_function(void)
     executor_unlock(current_context->executor);
 }
 
-bool context_is_for(const worker_context *innermost, const async_executor *executor)
+int context_count_for(const worker_context *innermost, const async_executor *executor)
 {
-    for (const worker_context *each = innermost; each; each = each->outer) {
-        if (each->executor == executor && !each->excused)
-            return true;
-    }
-    return false;
+    int count = 0;
+    for (const worker_context *each = innermost; each; each = each->outer)
+        count += each->executor == executor && !each->excused;
+    return count;
 }
 
 async_executor *context_home(const worker_context *innermost)

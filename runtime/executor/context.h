@@ -65,8 +65,13 @@ static inline call_deque *context_deque_in(const async_executor *executor)
 
 /* ---- Questions about a thread, given its innermost context, which may be NULL ---- */
 
-/** Returns whether it is working for `executor`, at any depth. */
-bool context_is_for(const worker_context *innermost, const async_executor *executor);
+/** Counts its contexts in which it works for `executor`. */
+int context_count_for(const worker_context *innermost, const async_executor *executor);
+
+static inline bool context_is_for(const worker_context *innermost, const async_executor *executor)
+{
+    return context_count_for(innermost, executor) > 0;
+}
 
 /** Returns the pool whose worker or spare it is, or NULL. */
 async_executor *context_home(const worker_context *innermost);

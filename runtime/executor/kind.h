@@ -41,10 +41,10 @@ typedef struct executor_kind {
 
     /* Whether this thread, which waits for one of the queued calls, is to run it itself. */
     bool (*may_help)(async_executor *executor);
-    /* Whether the waiter is one of the threads that take the queued calls. */
-    bool (*is_served_by)(const async_executor *executor, const waiter *thread);
-    /* How many of those there are; or 0 if one is free, or will come. */
+    /* How many threads take the queued calls; or 0 if one is free, or will come. */
     int (*count_busy_threads)(const async_executor *executor);
+    /* How many of those a waiter holds up. */
+    int (*count_threads_in)(const async_executor *executor, const waiter *thread);
     /* Runs a call on a further thread. Returns 0 or an errno value. NULL if no other will do. */
     int (*lend_thread)(async_executor *executor, async_future *call);
 

@@ -85,7 +85,7 @@ static admission_result pool_dispatch(admission *entry)
     return result;
 }
 
-static bool pool_is_served_by(const async_executor *pool, const waiter *thread)
+static int pool_count_threads_in(const async_executor *pool, const waiter *thread)
 {
     return context_home(thread->context) == pool;
 }
@@ -156,15 +156,16 @@ static bool loop_is_attended(const async_executor *loop)
 }
 
 /* One that no thread has taken on is served by whoever drains it. */
-static bool loop_is_served_by(const async_executor *loop, const waiter *thread)
+static int loop_count_threads_in(const async_executor *loop, const waiter *thread)
 {
     const void *attendant = atomic_load(&loop->loop_thread);
-    return attendant ? attendant == thread->thread : context_is_for(thread->context, loop);
+    return attendant ? attendant == thread->thread : context_count_for(thread->context, loop);
 }
 
 static bool loop_may_help(async_executor *loop)
 {
-    return loop_is_served_by(loop, &(waiter){.context = current_context, .thread = context_thread_token()});
+    waiter self = {.context = current_context, .thread = context_thread_token()};
+    return loop_count_threads_in(loop, &self) > 0;
 }
 
 static int loop_count_busy_threads(const async_executor *loop)
@@ -193,7 +194,7 @@ static const executor_kind kinds[] = {
                     .dispatch = pool_dispatch,
                     .makes_room = always,
                     .may_help = pool_may_help,
-                    .is_served_by = pool_is_served_by,
+                    .count_threads_in = pool_count_threads_in,
                     .count_busy_threads = pool_count_busy_threads,
                     .lend_thread = pool_lend_thread,
                     .has_workers = true},
@@ -204,7 +205,7 @@ static const executor_kind kinds[] = {
                     .dispatch = loop_dispatch,
                     .makes_room = loop_is_attended,
                     .may_help = loop_may_help,
-                    .is_served_by = loop_is_served_by,
+                    .count_threads_in = loop_count_threads_in,
                     .count_busy_threads = loop_count_busy_threads},
     [ASYNC_INLINE] = {.count_places = inline_count_places,
                       .dispatch = inline_dispatch,

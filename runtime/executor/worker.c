@@ -47,6 +47,14 @@ static size_t count_work(const executor_state *state)
     return ring_tail(&state->queue) - ring_head(&state->queue) + count_own_calls(state);
 }
 
+/* So that workers need not look into them all, until one is used again. */
+static void forget_deques_if_idle(async_executor *executor)
+{
+    executor_state *state = &executor->state;
+    if (state->has_own_calls && executor_active(executor) == 0 && count_own_calls(state) == 0)
+        state->has_own_calls = state->takes_own_calls = false;
+}
+
 latch *worker_rouse_sleeper(executor_state *state)
 {
     list_node *node = list_take_first(&state->workers.sleepers);
@@ -69,6 +77,7 @@ static void note_size(async_executor *executor)
 void worker_rouse_all(async_executor *executor)
 {
     note_size(executor);
+    forget_deques_if_idle(executor);
     room_wake_all(executor);
     while (executor->state.workers.sleeper_count > 0)
         latch_wake(worker_rouse_sleeper(&executor->state));
@@ -93,7 +102,7 @@ static void retire(worker_context *leaving)
     if (leaving->deque)
         leaving->deque->has_worker = false;
     leaving->deque = NULL;
-    if (count_work(state) > 0)
+    if (HINT(state->needs_rousing) && count_work(state) > 0)
         latch_wake(worker_rouse(state));
     progress_note(executor);
 }
@@ -189,8 +198,7 @@ static void idle(worker *self, bool is_in_the_way)
     executor_lock(executor);
     count_idle(state, 1, 0);
     progress_note(executor);
-    if (state->has_own_calls && executor_active(executor) == 0 && count_own_calls(state) == 0)
-        state->has_own_calls = state->takes_own_calls = false; /* so nobody looks into the deques */
+    forget_deques_if_idle(executor);
     for (;;) {
         bool has_work = seems_to_have_work(state);
         if (!has_work && (!may_stay(executor) || (has_expired && may_time_out(executor))))

@@ -89,9 +89,9 @@ static bool may_help(async_executor *executor)
     return true;
 }
 
-static bool is_served_by(const async_executor *executor, const waiter *thread)
+static int count_threads_in(const async_executor *executor, const waiter *thread)
 {
-    return context_is_for(thread->context, executor);
+    return context_count_for(thread->context, executor);
 }
 
 static int lend_thread(async_executor *executor, async_future *call)
@@ -103,7 +103,7 @@ static const executor_kind manual_kind = {.count_places = count_places,
                                           .dispatch = kind_queue_call,
                                           .makes_room = never,
                                           .may_help = may_help,
-                                          .is_served_by = is_served_by,
+                                          .count_threads_in = count_threads_in,
                                           .count_busy_threads = count_busy_threads,
                                           .lend_thread = lend_thread};
 
@@ -113,7 +113,7 @@ static const executor_kind manual_kind = {.count_places = count_places,
  * body it might wait for it, or want its lock. */
 static void start_call(async_executor *executor, async_future *call, bool is_body_waiting)
 {
-    if (is_body_waiting && executor->kind == &manual_kind && !executor_keeps_time(executor)) {
+    if (is_body_waiting && executor->kind == &manual_kind) {
         executor_lock(executor);
         int error = lend_thread(executor, call);
         executor_unlock(executor);

@@ -209,6 +209,7 @@ static void end_thread(void *unused)
         return;
     }
     self->state = ENDED;
+    steps_without_progress = 0;
     wake(self, INT_MAX);
     thread *next = choose();
     last_ended = self;
