@@ -10,6 +10,8 @@
 #include "executor/run.h"
 #include "os/wall_clock.h"
 
+#include <errno.h>
+
 typedef struct {
     gated_call gate;
     failure *last_failure;
@@ -237,7 +239,7 @@ static async_status admit_unique(attempts *self)
 
 /* ---- Beginning ---- */
 
-async_status attempts_begin(async_future *call, const async_options *options, int64_t stored_id)
+static async_status begin(async_future *call, const async_options *options, int64_t stored_id)
 {
     const async_abi_policies *policies = call->function->policies;
     bool is_unique = policies && policies->unique_key;
@@ -262,6 +264,14 @@ async_status attempts_begin(async_future *call, const async_options *options, in
     if (self->due != 0)
         return merges(self, true) ? ASYNC_OK : hold_until_due(self);
     return is_unique ? admit_unique(self) : gate_admit(&self->gate);
+}
+
+async_status attempts_begin(async_future *call, const async_options *options, int64_t stored_id)
+{
+    int saved = errno;
+    async_status status = begin(call, options, stored_id);
+    errno = saved;
+    return status;
 }
 
 int64_t attempts_stored_id(const async_future *call)

@@ -80,8 +80,7 @@ static void grant(gated_call *self)
 static void grant_to_waiting(limiter *limit, agenda *later)
 {
     while (limit->waiting.first && count_free(limit, &(instant){NEVER}) > 0) {
-        gated_call *next = gated_at(limit->waiting.first);
-        permit_end_wait(next, &limit->waiting);
+        gated_call *next = permit_take_first(&limit->waiting);
         grant(next);
         agenda_add(later, &next->passage);
     }
@@ -114,8 +113,7 @@ static void set_alarm(limiter *limit, agenda *later)
         release = NULL;
     }
     for (gated_call *each;
-         when != NEVER && !limit->release && (each = gated_at(limit->waiting.first));) {
-        permit_end_wait(each, &limit->waiting);
+         when != NEVER && !limit->release && (each = permit_take_first(&limit->waiting));) {
         each->is_stranded = true;
         agenda_add(later, &each->passage);
     }

@@ -39,13 +39,11 @@ void line_leave(gated_call *self, agenda *later)
     if (!line)
         return;
     lock_acquire(&self->shard->lock);
-    gated_call *next = line->holder = gated_at(line->waiting.first);
-    if (next) {
-        permit_end_wait(next, &line->waiting);
+    gated_call *next = line->holder = permit_take_first(&line->waiting);
+    if (next)
         next->is_shut_out = line->is_closed;
-    } else {
+    else
         key_remove(self->shard, line);
-    }
     lock_release(&self->shard->lock);
     if (next)
         agenda_add(later, &next->passage);

@@ -56,6 +56,21 @@ static inline void permit_end_wait(gated_call *self, list *waiting)
     call_set_phase(self->policy.call, PHASE_MOVING);
 }
 
+/** The same for the first, or returns NULL. Another CPU has made the calls behind it, so this
+ * fetches those in good time. */
+static inline gated_call *permit_take_first(list *waiting)
+{
+    gated_call *first = gated_at(waiting->first);
+    if (first)
+        permit_end_wait(first, waiting);
+    const gated_call *second = gated_at(waiting->first);
+    if (second) {
+        prefetch_record(second->policy.call);
+        prefetch_whole(gated_at(second->policy.node.next), RECORD_SMALL_CLASSES - 1);
+    }
+    return first;
+}
+
 /** Visits the executor's calls in `waiting`, under the lock of that. */
 static inline void permit_visit(list *waiting, const async_executor *executor, hold_visitor *visit,
                                 void *context)

@@ -35,7 +35,6 @@ __attribute__((noinline)) static async_status
 submit_slowly(async_abi_builder *builder, const async_options *options, async_future **future)
 {
     caller_state caller = caller_save();
-    save_for_retries(builder);
     failure *why = NULL;
     async_future *call = builder_bind(builder, options->executor, &why);
     const async_abi_function *function = builder->function;
@@ -58,23 +57,30 @@ submit_slowly(async_abi_builder *builder, const async_options *options, async_fu
     return status;
 }
 
-/* Binds the call and returns true, if nothing more is needed before it is admitted. */
-static inline bool bind_plain(async_abi_builder *builder, async_executor *executor)
+/* Binds the call and returns true, if that runs none of the program's code and cannot fail. */
+static inline bool bind_quickly(async_abi_builder *builder, async_executor *executor)
 {
     const async_abi_function *function = builder->function;
+    save_for_retries(builder);
     executor = executor ? executor : declared_if_built(function->executor);
     if (unlikely(builder->status != ASYNC_OK || !executor || executor->has_decorator ||
-                 function->policies || is_durable(function)))
+                 is_durable(function)))
         return false;
     builder->call->executor = executor;
     return true;
 }
 
+static inline async_status admit(async_abi_builder *builder)
+{
+    static const async_options none;
+    return likely(!builder->function->policies) ? executor_admit(builder->call) : attempts_begin(builder->call, &none, 0);
+}
+
 static inline async_status post_call(async_abi_builder *builder, async_executor *executor)
 {
     /* Stored last: a body or handler that runs on this thread may make calls of its own. */
-    last_status = bind_plain(builder, executor)
-                      ? executor_admit(builder->call)
+    last_status = bind_quickly(builder, executor)
+                      ? admit(builder)
                       : submit_slowly(builder, &(async_options){.executor = executor}, NULL);
     return last_status;
 }
@@ -82,9 +88,9 @@ static inline async_status post_call(async_abi_builder *builder, async_executor 
 static ALWAYS_INLINE async_future *submit_call(async_abi_builder *builder, async_executor *executor)
 {
     async_future *call = builder->call;
-    if (bind_plain(builder, executor)) {
+    if (bind_quickly(builder, executor)) {
         atomic_store_explicit(&call->flags, 2UL * FUTURE_REFERENCE, memory_order_relaxed);
-        executor_admit(call);
+        admit(builder);
     } else {
         submit_slowly(builder, &(async_options){.executor = executor}, &call);
     }
@@ -113,6 +119,7 @@ async_future *async_abi_submit_with(async_abi_builder *builder, const async_opti
     if (!options || (!options->delay && !options->at && !options->timeout))
         return submit_call(builder, options ? options->executor : NULL);
     async_future *future;
+    save_for_retries(builder);
     submit_slowly(builder, options, &future);
     return future;
 }

@@ -351,6 +351,8 @@ admission_result executor_accept(async_future *call, async_status *status)
 
 void executor_dispatch(async_future *call)
 {
+    if (worker_take_next(call))
+        return;
     call_deque *own = deque_for(call);
     if (own)
         lock_acquire(&own->lock);

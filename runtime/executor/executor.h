@@ -54,7 +54,7 @@ typedef struct {
     atomic_bool has_own_calls;   /* a worker has used its deque since all were last idle */
     atomic_bool takes_own_calls; /* and may again without asking; worker.c clears it */
     atomic_bool needs_rousing;   /* worker.c's: some workers sleep, and none searches */
-    atomic_bool oversized;       /* worker.c's: there are spares, or more threads than `max` */
+    atomic_bool checks_in;       /* worker.c's: between calls, since it has spares or is shrinking */
     atomic_bool can_grow;        /* worker.c's: a pool with fewer */
     atomic_bool stands_by;       /* worker.c's: no thread has left since executor_stand_by() */
     atomic_bool stopping;        /* call/close.c's: no call starts, and tasks are interrupted */

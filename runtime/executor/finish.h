@@ -30,7 +30,7 @@ static inline void call_finish(async_future *call, failure *outcome, agenda *lat
     future_settle_and_release(call, outcome, later);
 }
 
-static inline void call_end_attempt(async_future *call, failure *outcome, agenda *later)
+static ALWAYS_INLINE void call_end_attempt(async_future *call, failure *outcome, agenda *later)
 {
     call_policy *policy = call_policy_of(call);
     if (likely(!policy))

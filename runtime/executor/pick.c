@@ -56,10 +56,9 @@ static async_future *take_turns(picker *self, const worker_context *own)
 /* Counts a step down a tree, and returns whether the source is to get a call in between. A worker's
  * own old calls are mostly the other branches of that tree, so they get one seldom; but a step that
  * has left the deque as it was is no part of a tree, and counts for much. */
-static inline bool is_due(share *own, call_source source, size_t length, bool is_level)
+static inline bool is_due(share *own, call_source source, bool is_level)
 {
     enum { PERIOD = 32, OWN_PERIOD = 1 << 14, LEVEL_STEP = OWN_PERIOD / PERIOD };
-    own->is_open &= length > own->length;
     own->steps += source == SOURCE_OWN_OLDEST && is_level ? LEVEL_STEP : 1;
     return own->steps >= (uint64_t)(source == SOURCE_OWN_OLDEST ? OWN_PERIOD : PERIOD)
                              << own->doublings;
@@ -107,12 +106,14 @@ async_future *pick_from_deques(picker *self, const worker_context *own)
     size_t length = note_pick(self, own->deque);
     bool is_level = length == self->length;
     self->length = length;
+    for (share *each = self->shares; each < self->shares + SOURCES; each++)
+        each->is_open &= length > each->length;
     if (self->base == 0 || length <= self->base)
         return take_turns(self, own);
 
     async_future *call = NULL;
     for (call_source source = 0; source < SOURCES; source++) {
-        if (unlikely(is_due(&self->shares[source], source, length, is_level)) &&
+        if (unlikely(is_due(&self->shares[source], source, is_level)) &&
             take_in_between(self, own, source, &call))
             return call;
     }

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-enum { FEWEST_SLOTS = 64, KEPT_SLOTS = 4096, MOST_SLOTS = 1 << 30 };
+enum { FEWEST_SLOTS = 64, MOST_SLOTS = 1 << 30 };
 
 static ring_note *note_at(const call_ring *ring, ring_position position)
 {
@@ -164,8 +164,8 @@ bool ring_make_slot(call_ring *ring)
 
 void ring_shrink(call_ring *ring)
 {
-    if (ring->size > KEPT_SLOTS && ring_is_empty(ring))
-        resize(ring, KEPT_SLOTS);
+    if (ring_is_large(ring) && ring_is_empty(ring))
+        resize(ring, RING_KEPT_SLOTS);
 }
 
 void ring_destroy(call_ring *ring)

@@ -84,8 +84,15 @@ static inline bool ring_has_slot(call_ring *ring)
     return ring_tail(ring) - ring->tail.known_head < ring->size;
 }
 
+enum { RING_KEPT_SLOTS = 4096 };
+
+static inline bool ring_is_large(const call_ring *ring)
+{
+    return ring->size > RING_KEPT_SLOTS;
+}
+
 /** Appends a call to a ring that has a slot. Returns false if the call has been called off. */
-static inline bool ring_push(call_ring *ring, async_future *call, uint16_t lane)
+static ALWAYS_INLINE bool ring_push(call_ring *ring, async_future *call, uint16_t lane)
 {
     ring_position position = ring_tail(ring);
     atomic_store_explicit(&call->lane, lane, memory_order_relaxed);

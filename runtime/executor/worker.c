@@ -9,7 +9,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { LEAST_STACK = 32 << 10 }; /* that is left for a call which a waiting worker runs */
+enum {
+    LEAST_STACK = 32 << 10, /* that is left for a call which a waiting worker runs */
+    SHRINK_AFTER_MS = 500,  /* so that bursts do not pay each for growing the queue again */
+};
 
 typedef struct {
     worker_context context;
@@ -67,7 +70,7 @@ static void note_size(async_executor *executor)
 {
     executor_state *state = &executor->state;
     int threads = state->workers.threads, max = executor->config.max;
-    SET_HINT(state->oversized, threads > max || state->spares > 0);
+    SET_HINT(state->checks_in, threads > max || state->spares > 0 || state->mode == MODE_CLOSED);
     SET_HINT(state->can_grow, threads < max && executor->kind->has_workers);
     SET_HINT(state->takes_own_calls, false);
     if (state->used && !executor->fault)
@@ -124,29 +127,40 @@ static bool may_time_out(const async_executor *executor)
     return executor->config.core_timeout || executor->state.workers.threads > executor->config.core;
 }
 
+static void shrink_rings(async_executor *executor, call_deque *own)
+{
+    executor_lock(executor);
+    executor_shrink_queue(executor);
+    if (own)
+        deque_shrink(own);
+    executor_unlock(executor);
+}
+
 /* Turns a searcher into a sleeper and back, dropping the lock in between.
  * Returns false if its keep-alive ran out. */
 static bool sleep_until_roused(worker *self)
 {
     async_executor *executor = self->context.executor;
     executor_state *state = &executor->state;
-    if (self->context.deque)
-        deque_shrink(self->context.deque);
-    if (executor_active(executor) == 0)
-        executor_shrink_queue(executor);
+    call_deque *own = self->context.deque;
     sleeper asleep = {0};
     list_prepend(&state->workers.sleepers, &asleep.node);
     count_idle(state, -1, 1);
     if (state->workers.searchers == 0 && count_own_calls(state) > 0)
         worker_rouse_sleeper(state); /* itself: that push came too early to see it asleep */
     instant deadline = may_time_out(executor) ? clock_after(executor->config.keep_alive) : NEVER;
+    bool has_grown = ring_is_large(&state->queue) || (own && ring_is_large(&own->ring));
+    instant shrink_at = has_grown ? clock_after(SHRINK_AFTER_MS) : NEVER;
     executor_unlock(executor);
 
-    latch_wait(&asleep.wake, deadline);
+    if (!latch_wait(&asleep.wake, clock_earlier(shrink_at, deadline)) && has_grown) {
+        shrink_rings(executor, own);
+        latch_wait(&asleep.wake, deadline);
+    }
     spin_after_sleep(&self->patience, &asleep.wake);
     stamp_note_pause(&self->context.stamps);
-    if (self->context.deque)
-        ring_note_pause(&self->context.deque->ring);
+    if (own)
+        ring_note_pause(&own->ring);
 
     executor_lock(executor);
     if (!list_is_linked(&asleep.node))
@@ -240,6 +254,28 @@ void worker_rouse_for_deque(async_executor *executor)
 
 /* ---- Working ---- */
 
+bool worker_take_next(async_future *call)
+{
+    worker_context *own = current_context;
+    const executor_state *state = &call->executor->state;
+    bool is_all_but_free = own && own->takes_next && own->executor == call->executor && !current_scope && agendas_are_done();
+    if (!is_all_but_free || HINT(state->checks_in) || seems_to_have_work(state))
+        return false;
+    own->takes_next = false;
+    own->next = call;
+    return true;
+}
+
+static inline void run(worker_context *own, async_future *call)
+{
+    do {
+        own->next = NULL;
+        own->takes_next = true;
+        call_run(call);
+    } while (unlikely(call = own->next));
+    own->takes_next = false;
+}
+
 /* Returns false if the shared queue is empty. */
 static inline bool run_from_shared_queue(worker *self, bool *is_in_the_way)
 {
@@ -251,7 +287,7 @@ static inline bool run_from_shared_queue(worker *self, bool *is_in_the_way)
     lock_release(&state->head_lock);
     if (!call)
         return false;
-    call_run(call);
+    run(&self->context, call);
     const call_deque *own = self->context.deque;
     if (!own || ring_is_empty(&own->ring))
         *is_in_the_way = backoff_after_call(&self->backoff, &state->queue, position, saw_more);
@@ -269,7 +305,7 @@ static inline bool run_next(worker *self, bool *is_in_the_way)
     if (!call && has_own_calls)
         call = pick_when_idle(&self->picker, own, is_in_the_way);
     if (call)
-        call_run(call);
+        run(own, call);
     return call != NULL;
 }
 
@@ -287,7 +323,7 @@ static void serve_queue(worker *self)
 {
     worker_context *own = &self->context;
     while (likely(!own->retired)) {
-        if (unlikely(HINT(own->executor->state.oversized)))
+        if (unlikely(HINT(own->executor->state.checks_in)))
             make_way(own);
         bool is_in_the_way = false;
         bool has_run = !own->retired && run_next(self, &is_in_the_way);
@@ -340,6 +376,7 @@ static void worker_exit(void *argument)
     current_context = &self->context;
     current_scope = NULL;
     current_agenda = NULL;
+    self->context.takes_next = false;
     context_forget_function();
     if (self->context.call)
         call_abandon(self->context.call);

@@ -82,6 +82,10 @@ static inline bool worker_take_back(async_future *call)
 
 /* ---- These need no lock to be held ---- */
 
+/** Takes the runner's reference of an accepted call, and returns true, if this is a worker that is
+ * just ending a call and would take that one next. So a line stays on one thread, and wakes none. */
+bool worker_take_next(async_future *call);
+
 /** Starts the core threads if the executor has `prestart`, and reports a failure to do so. */
 async_status worker_prestart(async_executor *executor);
 

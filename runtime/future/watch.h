@@ -56,6 +56,13 @@ static inline void agenda_end(agenda *later)
     current_agenda = later->outer;
 }
 
+/** Returns whether this thread is firing the last watcher that it has. */
+static inline bool agendas_are_done(void)
+{
+    const agenda *only = current_agenda;
+    return only && !only->outer && !only->steps.first && !only->calls.first;
+}
+
 /** For a thread that is about to wait: fires all that it has put off, but for other calls. */
 void agendas_catch_up(void);
 
