@@ -100,7 +100,7 @@ ASYNC_API const char *async_thread_name(void);
 /** Waits for the call to end and returns its outcome. Any number of threads may wait at once.
  * A worker may run the call itself if it is on its own pool, or calls that that one will wait for.
  * Only a wait for a promise can be interrupted: it then returns ASYNC_INTERRUPTED. It returns
- * ASYNC_INVALID if the call is held for a key or a limit that the waiting call has. */
+ * ASYNC_INVALID if the call cannot end until the waiting call has. */
 ASYNC_API async_status async_wait(async_future *future);
 
 /** As async_wait(), but returns ASYNC_TIMEOUT after `ms`; 0 polls. A timeout cancels nothing. */
@@ -419,8 +419,8 @@ ASYNC_API async_status async_shutdown(void);
  * `context` alive. After shutdown, it runs at once. */
 ASYNC_API void async_on_shutdown(void (*hook)(void *context), void *context);
 
-/** Waits for SIGINT or SIGTERM, then returns what async_shutdown() does. It handles them only
- * while it waits, so a second one ends the process. One thread at a time may call it. */
+/** Waits for SIGINT or SIGTERM, then returns what async_shutdown() does. A second one
+ * ends the process, or goes to the program's own handler. One thread at a time may call it. */
 ASYNC_API async_status async_shutdown_on_signal(void);
 
 /* ---- What the macros above expand to ---- */

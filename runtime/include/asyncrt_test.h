@@ -9,8 +9,9 @@
 extern "C" {
 #endif
 
-/** From now on no thread starts, the runtime's clocks stand still, and stored calls go to a
- * private, empty store in memory. To call it again empties that store. It tells the error handler
+/** From now on calls run one at a time, the runtime's clocks stand still, and stored calls go to a
+ * private, empty store in memory. A thread starts only for a call that is to run while another
+ * body waits. To call it again empties that store. It tells the error handler
  * and returns ASYNC_INVALID if the runtime has started a thread already. */
 ASYNC_API async_status async_test_begin(void);
 
