@@ -199,7 +199,7 @@ static bool merges(attempts *self, bool is_accepted)
         self->unique_key ? merge_find(self->unique_key, is_accepted ? call : NULL) : NULL;
     if (!equal)
         return false;
-    if (call->is_uncounted) { /* the other has come while this one waited for room */
+    if (call->owes_outcome) { /* the other has come while this one waited for room */
         room_return(call);
         executor_lock(call->executor);
         call_count(call, COUNT_CANCELLED);

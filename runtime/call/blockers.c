@@ -42,7 +42,7 @@ static need need_of_follower(const async_future *outer, future_stack *blockers)
 }
 
 /* Needs its watch_lock(). */
-static need need_of_combination(async_future *combination, future_stack *blockers)
+static need need_of_combination(async_future *combination, future_stack *blockers, size_t most)
 {
     bool needs_any = combination->role == ROLE_ANY;
     async_future *input;
@@ -50,14 +50,19 @@ static need need_of_combination(async_future *combination, future_stack *blocker
         if (future_ends_by_itself(input))
             return NEEDS_NOTHING;
     }
-    for (size_t i = 0; (input = combination_input(combination, i)); i++) {
-        if (!future_ends_by_itself(input))
-            future_stack_push(blockers, input);
+    for (size_t i = combination_count_ended(combination); (input = combination_input(combination, i)); i++) {
+        if (future_ends_by_itself(input))
+            continue;
+        if (!needs_any && most-- == 0) {
+            blockers->has_left_out_inputs = true;
+            break;
+        }
+        future_stack_push(blockers, input);
     }
     return needs_any ? NEEDS_ANY : NEEDS_ALL;
 }
 
-static need need_of_dependent(async_future *future, future_stack *blockers)
+static need need_of_dependent(async_future *future, future_stack *blockers, size_t most_inputs)
 {
     need found = NEEDS_NOTHING;
     lock_acquire(watch_lock(future));
@@ -67,7 +72,7 @@ static need need_of_dependent(async_future *future, future_stack *blockers)
     else if (phase == PHASE_PENDING && future->role == ROLE_PROMISE)
         found = NEEDS_PROMISE;
     else if (phase == PHASE_PENDING)
-        found = need_of_combination(future, blockers);
+        found = need_of_combination(future, blockers, most_inputs);
     lock_release(watch_lock(future));
     return found;
 }
@@ -78,14 +83,14 @@ static void push_holder(async_future *holder, void *blockers)
     future_stack_push(blockers, holder);
 }
 
-need blockers_of(async_future *future, future_stack *blockers)
+need blockers_of(async_future *future, future_stack *blockers, size_t most_inputs)
 {
     if (future_is_inherited(future))
         return NEEDS_NOTHING;
     switch (call_phase_of(future)) {
     case PHASE_PENDING:
     case PHASE_FOLLOWING:
-        return need_of_dependent(future, blockers);
+        return need_of_dependent(future, blockers, most_inputs);
     case PHASE_HELD_FOR_KEY:
         line_visit_blockers((gated_call *)call_policy_of(future), push_holder, blockers);
         return NEEDS_PERMIT;

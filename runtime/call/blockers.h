@@ -10,6 +10,7 @@ typedef struct {
     async_future **items;
     size_t count, capacity;
     bool has_lost_one; /* for lack of memory */
+    bool has_left_out_inputs;
     async_future *first_items[8];
 } future_stack;
 
@@ -18,7 +19,7 @@ static inline void future_stack_begin(future_stack *stack)
     stack->items = stack->first_items;
     stack->count = 0;
     stack->capacity = LENGTH_OF(stack->first_items);
-    stack->has_lost_one = false;
+    stack->has_lost_one = stack->has_left_out_inputs = false;
 }
 
 /** Takes a reference and returns true, unless there is no memory. */
@@ -31,7 +32,7 @@ typedef enum {
     NEEDS_NOTHING, /* but time: it is running, moving, held for a time, or has ended */
     NEEDS_ALL,     /* of its blockers to end */
     NEEDS_ANY,
-    NEEDS_PERMIT,  /* which its one blocker gives up as it ends */
+    NEEDS_PERMIT,  /* which its blocker, if any, gives up as it ends */
     NEEDS_SHARE,   /* of a limit: any of its blockers must get on, but none need end */
     NEEDS_THREAD,  /* of its executor */
     NEEDS_PROMISE, /* to be completed, by whom the runtime cannot know */
@@ -44,7 +45,8 @@ static inline bool future_ends_by_itself(const async_future *future)
     return future_flags(future) & (FUTURE_DONE | FUTURE_HAS_DEADLINE);
 }
 
-/** Says what the call, or other future, needs in order to end, and pushes its blockers. */
-need blockers_of(async_future *future, future_stack *blockers);
+/** Says what the call, or other future, needs in order to end, and pushes its blockers. Of an
+ * async_all it pushes no more than `most_inputs`. */
+need blockers_of(async_future *future, future_stack *blockers, size_t most_inputs);
 
 #endif

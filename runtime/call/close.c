@@ -21,12 +21,13 @@ enum {
  */
 static unsigned long long count_unfinished(async_executor *executor)
 {
-    unsigned long long ended = (unsigned long long)executor->state.room.callers;
+    unsigned long long ended = 0;
     static const counter outcomes[] = {COUNT_COMPLETED, COUNT_FAILED, COUNT_CANCELLED,
                                        COUNT_REJECTED};
     for (size_t i = 0; i < LENGTH_OF(outcomes); i++)
         ended += contexts_count(executor, outcomes[i]);
-    return contexts_count(executor, COUNT_SUBMITTED) - ended;
+    unsigned long long unaccepted = (unsigned long long)executor->state.room.callers;
+    return contexts_count(executor, COUNT_SUBMITTED) - unaccepted - ended;
 }
 
 static atomic_bool was_interrupted;
@@ -55,10 +56,7 @@ static void serve_loop(async_executor *executor)
 static bool sleep_for(waiter *self, instant deadline)
 {
     self->verdict = VERDICT_NONE;
-    if (self->is_task)
-        waiter_sleep(self, deadline);
-    else
-        progress_wait(self->ticket, deadline);
+    waiter_sleep(self, deadline);
     wait_obey(self);
     return self->verdict != VERDICT_CIRCLE;
 }
@@ -140,17 +138,16 @@ void executors_halt(body_id spared)
     halt.deadline = clock_after(HALT_MS);
     halt.is_on = true;
     for (async_executor *each = NULL; (each = registry_next(each));) {
-        if (each->origin != ORIGIN_INTERNAL)
-            atomic_store(&each->state.stopping, true);
+        atomic_store(&each->state.stopping, true);
     }
     scope_wake_interrupted();
     progress_announce();
 }
 
-static bool is_not_spared(async_future *call, stamp queued_at, void *context)
+static bool is_stopped(async_future *call, stamp queued_at, void *context)
 {
     (void)queued_at, (void)context;
-    return !call_is_spared(call);
+    return !call_escapes_stop(call);
 }
 
 /* Cancels, stores or drops the calls that have not started. */
@@ -158,7 +155,7 @@ static void shut_out_waiting(async_executor *executor, bool is_overdue)
 {
     for (;;) {
         executor_lock(executor);
-        async_future *call = executor_evict(executor, is_not_spared);
+        async_future *call = executor_evict(executor, is_stopped);
         executor_unlock(executor);
         if (!call)
             break;

@@ -36,15 +36,16 @@ typedef struct {
     watcher watcher;
     async_future *future;
     size_t count;
-    size_t next;
+    atomic_size_t next; /* those before it have ended */
     async_future *inputs[];
 } gathering;
 
 static void gather(watcher *fired, agenda *later)
 {
     gathering *self = CONTAINER_OF(fired, gathering, watcher);
-    for (; self->next < self->count; self->next++) {
-        async_future *input = self->inputs[self->next];
+    for (size_t next = HINT(self->next); next < self->count; next++) {
+        async_future *input = self->inputs[next];
+        SET_HINT(self->next, next);
         if (!async_is_done(input) && watch_add(input, &self->watcher))
             return;
     }
@@ -139,6 +140,12 @@ async_future *async_any(async_future *const *futures, size_t count)
         PHASE_PENDING) /* the winner may have come before the last was added */
         dismiss_losers(any);
     return any;
+}
+
+size_t combination_count_ended(async_future *combination)
+{
+    const gathering *all = future_payload(combination);
+    return combination->role == ROLE_ALL ? HINT(all->next) : 0;
 }
 
 async_future *combination_input(async_future *combination, size_t index)

@@ -8,4 +8,7 @@
  * it is no longer pending. Needs its watch_lock(). */
 async_future *combination_input(async_future *combination, size_t index);
 
+/** Returns how many of its first inputs are known to have ended. */
+size_t combination_count_ended(async_future *combination);
+
 #endif

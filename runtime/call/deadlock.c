@@ -190,7 +190,7 @@ static const vertex *choose_dependent(const search *self, const vertex *provider
     const vertex *chosen = NULL;
     for (const edge *in = provider->in; in; in = in->next_in) {
         const vertex *each = in->from;
-        if (each->component == provider->component || (has_waited_long && each->is_marked))
+        if (each->component == provider->component || (has_waited_long && is_needed_by_a_task(each)))
             chosen = each;
     }
     return chosen;
@@ -219,6 +219,10 @@ static bool lend_thread(search *self, const vertex *provider, const vertex *depe
     if (provider->kind == VERTEX_TURN)
         return run_on_thread_of(sleeper, provider, dependent->subject);
     async_executor *executor = provider->subject;
+    if (!executor->kind->lend_thread && sleeper->kind == WAIT_FOR_ROOM) { /* it can run no call */
+        give_verdict(sleeper, VERDICT_PASS, NULL);
+        return true;
+    }
     async_future *call = take_call_for(dependent, executor);
     if (call && !executor->kind->lend_thread) {
         give_verdict(sleeper, VERDICT_RUN, call);
@@ -280,21 +284,32 @@ static bool excuse_doomed(search *self)
 
 /* ---- The search ---- */
 
-search_result deadlock_search(instant patience)
+static search_result search_once(instant patience, size_t most_inputs, bool *is_partial)
 {
     search self = {.long_ago = clock_now() - patience};
     agenda_begin(&self.later);
     waiters_freeze();
     bool has_found =
-        wait_graph_build(&self.waits) && (break_circles(&self) || free_waits_in_own_way(&self) ||
+        wait_graph_build(&self.waits, most_inputs) && (break_circles(&self) || free_waits_in_own_way(&self) ||
                                           relieve_stall(&self) || excuse_doomed(&self));
     waiters_thaw();
+    *is_partial = self.waits.futures.has_left_out_inputs;
     if (self.stranded)
         call_refuse(self.stranded, call_failure(self.stranded, ASYNC_NO_MEMORY,
                                                 "all threads wait, and no other can start", false));
     wait_graph_destroy(&self.waits);
     agenda_end(&self.later);
     return has_found ? FOUND_A_FAULT : self.waits.has_task ? FOUND_NOTHING : FOUND_NO_TASK;
+}
+
+/* What is stuck because of the first inputs of an async_all is stuck, whatever the others do. So a
+ * batch in which each call needs a search does not have each look at the whole batch. */
+search_result deadlock_search(instant patience)
+{
+    enum { FIRST_INPUTS = 32 };
+    bool is_partial;
+    search_result result = search_once(patience, FIRST_INPUTS, &is_partial);
+    return result != FOUND_A_FAULT && is_partial ? search_once(patience, SIZE_MAX, &is_partial) : result;
 }
 
 static void search_and_plan(timed_action *action)

@@ -76,7 +76,7 @@ static void explore(exploration *view, async_future *future)
     view->last_phase = call_phase_of(future);
     future_stack *unseen = &view->unseen;
     size_t first = unseen->count;
-    need found = blockers_of(future, unseen);
+    need found = blockers_of(future, unseen, SIZE_MAX);
     if (found == NEEDS_SHARE || found == NEEDS_ANY)
         future_stack_cut(unseen, first); /* it can go on without any one of them */
     for (size_t low = first, high = unseen->count; low + 1 < high; low++, high--) {

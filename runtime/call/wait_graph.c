@@ -84,7 +84,7 @@ static void expand_future(wait_graph *self, vertex *future)
         [NEEDS_THREAD] = VERTEX_QUEUED,  [NEEDS_PROMISE] = VERTEX_PROMISE,
         [NEEDS_SHARE] = VERTEX_HELD, [NEEDS_RESTART] = VERTEX_DROPPED};
     size_t count = self->futures.count;
-    need found = blockers_of(future->subject, &self->futures);
+    need found = blockers_of(future->subject, &self->futures, self->most_inputs);
     future->kind = kinds[found];
     future->needs_any = found == NEEDS_ANY || found == NEEDS_SHARE;
     link_to_futures(self, future, count);
@@ -170,9 +170,9 @@ static vertex *expand_after(wait_graph *self, vertex *done)
     return done;
 }
 
-bool wait_graph_build(wait_graph *self)
+bool wait_graph_build(wait_graph *self, size_t most_inputs)
 {
-    *self = (wait_graph){0};
+    *self = (wait_graph){.most_inputs = most_inputs};
     future_stack_begin(&self->futures);
     for (waiter *each = NULL; (each = waiters_next(each));) {
         self->has_task |= each->is_task;
@@ -184,11 +184,10 @@ bool wait_graph_build(wait_graph *self)
         each->is_marked = true;
 
     /* Nothing but another future can wait for the rest. They may still be part of a circle. */
-    instant long_ago = clock_now() - BYSTANDER_PATIENCE;
     for (waiter *each = NULL; (each = waiters_next(each));) {
         if (is_blocked_task(each))
             add_dependents(self, each);
-        else if (each->future && (each->is_task || each->since <= long_ago || is_simulated()))
+        else if (each->future)
             vertex_for(self, each->future, VERTEX_FUTURE);
     }
     expand_after(self, done);

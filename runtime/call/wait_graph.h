@@ -32,13 +32,20 @@ typedef enum {
 } vertex_kind;
 
 typedef struct {
-    graph graph;          /* `is_marked` says that a task needs it */
+    graph graph;
     future_stack futures; /* keeps them alive */
+    size_t most_inputs;
     bool has_task;
 } wait_graph;
 
-/** Needs the waiters to be frozen. Returns false for lack of memory. */
-bool wait_graph_build(wait_graph *self);
+static inline bool is_needed_by_a_task(const vertex *each)
+{
+    return each->is_marked;
+}
+
+/** Needs the waiters to be frozen. Of each async_all it takes the first `most_inputs` that have not
+ * ended. Returns false for lack of memory. */
+bool wait_graph_build(wait_graph *self, size_t most_inputs);
 
 /** Needs them not to be, since it may run the program's code. */
 void wait_graph_destroy(wait_graph *self);

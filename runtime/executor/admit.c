@@ -184,7 +184,7 @@ static inline admission_result accept(admission *entry, bool is_ready)
 {
     executor_state *state = &entry->executor->state;
     counters_add(&state->counters, COUNT_SUBMITTED, 1);
-    entry->call->is_uncounted = true;
+    entry->call->owes_outcome = true;
     return likely(state->mode == MODE_OPEN && room_take(entry->call))
                ? ACCEPTED
                : accept_with_care(entry, is_ready);
@@ -295,7 +295,7 @@ static inline bool accept_own(async_future *call, call_deque *own)
     if (unlikely(!room_take_own(call, own)))
         return false;
     own->submitted++;
-    call->is_uncounted = true;
+    call->owes_outcome = true;
     return true;
 }
 
@@ -364,7 +364,7 @@ void executor_admit_here(async_future *call)
 {
     admission entry = begin(call);
     counters_add(&entry.executor->state.counters, COUNT_SUBMITTED, 1);
-    call->is_uncounted = true;
+    call->owes_outcome = true;
     conclude(&entry, RUNS_HERE);
 }
 
@@ -386,7 +386,7 @@ bool executor_stand_by(async_executor *pool)
 
 bool executor_try_admit(async_future *call)
 {
-    bool was_accepted = call->is_uncounted; /* at an earlier try */
+    bool was_accepted = call->owes_outcome; /* at an earlier try */
     admission entry = begin(call);
     bool is_admitted =
         (!was_accepted && accept(&entry, true) == STARTED) || dispatch(&entry) == ACCEPTED;

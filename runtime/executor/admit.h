@@ -2,7 +2,7 @@
  * grow, or the rejection policy says so. It is then *dispatched* to a thread or a queue. A call
  * with a key or a limit is held in between.
  *
- * These take over the runner's reference of a call that call_bind() has bound. */
+ * These take over the runner's reference of a call that is bound to its executor. */
 #ifndef ASYNCRT_EXECUTOR_ADMIT_H
 #define ASYNCRT_EXECUTOR_ADMIT_H
 

@@ -127,6 +127,6 @@ void contexts_fork(fork_stage stage)
     }
     for (const scope *each = current_scope; each; each = each->outer) {
         if (each->call)
-            each->call->has_place = each->call->is_uncounted = false;
+            each->call->has_place = each->call->owes_outcome = false;
     }
 }

@@ -232,7 +232,7 @@ bool registry_add(async_executor *executor)
     if (is_free) {
         executor_mode mode = atomic_load(&registry.mode);
         executor->state.mode = mode == MODE_DRAINING && !executor->config.wait ? MODE_CLOSED : mode;
-        executor->state.stopping = halt.is_on && executor->origin != ORIGIN_INTERNAL;
+        executor->state.stopping = halt.is_on;
         executor->state.drain.deadline =
             mode == MODE_OPEN ? NEVER : clock_after(executor->config.await);
         list_append(&registry.executors, &executor->registration);

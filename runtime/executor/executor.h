@@ -261,10 +261,16 @@ static inline bool call_is_spared(const async_future *call)
     return call->maker != 0 && call->maker == halt.spared;
 }
 
-/** Returns whether shutdown keeps the call from starting. */
+/** A plain call on one of the runtime's own pools is a timed action: see call/alarm.h. */
+static inline bool call_escapes_stop(const async_future *call)
+{
+    return call_is_spared(call) || (call->executor && call->executor->origin == ORIGIN_INTERNAL && !call->has_policy);
+}
+
+/** Returns whether shutdown keeps the call from starting. A callback may have no executor. */
 static inline bool call_is_stopped(const async_future *call)
 {
-    return unlikely(executor_is_stopping(call->executor)) && !call_is_spared(call);
+    return unlikely(call->executor ? executor_is_stopping(call->executor) : halt.is_on) && !call_escapes_stop(call);
 }
 
 /* ---- Progress ---- */

@@ -41,7 +41,7 @@ void call_abort(async_future *call, failure *outcome, counter which)
 {
     /* A context, so that a drain waits for the call's clean-up and callbacks. */
     worker_context guest;
-    bool was_accepted = call->is_uncounted;
+    bool was_accepted = call->owes_outcome;
     if (was_accepted) {
         executor_lock(call->executor);
         context_begin_guest(&guest, call->executor);

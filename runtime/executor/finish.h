@@ -60,9 +60,9 @@ void call_shut_out(async_future *call);
 static inline void call_count(async_future *call, counter which)
 {
     worker_context *own = current_context;
-    if (unlikely(!call->is_uncounted))
+    if (unlikely(!call->owes_outcome))
         return;
-    call->is_uncounted = false;
+    call->owes_outcome = false;
     if (likely(which == COUNT_COMPLETED && own && own->executor == call->executor && !own->excused))
         SET_HINT(own->completed, HINT(own->completed) + 1);
     else
@@ -72,7 +72,7 @@ static inline void call_count(async_future *call, counter which)
 /** Returns whether the call goes to the store if its executor cannot take it. */
 static inline bool call_may_persist(const async_future *call)
 {
-    return call->executor->config.reject == ASYNC_PERSIST && call->function->stored &&
+    return call->function->stored && call->executor->config.reject == ASYNC_PERSIST &&
            call->admission != ADMIT_ALWAYS;
 }
 

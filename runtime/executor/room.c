@@ -117,7 +117,7 @@ void room_lend(async_executor *executor, call_deque *deque)
 
 /* ---- Callers that wait ---- */
 
-THREAD_LOCAL volatile bool room_is_awaited;
+static THREAD_LOCAL room_request *volatile sleeping_request;
 
 static room_request *request_at(list_node *node)
 {
@@ -205,7 +205,7 @@ bool room_await(room_request *request)
         if (room_is_granted(request))
             return true;
     }
-    room_is_awaited = true;
+    sleeping_request = request;
     executor_unlock(executor);
     waiter self = {.kind = WAIT_FOR_ROOM,
                    .executor = executor,
@@ -216,13 +216,25 @@ bool room_await(room_request *request)
     else
         waiter_sleep(&self, NEVER);
     executor_lock(executor);
-    room_is_awaited = false;
+    sleeping_request = NULL;
     latch_wake(grant(executor));
     if (self.verdict == VERDICT_OVERFILL && current_context) {
         current_context->overfills.executor = executor;
         current_context->overfills.collected = executor->state.room.collected;
     }
     return self.verdict == VERDICT_NONE;
+}
+
+bool room_abandon_wait(void)
+{
+    room_request *request = sleeping_request;
+    if (!request)
+        return false;
+    executor_lock(request->call->executor);
+    room_leave(request);
+    executor_unlock(request->call->executor);
+    room_return(request->call);
+    return true;
 }
 
 /* ---- Setting places aside ---- */

@@ -74,9 +74,6 @@ static inline bool room_is_granted(const room_request *request)
     return !list_is_linked(&request->node);
 }
 
-/** Whether this thread is asleep in the next, where a signal handler may safely call exit(). */
-extern THREAD_LOCAL volatile bool room_is_awaited;
-
 /** Sleeps until that may be so, or the executor has changed. It drops the lock meanwhile. Returns
  * false if the call must go over the limit, since the wait is part of a deadlock. */
 bool room_await(room_request *request);
@@ -126,6 +123,10 @@ static inline void room_free_place(async_executor *executor)
     }
     room_announce(executor);
 }
+
+/** For an exit() in a signal handler: gives up this thread's wait for room and returns true, if it
+ * was asleep in one. */
+bool room_abandon_wait(void);
 
 /** Has a call count against `queue_bytes` whether it fits or not; and takes that back. */
 void room_weigh(async_future *call);

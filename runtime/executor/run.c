@@ -13,8 +13,7 @@ __attribute__((noinline)) static bool start_with_care(async_future *call)
 {
     call_policy *policy = call_policy_of(call);
     /* A write, so that async_withdraw() either sees this or shows here. */
-    if ((future_mark(call, FUTURE_STARTED) & FUTURE_CALLED_OFF) ||
-        (call->executor && call_is_stopped(call))) {
+    if ((future_mark(call, FUTURE_STARTED) & FUTURE_CALLED_OFF) || call_is_stopped(call)) {
         call_shut_out(call);
         return false;
     }
@@ -76,10 +75,10 @@ static ALWAYS_INLINE failure *run_body(async_future *call)
 {
     async_executor *executor = call->executor;
     scope own = {.call = call};
-    if (likely(executor)) {
+    if (likely(executor))
         own.executor = executor->name;
-        own.stopping = call_is_spared(call) ? NULL : &executor->state.stopping;
-    }
+    if (likely(!call_is_spared(call)))
+        own.stopping = executor ? &executor->state.stopping : &halt.is_on;
     if (unlikely(call->decorated))
         decoration_install(call);
     scope_enter(&own);
@@ -169,7 +168,7 @@ static ALWAYS_INLINE void run_and_end(async_future *call, worker_context *own,
     if (unlikely(call->is_weighed))
         room_return_bytes(call);
     bool needs_care = call->has_policy || call_is_called_off(call) ||
-                      (own && executor_is_stopping(call->executor));
+                      call_is_stopped(call);
     if (unlikely(needs_care) && !start_with_care(call))
         return;
     begin_body(call);

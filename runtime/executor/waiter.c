@@ -69,7 +69,7 @@ static void ask_for_search(void)
 void waiters_plan_search(search_result last, instant start)
 {
     lock_acquire(&schedule.lock);
-    instant now = clock_now(), rest = clock_earlier(PAUSE_PER_COST * (now - start), LONGEST_PAUSE);
+    instant now = clock_now(), rest = PAUSE_PER_COST * (now - start);
     schedule.not_before = last == FOUND_A_FAULT ? 0 : now + rest;
     schedule.pause =
         last == FOUND_A_FAULT ? SHORTEST_PAUSE : clock_earlier(2 * schedule.pause, LONGEST_PAUSE);
@@ -92,10 +92,11 @@ void waiters_rest(void)
 
 void waiter_list(waiter *self)
 {
-    if (self->is_task && self->kind != WAIT_AS_FOLLOWER) {
+    if (self->is_task && self->kind != WAIT_AS_FOLLOWER)
         self->scope = current_scope;
+    if (self->is_task && self->kind < WAIT_FOR_SHUTDOWN) {
         self->context = current_context;
-        self->agenda = self->kind == WAIT_FOR_SHUTDOWN ? NULL : current_agenda;
+        self->agenda = current_agenda;
         self->thread = context_thread_token();
     }
     self->since = self->since != 0 ? self->since : clock_now();
@@ -202,31 +203,38 @@ static bool sleep_until(waiter *self, instant deadline)
 }
 
 /* Nothing waits for such a thread, but what it waits for may be futures that follow each other in a
- * circle. That is rare, so it asks late, and less and less often. */
-static void sleep_as_bystander(waiter *self, instant deadline)
+ * circle. That is rare, so it lists itself late, and asks less and less often. */
+static void sleep_as_bystander(waiter *self)
 {
-    for (instant pause = BYSTANDER_PATIENCE;
-         executor_hooks.start_search && self->kind == WAIT_FOR_FUTURE &&
-         pause < deadline - clock_now();
-         pause *= 2) {
-        if (sleep_until(self, clock_now() + pause))
-            return;
+    bool can_ask = executor_hooks.start_search != NULL; /* the test mode searches unasked */
+    if (can_ask && sleep_until(self, clock_now() + LONGEST_PAUSE))
+        return;
+    waiter_list(self);
+    instant pause = LONGEST_PAUSE;
+    do
         ask_for_search();
-    }
+    while (!sleep_until(self, can_ask ? clock_now() + (pause *= 2) : NEVER));
+    waiter_unlist(self);
+}
+
+static void sleep_as_task(waiter *self, instant deadline)
+{
+    async_executor *home = context_home(current_context);
+    if (home)
+        begin_waiting(home);
+    waiter_list(self);
     sleep_until(self, deadline);
+    waiter_unlist(self);
+    if (home)
+        end_waiting(home, false);
 }
 
 void waiter_sleep(waiter *self, instant deadline)
 {
-    async_executor *home = self->is_task ? context_home(current_context) : NULL;
-    if (home)
-        begin_waiting(home);
-    waiter_list(self);
     if (self->is_task)
-        sleep_until(self, deadline);
+        sleep_as_task(self, deadline);
+    else if (self->kind == WAIT_FOR_FUTURE && deadline == NEVER)
+        sleep_as_bystander(self);
     else
-        sleep_as_bystander(self, deadline);
-    waiter_unlist(self);
-    if (home)
-        end_waiting(home, false);
+        sleep_until(self, deadline);
 }

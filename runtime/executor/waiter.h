@@ -1,5 +1,5 @@
 /* The list of all that wait inside the runtime, from which call/deadlock.c finds those that never
- * could go on. A waiter only lists itself and sleeps. The search comes a moment later, if anybody
+ * could go on. A waiter lists itself and sleeps. The search comes a moment later, if anybody
  * still waits by then, and wakes those that it has a verdict for.
  *
  * One verdict lends a pool a *spare* thread in the place of a worker that waits. While it has one,
@@ -14,18 +14,20 @@ typedef enum {
     WAIT_FOR_FUTURE,
     WAIT_FOR_ROOM,
     WAIT_FOR_IDLE,     /* a drain or a destroy */
-    WAIT_FOR_SHUTDOWN, /* which must therefore not wait for this thread's calls */
+    WAIT_FOR_SHUTDOWN, /* its thread works on, but the calls that it is in must wait */
     WAIT_AS_FOLLOWER,  /* no thread: `future` is a call that keeps permits while it follows */
 } wait_kind;
 
+/** A wait for a future or for idleness may get any of the first four, and wait_obey() carries them
+ * out; a follower, CIRCLE or EXCUSE. Any verdict ends a wait for room, and none gives it a call. */
 typedef enum {
     VERDICT_NONE,
     VERDICT_CIRCLE,   /* the wait can never end */
     VERDICT_RUN,      /* run `call` on this thread, which now has the runner's reference */
     VERDICT_FIRE,     /* run `call`, which is on this thread's agenda, out of turn */
+    VERDICT_EXCUSE,   /* it will not end before shutdown has, so shutdown must not wait for it */
     VERDICT_OVERFILL, /* go over the limit, until the executor has room again */
     VERDICT_PASS,     /* go over the limit, this once */
-    VERDICT_EXCUSE,   /* it will not end before shutdown has, so shutdown must not wait for it */
 } verdict;
 
 typedef struct waiter {
@@ -50,9 +52,6 @@ typedef struct waiter {
     verdict verdict;
     async_future *call; /* of that verdict */
 } waiter;
-
-/** The search looks at a wait that is no task's only once it has lasted this long. */
-#define BYSTANDER_PATIENCE (250 * MILLISECOND)
 
 /** Returns whether this thread is in the middle of something that others may wait for. */
 static inline bool thread_is_in_task(void)

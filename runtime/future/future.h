@@ -119,7 +119,7 @@ struct async_future {
     atomic_uchar phase;
     atomic_uchar generation; /* of the process that made it: see future_disown() */
 
-    /* Constant once another thread knows it. */
+    /* Constant once the call has been admitted, or has merged. */
     __extension__ uint8_t role : 3;
     bool is_awaited : 1; /* the first thing that its caller does with it is to wait */
     bool has_blocks : 1;
@@ -132,7 +132,7 @@ struct async_future {
     __extension__ uint8_t admission : 2;
     bool has_place : 1;    /* in its executor: see executor/room.h */
     bool is_weighed : 1;   /* it counts against `queue_bytes` */
-    bool is_uncounted : 1; /* it is among the submitted calls, and not yet among their outcomes */
+    bool owes_outcome : 1; /* it is among the submitted calls, and not yet among their outcomes */
     bool has_result : 1;
 
     atomic_ushort lane; /* while it is queued: 0 for the shared queue, or a deque's number */

@@ -140,24 +140,25 @@ static async_status shut_down_in_turn(waiter *self)
 async_status async_shutdown(void)
 {
     /* A task does not wait for another thread's shutdown, which is waiting for the task. */
-    if (depth > 0 || !take_turn(!current_context))
+    if (depth > 0 || (current_context && !take_turn(false)))
         return ASYNC_OK;
     waiter self;
     step_aside(&self);
+    take_turn(true);
     async_status status = shut_down_in_turn(&self);
     return halt.is_on ? ASYNC_CANCELLED : status;
 }
 
 /* ---- Exit ---- */
 
-/* Returns true if a signal handler has called exit() in the middle of the runtime's own code. Only
- * the program's code has a scope. */
+/* Returns true if a signal handler has called exit() in the middle of the runtime's own code: under
+ * a lock, or with watchers to fire and in none of the program's bodies or hooks. */
 static bool refuses_to_shut_down(void)
 {
     static const char message[] = "asyncrt: a signal handler called exit() in the middle of a "
                                   "call, so queued calls are not finished\n";
     latch_wake(latch_last_opened);
-    if (locks_in_use == 0 && !(current_agenda && !current_scope && !room_is_awaited))
+    if (locks_in_use == 0 && (room_abandon_wait() || !current_agenda || current_scope || !exit_is_in_signal_handler()))
         return false;
     if (!atomic_exchange(&shutdown.has_warned, true) &&
         write(STDERR_FILENO, message, sizeof message - 1) < 0)

@@ -48,15 +48,19 @@ static void become_worker(async_executor *executor)
     async_on_shutdown(run_stop_hook, each);
 }
 
+/* A pool grows only when its queue is full. */
 static int most_threads(const async_executor *executor)
 {
-    return executor->config.max > 1 ? executor->config.max : 1;
+    const async_executor_config *config = &executor->config;
+    bool has_grown = config->kind != ASYNC_POOL || ring_length(&executor->state.queue) > (size_t)config->queue;
+    int threads = has_grown ? config->max : config->core;
+    return threads > 1 ? threads : 1;
 }
 
 static size_t count_places(const async_executor *executor)
 {
     size_t queue = executor->config.kind == ASYNC_POOL ? (size_t)executor->config.queue : 0;
-    return (size_t)most_threads(executor) + queue;
+    return (size_t)executor->config.max + queue;
 }
 
 static bool never(const async_executor *executor)

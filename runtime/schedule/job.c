@@ -216,7 +216,7 @@ void jobs_on_clock_change(void)
 {
     atomic_fetch_add(&jobs.clock_changes, 1);
     lock_acquire(&jobs.lock);
-    for (list_node *node = jobs.all.first; node; node = node->next) {
+    for (list_node *node = jobs.all.first; node && jobs.started; node = node->next) {
         if (job_at(node)->trigger.kind == TRIGGER_CRON)
             policy_move_hold(job_at(node)->policy, clock_now(), &pool);
     }
