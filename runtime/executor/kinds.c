@@ -4,7 +4,7 @@
 #include "os/thread.h"
 #include "os/wakeup.h"
 
-static inline admission_result queue_call(admission *entry)
+static ALWAYS_INLINE admission_result queue_call(admission *entry)
 {
     executor_state *state = &entry->executor->state;
     if (unlikely(!ring_has_slot(&state->queue)) && !executor_make_slot(entry->executor))

@@ -100,6 +100,8 @@ static ALWAYS_INLINE bool ring_push(call_ring *ring, async_future *call, uint16_
     if (unlikely(!call_enter(call, PHASE_QUEUED)))
         return false;
     *ring_slot(ring, position) = call;
+    prefetch_to_write(ring_slot(ring, position + 4 * PREFETCH_DISTANCE));
+    prefetch_to_write(&ring->notes[(position + 4 * PREFETCH_DISTANCE) & (ring->size - 1)]);
     ring->notes[position & (ring->size - 1)] =
         (ring_note){stamp_take(&ring->tail.stamps), ring->tail.batch};
     tools_release(&ring->tail);
