@@ -50,7 +50,8 @@ static need need_of_combination(async_future *combination, future_stack *blocker
         if (future_ends_by_itself(input))
             return NEEDS_NOTHING;
     }
-    for (size_t i = combination_count_ended(combination); (input = combination_input(combination, i)); i++) {
+    for (size_t i = combination_count_ended(combination);
+         (input = combination_input(combination, i)); i++) {
         if (future_ends_by_itself(input))
             continue;
         if (!needs_any && most-- == 0) {
@@ -95,7 +96,9 @@ need blockers_of(async_future *future, future_stack *blockers, size_t most_input
         line_visit_blockers((gated_call *)call_policy_of(future), push_holder, blockers);
         return NEEDS_PERMIT;
     case PHASE_HELD_FOR_LIMIT:
-        return limit_visit_blockers((gated_call *)call_policy_of(future), push_holder, blockers) ? NEEDS_PERMIT : NEEDS_SHARE;
+        return limit_visit_blockers((gated_call *)call_policy_of(future), push_holder, blockers)
+                   ? NEEDS_PERMIT
+                   : NEEDS_SHARE;
     case PHASE_QUEUED:
         return NEEDS_THREAD;
     case PHASE_DROPPED:

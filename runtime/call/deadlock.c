@@ -190,7 +190,8 @@ static const vertex *choose_dependent(const search *self, const vertex *provider
     const vertex *chosen = NULL;
     for (const edge *in = provider->in; in; in = in->next_in) {
         const vertex *each = in->from;
-        if (each->component == provider->component || (has_waited_long && is_needed_by_a_task(each)))
+        if (each->component == provider->component ||
+            (has_waited_long && is_needed_by_a_task(each)))
             chosen = each;
     }
     return chosen;
@@ -289,9 +290,9 @@ static search_result search_once(instant patience, size_t most_inputs, bool *is_
     search self = {.long_ago = clock_now() - patience};
     agenda_begin(&self.later);
     waiters_freeze();
-    bool has_found =
-        wait_graph_build(&self.waits, most_inputs) && (break_circles(&self) || free_waits_in_own_way(&self) ||
-                                          relieve_stall(&self) || excuse_doomed(&self));
+    bool has_found = wait_graph_build(&self.waits, most_inputs) &&
+                     (break_circles(&self) || free_waits_in_own_way(&self) ||
+                      relieve_stall(&self) || excuse_doomed(&self));
     waiters_thaw();
     *is_partial = self.waits.futures.has_left_out_inputs;
     if (self.stranded)
@@ -309,7 +310,8 @@ search_result deadlock_search(instant patience)
     enum { FIRST_INPUTS = 32 };
     bool is_partial;
     search_result result = search_once(patience, FIRST_INPUTS, &is_partial);
-    return result != FOUND_A_FAULT && is_partial ? search_once(patience, SIZE_MAX, &is_partial) : result;
+    return result != FOUND_A_FAULT && is_partial ? search_once(patience, SIZE_MAX, &is_partial)
+                                                 : result;
 }
 
 static void search_and_plan(timed_action *action)

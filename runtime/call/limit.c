@@ -213,7 +213,8 @@ bool limit_visit_blockers(gated_call *self, blocker_visitor *visit, void *contex
     lock_acquire(&limit->lock);
     bool needs_an_end = is_at_running_limit(limit);
     bool needs_a_start = limit->numbers->rate > 0 && limit->unstarted >= limit->numbers->rate;
-    if (call_phase_of(self->policy.call) == PHASE_HELD_FOR_LIMIT && (needs_an_end || needs_a_start)) {
+    if (call_phase_of(self->policy.call) == PHASE_HELD_FOR_LIMIT &&
+        (needs_an_end || needs_a_start)) {
         const gated_call *first = gated_at(limit->waiting.first);
         for (list_node *node = limit->holders.first; node && first == self; node = node->next) {
             const gated_call *holder = CONTAINER_OF(node, gated_call, among_holders);

@@ -73,7 +73,8 @@ static inline bool bind_quickly(async_abi_builder *builder, async_executor *exec
 static inline async_status admit(async_abi_builder *builder)
 {
     static const async_options none;
-    return likely(!builder->function->policies) ? executor_admit(builder->call) : attempts_begin(builder->call, &none, 0);
+    return likely(!builder->function->policies) ? executor_admit(builder->call)
+                                                : attempts_begin(builder->call, &none, 0);
 }
 
 static inline async_status post_call(async_abi_builder *builder, async_executor *executor)

@@ -82,7 +82,7 @@ static void expand_future(wait_graph *self, vertex *future)
         [NEEDS_NOTHING] = VERTEX_FUTURE, [NEEDS_ALL] = VERTEX_FUTURE,
         [NEEDS_ANY] = VERTEX_FUTURE,     [NEEDS_PERMIT] = VERTEX_HELD,
         [NEEDS_THREAD] = VERTEX_QUEUED,  [NEEDS_PROMISE] = VERTEX_PROMISE,
-        [NEEDS_SHARE] = VERTEX_HELD, [NEEDS_RESTART] = VERTEX_DROPPED};
+        [NEEDS_SHARE] = VERTEX_HELD,     [NEEDS_RESTART] = VERTEX_DROPPED};
     size_t count = self->futures.count;
     need found = blockers_of(future->subject, &self->futures, self->most_inputs);
     future->kind = kinds[found];
@@ -99,7 +99,8 @@ static int count_contexts_in(const async_executor *executor, const waiter *threa
     return context_count_for(thread->context, executor);
 }
 
-/* Links to those that hold up any of the executor's threads, and returns how many that is in all. */
+/* Links to those that hold up any of the executor's threads, and returns how many that is in all.
+ */
 static int link_to_waits(wait_graph *self, vertex *from,
                          int (*count_in)(const async_executor *executor, const waiter *thread))
 {

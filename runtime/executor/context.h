@@ -18,10 +18,10 @@ typedef struct worker_context {
     async_executor *executor;
     list_node node; /* in the executor's `contexts`, unless excused */
     context_role role;
-    bool retired;          /* it no longer counts among the executor's threads */
-    bool excused;          /* the executor has forgotten this thread, which waits for shutdown */
-    bool keeps_time;       /* timeouts depend on this thread, so it never waits for room */
-    bool takes_next;       /* these two are worker.c's */
+    bool retired;    /* it no longer counts among the executor's threads */
+    bool excused;    /* the executor has forgotten this thread, which waits for shutdown */
+    bool keeps_time; /* timeouts depend on this thread, so it never waits for room */
+    bool takes_next; /* these two are worker.c's */
     async_future *next;
     async_future *call;    /* whose body is running, unless this is a guest */
     call_deque *deque;     /* a worker's, until it retires; or NULL */

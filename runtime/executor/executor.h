@@ -38,7 +38,7 @@ typedef struct {
     int sleeper_count;
     int peak_threads;
     bool has_poller; /* a searcher is polling */
-    bool has_unjoined;
+    bool has_unjoined, is_past_joining;
     pthread_t unjoined; /* the last worker to end; the next one, or shutdown, joins it */
     list sleepers;      /* idle workers, the latest first so that the others can time out */
     unsigned long long threads_named;
@@ -54,11 +54,11 @@ typedef struct {
     atomic_bool has_own_calls;   /* a worker has used its deque since all were last idle */
     atomic_bool takes_own_calls; /* and may again without asking; worker.c clears it */
     atomic_bool needs_rousing;   /* worker.c's: some workers sleep, and none searches */
-    atomic_bool checks_in;       /* worker.c's: between calls, since it has spares or is shrinking */
-    atomic_bool can_grow;        /* worker.c's: a pool with fewer */
-    atomic_bool stands_by;       /* worker.c's: no thread has left since executor_stand_by() */
-    atomic_bool stopping;        /* call/close.c's: no call starts, and tasks are interrupted */
-    atomic_bool room_wanted;     /* room.c's: a caller sleeps until there is room */
+    atomic_bool checks_in;   /* worker.c's: between calls, since it has spares or is shrinking */
+    atomic_bool can_grow;    /* worker.c's: a pool with fewer */
+    atomic_bool stands_by;   /* worker.c's: no thread has left since executor_stand_by() */
+    atomic_bool stopping;    /* call/close.c's: no call starts, and tasks are interrupted */
+    atomic_bool room_wanted; /* room.c's: a caller sleeps until there is room */
 
     /* What changes without the lock. */
     _Alignas(CACHE_LINE) atomic_size_t returned; /* room.c's: places, by threads without a deque */
@@ -264,13 +264,15 @@ static inline bool call_is_spared(const async_future *call)
 /** A plain call on one of the runtime's own pools is a timed action: see call/alarm.h. */
 static inline bool call_escapes_stop(const async_future *call)
 {
-    return call_is_spared(call) || (call->executor && call->executor->origin == ORIGIN_INTERNAL && !call->has_policy);
+    return call_is_spared(call) ||
+           (call->executor && call->executor->origin == ORIGIN_INTERNAL && !call->has_policy);
 }
 
 /** Returns whether shutdown keeps the call from starting. A callback may have no executor. */
 static inline bool call_is_stopped(const async_future *call)
 {
-    return unlikely(call->executor ? executor_is_stopping(call->executor) : halt.is_on) && !call_escapes_stop(call);
+    return unlikely(call->executor ? executor_is_stopping(call->executor) : halt.is_on) &&
+           !call_escapes_stop(call);
 }
 
 /* ---- Progress ---- */

@@ -167,8 +167,7 @@ static ALWAYS_INLINE void run_and_end(async_future *call, worker_context *own,
 {
     if (unlikely(call->is_weighed))
         room_return_bytes(call);
-    bool needs_care = call->has_policy || call_is_called_off(call) ||
-                      call_is_stopped(call);
+    bool needs_care = call->has_policy || call_is_called_off(call) || call_is_stopped(call);
     if (unlikely(needs_care) && !start_with_care(call))
         return;
     begin_body(call);

@@ -154,8 +154,10 @@ void waiters_fork(fork_stage stage)
 static bool must_stay(const async_executor *pool, bool is_between_calls)
 {
     const executor_state *state = &pool->state;
-    int others = state->workers.threads + state->spares - executor_idle_workers(pool) - state->waiting;
-    return state->spares > 0 && (others >= pool->config.max || (is_between_calls && state->resuming > 0));
+    int others =
+        state->workers.threads + state->spares - executor_idle_workers(pool) - state->waiting;
+    return state->spares > 0 &&
+           (others >= pool->config.max || (is_between_calls && state->resuming > 0));
 }
 
 static void begin_waiting(async_executor *pool)

@@ -258,7 +258,8 @@ bool worker_take_next(async_future *call)
 {
     worker_context *own = current_context;
     const executor_state *state = &call->executor->state;
-    bool is_all_but_free = own && own->takes_next && own->executor == call->executor && !current_scope && agendas_are_done();
+    bool is_all_but_free = own && own->takes_next && own->executor == call->executor &&
+                           !current_scope && agendas_are_done();
     if (!is_all_but_free || HINT(state->checks_in) || seems_to_have_work(state))
         return false;
     own->takes_next = false;
@@ -350,9 +351,11 @@ static void sign_off(worker_context *own)
     context_unlist(own);
     bool has_previous = state->workers.has_unjoined;
     pthread_t previous = state->workers.unjoined;
-    state->workers.has_unjoined = true;
+    bool will_be_joined = state->workers.has_unjoined = !state->workers.is_past_joining;
     state->workers.unjoined = pthread_self();
     executor_unlock(own->executor);
+    if (!will_be_joined)
+        pthread_detach(pthread_self());
     if (has_previous)
         pthread_join(previous, NULL);
 }
@@ -363,6 +366,7 @@ void worker_join_last(async_executor *executor)
     bool has_unjoined = executor->state.workers.has_unjoined;
     pthread_t unjoined = executor->state.workers.unjoined;
     executor->state.workers.has_unjoined = false;
+    executor->state.workers.is_past_joining = true;
     executor_unlock(executor);
     if (has_unjoined && !pthread_equal(unjoined, pthread_self()))
         pthread_join(unjoined, NULL);

@@ -83,7 +83,8 @@ static inline bool worker_take_back(async_future *call)
 /* ---- These need no lock to be held ---- */
 
 /** Takes the runner's reference of an accepted call, and returns true, if this is a worker that is
- * just ending a call and would take that one next. So a line stays on one thread, and wakes none. */
+ * just ending a call and would take that one next. So a line stays on one thread, and wakes none.
+ */
 bool worker_take_next(async_future *call);
 
 /** Starts the core threads if the executor has `prestart`, and reports a failure to do so. */
@@ -92,7 +93,7 @@ async_status worker_prestart(async_executor *executor);
 /** Reports what worker_start() returned, unless that is 0. Returns the matching status. */
 async_status worker_report_error(const async_executor *executor, int error);
 
-/** Joins the worker that ended last, if nobody has. */
+/** Joins the worker that ended last, if nobody has. Those that end later detach themselves. */
 void worker_join_last(async_executor *executor);
 
 /** Has every executor forget this thread and the calls that it is running, and replace it if calls

@@ -112,6 +112,14 @@ static void step_aside(waiter *self)
         waiter_list(self);
 }
 
+static void report_dropped(void)
+{
+    size_t count = atomic_exchange(&halt.dropped, 0);
+    if (count > 0)
+        fprintf(stderr, "asyncrt: exit() has stopped the work, and %zu call%s did not run\n", count,
+                count == 1 ? "" : "s");
+}
+
 static async_status shut_down_in_turn(waiter *self)
 {
     depth++;
@@ -122,6 +130,7 @@ static async_status shut_down_in_turn(waiter *self)
     poller_stop(status != ASYNC_OK);
     if (status == ASYNC_OK)
         run_hooks();
+    report_dropped();
     rules_check_all();
     declared_check_environment();
     trace_flush();
@@ -158,7 +167,8 @@ static bool refuses_to_shut_down(void)
     static const char message[] = "asyncrt: a signal handler called exit() in the middle of a "
                                   "call, so queued calls are not finished\n";
     latch_wake(latch_last_opened);
-    if (locks_in_use == 0 && (room_abandon_wait() || !current_agenda || current_scope || !exit_is_in_signal_handler()))
+    if (locks_in_use == 0 &&
+        (room_abandon_wait() || !current_agenda || current_scope || !exit_is_in_signal_handler()))
         return false;
     if (!atomic_exchange(&shutdown.has_warned, true) &&
         write(STDERR_FILENO, message, sizeof message - 1) < 0)
@@ -179,20 +189,12 @@ static bool note_exit(exit_kind kind)
     if (halts || (is_task && !shutdown.exiting))
         shutdown.exiting = &depth;
     if (halts)
-        executors_halt(is_task && !is_in_handler ? current_body : 0);
+        executors_halt(is_task ? current_body : 0);
     else if (is_fatal && current_body == halt.spared) /* so those calls fail too */
         halt.spared = 0;
     bool gives_way = shutdown.exiting && shutdown.exiting != &depth;
     lock_release(&shutdown.lock);
     return gives_way;
-}
-
-static void report_dropped(void)
-{
-    size_t count = atomic_exchange(&halt.dropped, 0);
-    if (count > 0)
-        fprintf(stderr, "asyncrt: exit() has stopped the work, and %zu call%s did not run\n", count,
-                count == 1 ? "" : "s");
 }
 
 /* A task may call exit() while main returns. The C library gives each handler to one of them and
@@ -212,7 +214,6 @@ static void handle_exit(exit_kind kind)
         step_aside(&self);
         take_turn(true);
         shut_down_in_turn(&self);
-        report_dropped();
     }
 
     lock_acquire(&shutdown.lock);

@@ -52,7 +52,8 @@ static void become_worker(async_executor *executor)
 static int most_threads(const async_executor *executor)
 {
     const async_executor_config *config = &executor->config;
-    bool has_grown = config->kind != ASYNC_POOL || ring_length(&executor->state.queue) > (size_t)config->queue;
+    bool has_grown =
+        config->kind != ASYNC_POOL || ring_length(&executor->state.queue) > (size_t)config->queue;
     int threads = has_grown ? config->max : config->core;
     return threads > 1 ? threads : 1;
 }

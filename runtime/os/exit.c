@@ -1,6 +1,7 @@
 #include "os/exit.h"
 
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
 static void (*_Atomic the_handler)(exit_kind kind);
@@ -12,7 +13,7 @@ static void (*_Atomic the_handler)(exit_kind kind);
 static void handle(int status, void *unused)
 {
     (void)unused;
-    the_handler(status == EXIT_SUCCESS ? EXIT_SUCCEEDS : EXIT_FAILS);
+    atomic_load (&the_handler)(status == EXIT_SUCCESS ? EXIT_SUCCEEDS : EXIT_FAILS);
 }
 
 void exit_add_handler(void (*handler)(exit_kind kind))
@@ -49,7 +50,7 @@ bool exit_is_in_signal_handler(void)
 
 static void handle(void)
 {
-    the_handler(EXIT_STATUS_UNKNOWN);
+    atomic_load (&the_handler)(EXIT_STATUS_UNKNOWN);
 }
 
 void exit_add_handler(void (*handler)(exit_kind kind))

@@ -1,4 +1,4 @@
-/* A small mutex, which is all zeros when free. It guards a few instructions at a time, so a thread
+/* A small mutex, which is all zeros when free. It mostly guards a few instructions, so a thread
  * that finds it taken spins before it sleeps. User code never runs under one.
  *
  * Releasing is a look at `has_sleeper` and a plain store, not one atomic step, which halves the
