@@ -109,7 +109,7 @@ TEST_LOOP(no_modules_use_each_other_in_a_circle, 2)
     run_result sorted = run("cd \"$SOURCE_DIR\"/%s && OBJECTS=\"$BUILD_DIR\"/obj/%s && %s", program,
                             program, find_circles);
     ck_assert_msg(sorted.status == 0 && !*sorted.err, "%s", sorted.err);
-    assert_contains(sorted.out, _i ? "scan/types\n" : "executor/queue\n");
+    assert_contains(sorted.out, _i ? "scan/types\n" : "executor/ring\n");
 }
 
 TEST_LOOP(a_circle_is_found_through_symbols_and_through_headers, 2)
@@ -143,14 +143,24 @@ TEST(only_os_makes_calls_that_only_linux_has)
                    "os/");
 }
 
+#define IS_CHANGED "[][a-z_.>-]*( [-+|]?= |\\+\\+|--)"
+
+/* The comments in executor/executor.h name the owners. */
 TEST(each_part_of_an_executor_is_changed_by_its_owner_alone)
 {
     assert_only_in(
-        "executor_state|[a-z]->state\\.(queue|lock|phase|capacity|workers|counters|contexts)",
-        "executor/");
-    assert_only_in("workers\\.[a-z_]+( [-+]?= |\\+\\+|--)", "executor/worker\\.");
-    assert_only_in("capacity\\.[a-z_]+( [-+]?= |\\+\\+|--)", "executor/capacity\\.");
-    assert_only_in("(->|\\.)(head|tail)\\.[a-z_]+( [-+]?= |\\+\\+|--)", "executor/queue\\.");
+        "executor_state|[a-z]->state\\.(mode|room|workers|counters|contexts|holds|drain)",
+        "(executor|call|observe)/");
+    assert_only_in("state(\\.|->)(queue|lock|head_lock)\\b", "executor/|call/close\\.|observe/");
+    assert_only_in("workers\\." IS_CHANGED, "executor/worker\\.");
+    assert_only_in("room(\\.|->)(places|taken|collected|reserved)" IS_CHANGED, "executor/room\\.");
+    assert_only_in("room\\.callers" IS_CHANGED, "executor/admit\\.");
+    assert_only_in("contexts\\.guests" IS_CHANGED, "executor/context\\.");
+    assert_only_in("holds\\.counts\\[.*\\]" IS_CHANGED, "call/policy\\.");
+    /* The registry sets where these begin. */
+    assert_only_in("(drain\\.|state(\\.|->)mode)" IS_CHANGED,
+                   "call/close\\.|executor/executor\\.c");
+    assert_only_in("(->|\\.)(head|tail)\\.[a-z_]+" IS_CHANGED, "executor/ring\\.");
     assert_only_in("all->counts|counters\\.counts", "executor/counters\\.");
 }
 
