@@ -1,6 +1,7 @@
 #include "runtime/fixture.h"
 
 #include "config/settings.h"
+#include "executor/waiter.h"
 #include "os/futex.h"
 
 #include <fcntl.h>
@@ -140,6 +141,21 @@ async_executor_stats stats_of(async_executor *executor)
     async_executor_stats stats;
     async_executor_snapshot(executor, &stats);
     return stats;
+}
+
+bool serve_if_loop(async_executor *executor)
+{
+    return executor->config.kind == ASYNC_LOOP && async_executor_fd(executor) >= 0;
+}
+
+int waiting_tasks(void)
+{
+    int count = 0;
+    waiters_freeze();
+    for (const waiter *each = NULL; (each = waiters_next(each));)
+        count += each->is_task;
+    waiters_thaw();
+    return count;
 }
 
 /* ---- The error handler ---- */

@@ -73,6 +73,12 @@ async_executor *create_with(const char *name, async_executor_config config);
 async_executor *create(const char *name, const char *text);
 async_executor_stats stats_of(async_executor *executor);
 
+/** Returns whether it is a loop. If so, this thread becomes the loop's. */
+bool serve_if_loop(async_executor *executor);
+
+/** Returns how many tasks are asleep in a wait, on all executors. */
+int waiting_tasks(void);
+
 /* ---- The error handler ---- */
 
 typedef struct {
@@ -101,6 +107,11 @@ long memory_requests(void);
 /** Stops the runtime's clock, at a time that these functions call 0. */
 void clock_freeze(void);
 void clock_advance(long ms);
+
+/** As EVENTUALLY(), while the frozen clock runs fast. */
+#define AS_TIME_PASSES(condition)                                                                  \
+    for (; !(condition); sched_yield())                                                            \
+    clock_advance(10)
 
 /** Sets the frozen wall clock, which then moves with the other, and tells the runtime. */
 void clock_set_wall(int64_t seconds);

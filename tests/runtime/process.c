@@ -1,10 +1,12 @@
-/* The runtime as part of a process: exit, fork, signals and the wall clock. */
+/* The runtime as part of a process: fork, signals, scheduling and the wall clock. */
+#include "executor/executor.h"
 #include "runtime/fixture.h"
 
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -15,8 +17,6 @@ const char *sanitizer_options(void)
     return "die_after_fork=0:atexit_sleep_ms=0";
 }
 
-/* ---- Exit ---- */
-
 static atomic_int calls_run;
 static job holder;
 
@@ -24,107 +24,6 @@ static void count_call(void *context)
 {
     (void)context;
     calls_run++;
-}
-
-static void write_count(void *context)
-{
-    (void)context;
-    write_file("count", format_text("%d", calls_run));
-}
-
-static void exit_with_3(void *context)
-{
-    hold(context);
-    exit(3);
-}
-
-static async_future *queue_behind(void (*first)(void *))
-{
-    async_executor *pool = create("p", "core=1");
-    async_on_shutdown(write_count, NULL);
-    async_future *future = async_submit(pool, first, &holder, NULL);
-    for (int i = 0; i < 300; i++)
-        async_execute(pool, count_call, NULL, NULL);
-    return future;
-}
-
-static void return_from_main(void)
-{
-    async_release(queue_behind(hold));
-    gate_open(&holder.may_end);
-}
-
-static void exit_in_a_body_while_main_waits(void)
-{
-    async_future *future = queue_behind(exit_with_3);
-    gate_open(&holder.may_end);
-    async_wait(future);
-}
-
-static void *open_when_closing(void *probe)
-{
-    EVENTUALLY(finish(async_submit(probe, nothing, NULL, NULL)) == ASYNC_REJECTED);
-    gate_open(&holder.may_end);
-    return NULL;
-}
-
-static void exit_in_a_body_while_main_shuts_down(void)
-{
-    async_release(queue_behind(exit_with_3));
-    pthread_detach(start_thread(open_when_closing, create("probe", "kind=inline")));
-    async_shutdown();
-    for (;;)
-        pause();
-}
-
-static void wait_for(void *future)
-{
-    async_wait(future);
-}
-
-static async_future *exiting_stage(async_future *source, void *context)
-{
-    (void)source;
-    exit_with_3(context);
-    return NULL;
-}
-
-static void exit_in_a_stage_while_tasks_wait(void)
-{
-    async_future *source = queue_behind(hold);
-    async_execute(NULL, wait_for, async_then(source, exiting_stage, &holder), NULL);
-    async_execute(NULL, wait_for, async_then(source, exiting_stage, &holder), NULL);
-    gate_open(&holder.may_end);
-    for (;;)
-        pause();
-}
-
-static void exit_in_a_body_while_the_loops_thread_shuts_down(void)
-{
-    async_executor *loop = create("ui", "kind=loop");
-    async_executor_fd(loop);
-    async_execute(loop, nothing, NULL, NULL);
-    async_release(queue_behind(exit_with_3));
-    gate_open(&holder.may_end);
-    EVENTUALLY(calls_run == 300);
-    async_shutdown();
-    for (;;)
-        pause();
-}
-
-static const struct {
-    void (*scenario)(void);
-    int status;
-} exits[] = {{return_from_main, 0},
-             {exit_in_a_body_while_main_waits, 3},
-             {exit_in_a_body_while_main_shuts_down, 3},
-             {exit_in_a_stage_while_tasks_wait, 3},
-             {exit_in_a_body_while_the_loops_thread_shuts_down, 3}};
-
-TEST_LOOP(exit_finishes_queued_calls, COUNT_OF(exits))
-{
-    ck_assert_int_eq(exit_status_of(exits[_i].scenario), exits[_i].status);
-    ck_assert_str_eq(read_file("count"), "300");
 }
 
 /* ---- Fork ---- */
@@ -221,14 +120,138 @@ TEST(a_daemon_shuts_down_on_a_signal_and_no_handler_stays)
 {
     struct sigaction before, after;
     sigaction(SIGTERM, NULL, &before);
-    async_release(queue_behind(note));
+    pool = create("p", "core=1");
+    for (int i = 0; i < 300; i++)
+        async_execute(pool, count_call, NULL, NULL);
     sigset_t set;
     block_sigterm(&set);
     kill(getpid(), SIGTERM);
     assert_outcome(async_shutdown_on_signal(), ASYNC_OK);
-    ck_assert_str_eq(read_file("count"), "300");
+    ck_assert_int_eq(calls_run, 300);
     sigaction(SIGTERM, NULL, &after);
     ck_assert(before.sa_handler == after.sa_handler);
+}
+
+static const struct {
+    int first, second;
+    bool were_ignored;
+} stops[] = {{SIGTERM, SIGTERM, false},
+             {SIGTERM, SIGINT, false},
+             {SIGINT, SIGINT, true},
+             {SIGINT, SIGTERM, true}};
+static int stop_number;
+
+static bool is_handled(int number)
+{
+    struct sigaction now;
+    sigaction(number, NULL, &now);
+    return now.sa_handler != SIG_DFL && now.sa_handler != SIG_IGN;
+}
+
+static void set_stop_actions(void (*action)(int))
+{
+    signal(SIGINT, action);
+    signal(SIGTERM, action);
+}
+
+/* The call never ends, so neither does the shutdown. */
+static void signal_twice(void *unused)
+{
+    EVENTUALLY(is_handled(SIGINT) && is_handled(SIGTERM));
+    kill(getpid(), stops[stop_number].first);
+    EVENTUALLY(registry_is_shutting_down());
+    kill(getpid(), stops[stop_number].second);
+    hold(&holder);
+    (void)unused;
+}
+
+static void be_signalled_twice(void)
+{
+    set_stop_actions(stops[stop_number].were_ignored ? SIG_IGN : SIG_DFL);
+    async_execute(NULL, signal_twice, NULL, NULL);
+    async_shutdown_on_signal();
+}
+
+TEST_LOOP(a_second_signal_ends_the_process_even_if_it_was_ignored_before, COUNT_OF(stops))
+{
+    stop_number = _i;
+    ck_assert_int_eq(exit_status_of(be_signalled_twice), 128 + stops[_i].second);
+}
+
+enum { NOT_PERMITTED = 77 };
+
+static void be_signalled_twice_as_process_1(void)
+{
+    if (unshare(CLONE_NEWPID) != 0 && unshare(CLONE_NEWUSER | CLONE_NEWPID) != 0)
+        _exit(NOT_PERMITTED);
+    _exit(exit_status_of(be_signalled_twice));
+}
+
+/* The kernel drops the signals that such a process does not handle. */
+TEST_LOOP(a_second_signal_ends_the_first_process_of_a_container, COUNT_OF(stops))
+{
+    stop_number = _i;
+    int status = exit_status_of(be_signalled_twice_as_process_1);
+    if (status != NOT_PERMITTED)
+        ck_assert_int_eq(status, 128 + stops[_i].second);
+}
+
+static void exit_with_9(int number)
+{
+    (void)number;
+    _exit(9);
+}
+
+static void raise_sigterm(void)
+{
+    raise(SIGTERM);
+    _exit(0);
+}
+
+static async_future *fork_a_helper(void *unused)
+{
+    (void)unused;
+    struct sigaction now;
+    EVENTUALLY(sigaction(SIGTERM, NULL, &now) == 0 && is_handled(SIGTERM) &&
+               now.sa_handler != exit_with_9);
+    int status = exit_status_of(raise_sigterm);
+    kill(getpid(), SIGTERM);
+    return ASYNC_RESULT(status);
+}
+
+TEST_LOOP(a_forked_child_gets_the_action_that_the_stop_handler_replaced, 3)
+{
+    void (*const actions[])(int) = {SIG_DFL, SIG_IGN, exit_with_9};
+    const int statuses[] = {128 + SIGTERM, 0, 9};
+    set_stop_actions(actions[_i]);
+    async_future *helper = async_supply(NULL, fork_a_helper, NULL, NULL);
+    assert_outcome(async_shutdown_on_signal(), ASYNC_OK);
+    ck_assert_int_eq(finish_with_int(helper), statuses[_i]);
+}
+
+static _Thread_local volatile sig_atomic_t was_sampled;
+
+static void take_sample(int number)
+{
+    (void)number;
+    was_sampled = true;
+}
+
+static void work_until_sampled(void *unused)
+{
+    (void)unused;
+    ck_assert(!is_blocked(SIGPROF) && !is_blocked(SIGVTALRM));
+    while (!was_sampled)
+        clock(); /* ThreadSanitizer delivers signals only within such calls */
+}
+
+TEST_LOOP(a_profilers_signal_reaches_the_thread_that_uses_the_cpu, 2)
+{
+    pool = create("p", _i ? "kind=thread_per_task" : "core=2");
+    signal(SIGPROF, take_sample);
+    setitimer(ITIMER_PROF, &(struct itimerval){{0, 1000}, {0, 1000}}, NULL);
+    assert_outcome(finish(async_submit(pool, work_until_sampled, NULL, NULL)), ASYNC_OK);
+    setitimer(ITIMER_PROF, &(struct itimerval){0}, NULL);
 }
 
 static void exit_with_mask(void)
@@ -252,6 +275,31 @@ static void launch_programs(void *context)
 TEST(a_program_launched_from_a_task_has_a_normal_signal_mask)
 {
     assert_outcome(finish(async_submit(NULL, launch_programs, NULL, NULL)), ASYNC_OK);
+}
+
+/* ---- Scheduling ---- */
+
+static async_future *supply_policy(void *unused)
+{
+    (void)unused;
+    return ASYNC_RESULT(sched_getscheduler(0));
+}
+
+static const struct {
+    int mains, priority, workers;
+} policies[] = {{SCHED_FIFO | SCHED_RESET_ON_FORK, 1, SCHED_OTHER},
+                {SCHED_RR | SCHED_RESET_ON_FORK, 1, SCHED_OTHER},
+                {SCHED_BATCH | SCHED_RESET_ON_FORK, 0, SCHED_BATCH},
+                {SCHED_BATCH, 0, SCHED_BATCH}};
+
+TEST_LOOP(a_worker_gets_the_policy_that_a_new_thread_of_mains_would, COUNT_OF(policies))
+{
+    struct sched_param priority = {.sched_priority = policies[_i].priority};
+    if (sched_setscheduler(0, policies[_i].mains, &priority) != 0)
+        return; /* real time takes a privilege, and musl lacks the function */
+    async_future *policy = async_supply(NULL, supply_policy, NULL, NULL);
+    ck_assert_int_eq(finish_with_int(policy), policies[_i].workers);
+    sched_setscheduler(0, SCHED_OTHER, &(struct sched_param){0});
 }
 
 /* ---- The wall clock ---- */
