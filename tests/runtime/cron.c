@@ -101,3 +101,14 @@ TEST(a_zone_file_that_is_cut_short_anywhere_is_refused)
         free(part);
     }
 }
+
+/* tzfile(5) lets later versions of the format append data. */
+TEST_LOOP(a_zone_file_may_go_on_after_its_rule, 4)
+{
+    static const char *const more[] = {"x", "later\\n", "\\nUTC0\\n", "\\0\\377\\n\\0"};
+    run_ok("cp /usr/share/zoneinfo/America/New_York zone && printf '%s' >>zone", more[_i]);
+    setenv("TZ", format_text("%s/zone", scratch_dir()), true);
+    const time_t summer_2100 = 4118083200; /* only the rule reaches so far */
+    ck_assert_str_eq(answer("0 0 12 * * *", NULL, 0), "61200");
+    ck_assert_str_eq(answer("0 0 12 * * *", NULL, summer_2100), "4118140800");
+}

@@ -21,8 +21,7 @@ static const char *const shapes[] = {
 TEST_LOOP(recursion_through_futures_ends, COUNT_OF(shapes))
 {
     pool = create("p", shapes[_i]);
-    if (_i == COUNT_OF(shapes) - 1)
-        ck_assert_int_ge(async_executor_fd(pool), 0);
+    serve_if_loop(pool);
     ck_assert_int_eq(finish_with_int(async_supply(pool, fibonacci, &(int){11}, NULL)), 89);
 }
 
@@ -57,6 +56,68 @@ TEST_LOOP(a_wait_finds_the_call_behind_returned_futures_stages_all_and_any, 2)
     for (int i = 0; i < 200; i++)
         ck_assert_int_eq(finish_with_int(async_supply(pool, wait_through_chains, other, NULL)),
                          210);
+}
+
+static void complete(void *promise)
+{
+    async_promise_complete(promise, NULL);
+    async_promise_release(promise);
+}
+
+/* All inputs but one are a promise, which that one completes. */
+static void wait_for_all_around(void *place)
+{
+    enum { INPUTS = 3 };
+    int at = *(int *)place;
+    async_future *inputs[INPUTS], *first;
+    async_promise *promise = async_promise_new(&first);
+    for (int i = 0; i < INPUTS; i++)
+        inputs[i] = i == at ? async_submit(pool, complete, promise, NULL) : async_retain(first);
+    async_future *inner = async_all(inputs, INPUTS);
+    assert_outcome(finish(async_all((async_future *[]){first, inner}, 2)), ASYNC_OK);
+    for (int i = 0; i < INPUTS; i++)
+        async_release(inputs[i]);
+    async_release(first);
+    async_release(inner);
+}
+
+TEST_LOOP(a_waiter_runs_any_input_of_all, COUNT_OF(shapes))
+{
+    clock_freeze(); /* so that no search comes to its help */
+    pool = create("p", shapes[_i]);
+    serve_if_loop(pool);
+    for (int place = 0; place < 3; place++)
+        assert_outcome(finish(async_submit(pool, wait_for_all_around, &place, NULL)), ASYNC_OK);
+}
+
+static void sleep_for_ever(void *unused)
+{
+    (void)unused;
+    async_sleep(ASYNC_FOREVER);
+}
+
+static async_future *race_a_sleeper(void *place)
+{
+    int at = *(int *)place;
+    async_future *inputs[2];
+    for (int i = 0; i < 2; i++)
+        inputs[i] = i == at ? async_submit(pool, sleep_for_ever, NULL, NULL)
+                            : async_supply(pool, supply_42, NULL, NULL);
+    int winner = finish_with_int(async_any(inputs, 2));
+    async_cancel(inputs[at], true);
+    finish(inputs[0]), finish(inputs[1]);
+    return ASYNC_RESULT(winner);
+}
+
+static const char *const roomy_shapes[] = {"core=3", "core=3 prestart=true", "core=16",
+                                           "core=1 max=8 queue=0", "kind=thread_per_task"};
+
+TEST_LOOP(a_waiter_runs_no_input_of_any_that_another_thread_could_take, COUNT_OF(roomy_shapes))
+{
+    pool = create("p", roomy_shapes[_i]);
+    for (int round = 0; round < 40; round++)
+        ck_assert_int_eq(
+            finish_with_int(async_supply(pool, race_a_sleeper, &(int){round % 2}, NULL)), 42);
 }
 
 static void wait_with_a_limit(void *story)

@@ -144,6 +144,38 @@ TEST(a_pause_holds_no_worker_and_the_next_attempt_needs_no_room)
     ck_assert_int_eq(finish_with_int(future), 2);
 }
 
+static async_future *fail_with_ballast(async_executor *executor, long long size)
+{
+    static const char ballast[20000];
+    async_abi_builder builder;
+    pack(&builder, "fresh", 0);
+    async_abi_copy_chars(&builder, ballast, size);
+    async_future *future = async_abi_submit_with(&builder, &(async_options){.executor = executor});
+    async_executor_drain(executor, ASYNC_FOREVER);
+    return future;
+}
+
+TEST_LOOP(calls_that_are_held_for_a_retry_count_against_queue_bytes, 6)
+{
+    enum { LIMIT = 64 << 10, SMALLEST_CALL = 64 };
+    static async_future *held[LIMIT / SMALLEST_CALL];
+    const int sizes[] = {0, 1000, 20000}, size = sizes[_i % 3];
+    set_up();
+    async_executor *executor =
+        create("p", _i < 3 ? "core=2 reject=abort queue_bytes=64KiB"
+                           : "core=1 queue=1 reject=abort queue_bytes=64KiB");
+    int count = 0;
+    while (!async_is_done(held[count] = fail_with_ballast(executor, size)))
+        ck_assert_int_lt(++count, LIMIT / (size + SMALLEST_CALL) + (size > 0));
+    assert_outcome(finish(held[count]), ASYNC_REJECTED);
+    ck_assert_int_gt(count, 0);
+
+    for (int i = 0; i < count; i++)
+        ck_assert(async_cancel(held[i], false) && finish(held[i]) == ASYNC_CANCELLED);
+    async_future *later = fail_with_ballast(executor, size);
+    ck_assert(async_cancel(later, false) && finish(later) == ASYNC_CANCELLED);
+}
+
 TEST(a_cancel_ends_the_retries)
 {
     set_up();

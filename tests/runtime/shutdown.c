@@ -83,6 +83,25 @@ TEST(d3_when_await_runs_out_shutdown_names_what_is_left_and_touches_nothing)
     ck_assert(hook.runs == 1 && error_count() == 1);
 }
 
+TEST(await_has_run_out_although_the_call_ends_while_another_executor_drains)
+{
+    clock_freeze();
+    record_errors();
+    static job late, slow;
+    async_executor *hasty = create("hasty", "core=1 await=1s");
+    async_release(occupy(hasty, &late));
+    async_release(occupy(create("patient", "core=1"), &slow));
+    pthread_t closer = start_thread(shut_down, NULL);
+    clock_await_sleeper(1000);
+    clock_advance(1000);
+    EVENTUALLY(error_count() == 1);
+    gate_open(&late.may_end);
+    assert_outcome(async_executor_drain(hasty, ASYNC_FOREVER), ASYNC_OK);
+    gate_open(&slow.may_end);
+    join_thread(closer);
+    assert_outcome((async_status)shutdown_status, ASYNC_TIMEOUT);
+}
+
 TEST(a_long_drain_says_once_what_it_waits_for)
 {
     clock_freeze();

@@ -189,6 +189,75 @@ TEST_LOOP(calls_that_go_on_for_ever_starve_no_older_outside_or_blocked_workers_c
     end_holds();
 }
 
+static void poll_again(void *unused)
+{
+    if (!may_stop)
+        async_execute(pool, poll_again, unused, NULL);
+}
+
+static void begin_polling(void *unused)
+{
+    for (int i = 0; i < 12; i++)
+        poll_again(unused);
+    note(&parent);
+}
+
+static const char *const tight_pools[] = {"core=1 queue=0", "core=1 queue=3", "core=3 queue=2",
+                                          "core=1 max=4 queue=1", "kind=thread_per_task max=2"};
+
+TEST_LOOP(calls_that_keep_a_pool_over_its_limit_keep_no_caller_out, COUNT_OF(tight_pools))
+{
+    pool = create("p", tight_pools[_i]);
+    async_execute(pool, begin_polling, NULL, NULL);
+    gate_pass(&parent.started);
+    for (int i = 0; i < 20; i++)
+        assert_outcome(finish(async_submit(pool, nothing, NULL, NULL)), ASYNC_OK);
+    may_stop = true;
+}
+
+enum { BATCH = 500 };
+
+static atomic_long steps, steps_at_first, steps_at_last;
+static char endless[64];
+
+static void explore(void *level)
+{
+    steps++;
+    for (int i = 0; i < 2 && level != &endless[sizeof endless - 1] && !may_stop; i++)
+        async_execute(pool, explore, (char *)level + 1, NULL);
+}
+
+static void note_steps(void *unused)
+{
+    static int count; /* one worker runs them all */
+    if (++count == 1)
+        steps_at_first = steps;
+    if (count == BATCH)
+        steps_at_last = steps;
+    (void)unused;
+}
+
+static void make_a_batch(void *unused)
+{
+    note(&parent);
+    EVENTUALLY(steps > 1000);
+    for (int i = 0; i < BATCH; i++)
+        async_execute(pool, note_steps, unused, NULL);
+    gate_pass(&parent.may_end);
+}
+
+TEST(a_blocked_workers_calls_get_their_share_beside_an_endless_tree)
+{
+    pool = create("p", "core=2");
+    async_execute(pool, make_a_batch, NULL, NULL);
+    gate_pass(&parent.started);
+    async_execute(pool, explore, endless, NULL);
+    EVENTUALLY(steps_at_last > 0);
+    may_stop = true;
+    ck_assert_int_le(steps_at_last - steps_at_first, 100L * BATCH);
+    end_holds();
+}
+
 static atomic_int starts;
 
 static void go_round(void *own_starts)

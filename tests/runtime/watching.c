@@ -71,6 +71,22 @@ TEST(timed_calls_show_how_long_they_wait_and_run)
                           "async_run_seconds_count{function=\"task\"} 2\n");
 }
 
+/* 64 bits of nanoseconds hold 292 years. */
+TEST(a_histograms_sum_outgrows_nanoseconds)
+{
+    setenv("ASYNC_TIMINGS", "true", true);
+    clock_freeze();
+    async_executor *pool = create("pool", "core=1");
+    static job holder;
+    async_release(occupy(pool, &holder));
+    for (int i = 0; i < 20001; i++)
+        async_execute(pool, nothing, NULL, NULL);
+    clock_advance(2000000750);
+    gate_open(&holder.may_end);
+    assert_outcome(async_executor_drain(pool, ASYNC_FOREVER), ASYNC_OK);
+    assert_contains(metrics(), "async_wait_seconds_sum{function=\"task\"} 40002015000.750000000\n");
+}
+
 TEST(a_dump_says_for_how_long)
 {
     clock_freeze();
