@@ -259,6 +259,36 @@ TEST_LOOP(shutdown_without_wait_stores_a_line_in_its_order_and_at_once, 2)
                      "123456789\n");
 }
 
+static void exit_in_number_0(int key, int number)
+{
+    hold_up_number_0(key, number);
+    exit(number == 0 ? 3 : 4);
+}
+
+/* The calls wait in the queue, or for the key of the one that exits. */
+TEST_LOOP(a_fatal_exit_stores_what_an_executor_that_persists_has_left, 2)
+{
+    setenv("ASYNC_STORE", "sqlite:calls.db", true);
+    setenv("ASYNC_STORE_CONSUME", "false", true);
+    setenv("ASYNC_KEPT_CORE", "1", true);
+    pid_t child = fork();
+    if (child == 0) {
+        sem_init(&may_go, 0, 0);
+        body = exit_in_number_0;
+        for (int i = 0; i <= 9; i++)
+            kept_in_order(_i ? 0 : i, i);
+        sem_post(&may_go);
+        for (;;)
+            pause();
+    }
+    int status;
+    ck_assert(waitpid(child, &status, 0) == child && WEXITSTATUS(status) == 3);
+    ck_assert_str_eq(run_ok("sqlite3 calls.db \"SELECT group_concat(arguments ->> 'number', '') "
+                            "FROM (SELECT * FROM async_calls ORDER BY id)\"")
+                         .out,
+                     "123456789\n");
+}
+
 static async_future *next_stage;
 
 static void note_whether_the_stage_is_done(int key, int number)
@@ -306,7 +336,7 @@ TEST(a_deadline_takes_a_call_that_retries_out_of_the_queue)
     ck_assert(async_shutdown() == ASYNC_OK && runs == 1);
 }
 
-static async_reject_policy merge_and_reject(const async_error *rejection, void *context)
+static async_reject_policy call_again_and_reject(const async_error *rejection, void *context)
 {
     (void)rejection, (void)context;
     by_name("a", 2);
@@ -314,20 +344,21 @@ static async_reject_policy merge_and_reject(const async_error *rejection, void *
     return ASYNC_ABORT;
 }
 
-TEST(a_call_is_not_rejected_once_another_has_merged_into_it)
+TEST(no_call_merges_into_one_that_its_executor_has_not_accepted)
 {
     sem_init(&may_go, 0, 0);
     body = hold_up_number_0;
     async_executor_config config = async_executor_defaults();
     config.core = 1;
     config.queue = 0;
-    config.on_reject = merge_and_reject;
+    config.on_reject = call_again_and_reject;
     async_options full = {0};
     ck_assert_int_eq(async_executor_create("full", &config, &full.executor), ASYNC_OK);
     async_release(plain_async_with(&full, 0, 0));
     async_future *first = by_name_async_with(&full, "a", 1);
     sem_post(&may_go);
-    ck_assert(outcome == ASYNC_OK && finish(first) == ASYNC_OK && runs == 2);
+    ck_assert(outcome == ASYNC_OK && finish(first) == ASYNC_REJECTED);
+    ck_assert(async_shutdown() == ASYNC_OK && runs == 2);
 }
 
 static void exit_with_runs(void)
