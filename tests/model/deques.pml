@@ -1,5 +1,5 @@
 /* How workers sleep, wake and steal when calls make calls, as in runtime/executor/{admit,pick,worker}.c,
- * for spin. pool.pml has the latches, capacity and keep-alive, which this leaves out.
+ * for spin. pool.pml has the latches, room and keep-alive, which this leaves out.
  *
  * A push needs only its deque's lock, so here the executor's is a real lock: pushes, steals and reads
  * of `needs_rousing` go on while it is held. Each look into a deque is one step. A steal may fail
@@ -51,7 +51,7 @@ inline worker_rouse()
     }
 }
 
-inline count_deques()
+inline count_own_calls()
 {
     do
     :: atomic { i < WORKERS -> work = work + deque[i]; i++ }
@@ -62,14 +62,14 @@ inline count_deques()
 active [WORKERS] proctype worker()
 {
     byte me = _pid, i, work;
-    bool is_spare;
+    bool is_in_the_way;
 serve:
     if
     :: atomic { deque[me] > 0 -> deque[me]-- }
     :: atomic { shared > 0 -> shared-- }
     :: atomic { deque[(me + 1) % WORKERS] > 0 -> deque[(me + 1) % WORKERS]-- }
     :: atomic { deque[(me + 2) % WORKERS] > 0 -> deque[(me + 2) % WORKERS]-- }
-    :: atomic { deque[me] == 0 && shared == 0 -> if :: is_spare = true :: skip fi }; goto idle
+    :: atomic { deque[me] == 0 && shared == 0 -> if :: is_in_the_way = true :: skip fi }; goto idle
     fi;
 
     do
@@ -90,29 +90,29 @@ idle:
     count_idle(1, 0);
 decide:
     work = shared;
-    count_deques();
+    count_own_calls();
     if
-    :: atomic { is_spare && searchers == 1 -> is_spare = false; work = 0; unlock() }; lock(); goto decide
-    :: atomic { !is_spare && work > 0 -> work = 0 }; goto leave
-    :: atomic { !is_spare && work == 0 -> unlock() }; lock(); goto decide
-    :: atomic { (is_spare && searchers > 1) || (!is_spare && work == 0) -> work = 0 }
+    :: atomic { is_in_the_way && searchers == 1 -> is_in_the_way = false; work = 0; unlock() }; lock(); goto decide
+    :: atomic { !is_in_the_way && work > 0 -> work = 0 }; goto leave
+    :: atomic { !is_in_the_way && work == 0 -> unlock() }; lock(); goto decide
+    :: atomic { (is_in_the_way && searchers > 1) || (!is_in_the_way && work == 0) -> work = 0 }
     fi;
     atomic { is_asleep[me] = true; count_idle(-1, 1) }
 #ifndef FORGET_TO_LOOK_AGAIN
-    count_deques();
+    count_own_calls();
     if :: work > 0 -> worker_rouse() :: else fi;
 #endif
     atomic { work = 0; unlock() }
 end_asleep:
     !is_asleep[me];
-    atomic { lock(); if :: is_spare = true :: is_spare = false fi }
+    atomic { lock(); if :: is_in_the_way = true :: is_in_the_way = false fi }
     goto decide;
 
 leave:
     count_idle(-1, 0);
     work = shared;
 #ifndef FORGET_THE_DEQUES
-    count_deques();
+    count_own_calls();
 #endif
     if :: work > 1 -> worker_rouse() :: else fi;
     atomic { work = 0; unlock() }

@@ -1,9 +1,12 @@
-/* The pool's sleep and wake protocol, as in runtime/executor/{admit,worker,capacity}.c, for spin.
+/* The pool's sleep and wake protocol, as in runtime/executor/{admit,kinds,worker,room}.c, for spin.
  *
  * The executor's lock is an atomic block. What happens outside it interleaves freely: pops, the
- * two halves of opening a latch, and releasing capacity. Polling, napping, pacing and keep-alive are
+ * two halves of opening a latch, and freeing a place. Polling, napping, backing off and keep-alive are
  * free choices, so every timing is covered. Memory is sequentially consistent here; the comments in
  * the C files argue the weaker orders that they use.
+ *
+ * A free place counts at once here; room.c collects them before it finds the pool full. Spare threads,
+ * `queue_bytes` and calls over the limit are left out; tests/simulation/ has those.
  *
  * Any one call may block until all others have run. So a lost wake-up, a stranded call or a caller that
  * waits for ever all end in a state in which the observer cannot finish. */
@@ -30,13 +33,15 @@
 byte latch[WORKERS + CALLERS];
 bool in_kernel[WORKERS + CALLERS];
 bool is_listed[WORKERS + CALLERS];
+byte line[CALLERS]; /* the blocked callers, the earliest first */
 
 bool is_alive[WORKERS], has_first[WORKERS];
 byte threads, searchers, sleepers, blocked;
-byte queued, accepted, ended, finished;
-bool has_poller, capacity_wanted, has_blocker;
+byte queued, taken, ended, finished;
+bool has_poller, room_wanted, has_blocker;
 
-#define HAS_CAPACITY (accepted - ended < threads + QUEUE)
+/* Threads below `core` count already. */
+#define HAS_PLACE (taken < WORKERS + QUEUE)
 
 inline latch_wait(me, may_expire)
 {
@@ -51,14 +56,9 @@ inline latch_wait(me, may_expire)
     od
 }
 
-/* Takes any one of a range of latches off its list, and opens it quietly. */
-inline open_one(first, count)
+/* Takes the latch `to_wake` off its list, and opens it. */
+inline latch_open_quietly()
 {
-    select (to_wake : first .. first + count - 1);
-    do
-    :: is_listed[to_wake] -> break
-    :: else -> to_wake = first + (to_wake - first + 1) % count
-    od;
     is_listed[to_wake] = false;
     if
     :: latch[to_wake] == SLEPT_ON -> latch[to_wake] = OPEN
@@ -74,21 +74,34 @@ inline latch_wake()
 inline worker_rouse()
 {
     if
-    :: searchers == 0 && sleepers > 0 -> sleepers--; searchers++; open_one(0, WORKERS)
+    :: searchers == 0 && sleepers > 0 ->
+       sleepers--; searchers++;
+       select (to_wake : 0 .. WORKERS - 1);
+       do :: is_listed[to_wake] -> break :: else -> to_wake = (to_wake + 1) % WORKERS od;
+       latch_open_quietly()
     :: else
     fi
 }
 
-inline capacity_release()
+/* The first callers get their places before they wake, so that no later one can take them. */
+inline grant()
 {
-    ended++;
+    do
+    :: blocked > 0 && HAS_PLACE ->
+       latch_wake();
+       taken++; blocked--; to_wake = line[0];
+       do :: i < blocked -> line[i] = line[i + 1]; i++ :: else -> line[i] = 0; i = 0; break od;
+       latch_open_quietly()
+    :: else -> break
+    od;
+    room_wanted = room_wanted && blocked > 0
+}
+
+inline room_free_place()
+{
+    atomic { ended++; taken-- }
     if
-    :: capacity_wanted ->
-       atomic {
-           if :: blocked > 0 -> blocked--; open_one(WORKERS, CALLERS) :: else fi;
-           capacity_wanted = (blocked > 0)
-       }
-       latch_wake()
+    :: room_wanted -> atomic { grant() }; latch_wake()
     :: else
     fi
 }
@@ -100,13 +113,13 @@ inline run_call()
     :: skip
     fi;
     finished++;
-    capacity_release()
+    room_free_place()
 }
 
 active [WORKERS] proctype worker()
 {
-    byte me = _pid, to_wake = NOBODY;
-    bool is_spare, may_poll, has_expired;
+    byte me = _pid, to_wake = NOBODY, i;
+    bool is_in_the_way, may_poll, has_expired;
 end_unstarted:
     atomic { has_first[me] -> has_first[me] = false }
     run_call();
@@ -114,7 +127,7 @@ serve:
     if
     :: atomic { queued > 0 -> queued-- }
        run_call();
-       if :: goto serve :: is_spare = true fi
+       if :: goto serve :: is_in_the_way = true fi
     :: queued == 0
     fi;
 
@@ -128,9 +141,9 @@ decide:
         :: else
         fi;
         if
-        :: is_spare && searchers == 1 -> is_spare = false; goto nap
-        :: !is_spare && queued > 0 -> goto leave
-        :: !is_spare && queued == 0 && may_poll && !has_poller -> has_poller = true; goto poll
+        :: is_in_the_way && searchers == 1 -> is_in_the_way = false; goto nap
+        :: !is_in_the_way && queued > 0 -> goto leave
+        :: !is_in_the_way && queued == 0 && may_poll && !has_poller -> has_poller = true; goto poll
         :: else
         fi;
         latch[me] = CLOSED; is_listed[me] = true; sleepers++; searchers--
@@ -140,7 +153,7 @@ decide:
         has_expired = is_listed[me];
         if :: has_expired -> is_listed[me] = false; sleepers--; searchers++ :: else fi;
         may_poll = !has_expired;
-        if :: is_spare = false :: !has_expired -> is_spare = true fi;
+        if :: is_in_the_way = false :: !has_expired -> is_in_the_way = true fi;
         goto decide
     }
 nap:
@@ -154,7 +167,7 @@ leave:
         searchers--;
         if
         :: queued == 0 && has_expired ->
-           threads--; is_alive[me] = false; is_spare = false; goto end_unstarted
+           threads--; is_alive[me] = false; is_in_the_way = false; goto end_unstarted
 #ifndef FORGET_THE_NEXT
         :: queued > 1 -> worker_rouse()
 #endif
@@ -165,38 +178,41 @@ leave:
     goto serve
 }
 
+inline pool_dispatch()
+{
+    made++;
+    if
+    :: threads < WORKERS ->
+       do :: is_alive[i] -> i++ :: else -> break od;
+       is_alive[i] = true; has_first[i] = true; i = 0; threads++
+    :: else -> queued++; worker_rouse()
+    fi
+}
+
 active [CALLERS] proctype caller()
 {
-    byte me = _pid, to_wake = NOBODY, made, slot;
+    byte me = _pid, to_wake = NOBODY, made, i;
     do
     :: made == CALLS_EACH -> break
     :: else ->
        atomic {
            if
-           :: threads < WORKERS ->
-              slot = 0;
-              do :: is_alive[slot] -> slot++ :: else -> break od;
-              is_alive[slot] = true; has_first[slot] = true; slot = 0;
-              threads++; accepted++; made++
-           :: threads == WORKERS && HAS_CAPACITY -> queued++; accepted++; made++; worker_rouse()
-           :: else -> latch[me] = CLOSED; goto no_capacity
+           :: blocked == 0 && HAS_PLACE -> taken++; pool_dispatch(); goto dispatched
+           :: else -> latch[me] = CLOSED; is_listed[me] = true; line[blocked] = me; blocked++
            fi
        }
-       latch_wake();
-       goto next;
-no_capacity:
-       /* Still under the lock, but calls may end meanwhile. */
+       /* Calls may end meanwhile, or while it naps. */
        atomic {
-           is_listed[me] = true; blocked++; capacity_wanted = true;
+           room_wanted = true;
 #ifndef FORGET_TO_LOOK_AGAIN
-           if :: threads < WORKERS || HAS_CAPACITY -> goto unlist :: else fi
+           grant()
 #endif
        }
+       latch_wake();
        latch_wait(me, false);
-unlist:
-       atomic { if :: is_listed[me] -> is_listed[me] = false; blocked--; capacity_wanted = (blocked > 0) :: else fi }
-next:
-       skip
+       atomic { assert(!is_listed[me]); pool_dispatch() }
+dispatched:
+       latch_wake()
     od
 }
 
