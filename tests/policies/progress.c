@@ -149,6 +149,39 @@ TEST_LOOP(callbacks_of_deadlines_that_wait_for_room_do_not_hold_up_the_rate_that
         async_promise_release(promises[i]);
 }
 
+static void fail_at_first(int key, int number)
+{
+    if (async_attempt() == 1)
+        async_fail(1, "not yet");
+    else
+        count_run(key, number);
+}
+
+static void make_failing_calls(void *count)
+{
+    for (int i = 0; i < *(int *)count; i++)
+        retrying(0, i);
+}
+
+/* The caller is main, or a task on another executor. */
+TEST_LOOP(a_caller_that_waits_for_the_bytes_of_retries_goes_on_as_they_end, 2 * 2)
+{
+    static int count = 100;
+    setenv("ASYNC_WORK_QUEUE", "2", true);
+    setenv("ASYNC_WORK_QUEUE_BYTES", "2KiB", true);
+    setenv("ASYNC_RETRYING_BACKOFF", "1ms", true);
+    begin(fail_at_first, _i % 2);
+    async_executor *other;
+    ck_assert_int_eq(async_executor_create("other", NULL, &other), ASYNC_OK);
+    if (_i < 2)
+        make_failing_calls(&count);
+    else
+        ck_assert_int_eq(finish(async_submit(other, make_failing_calls, &count, NULL)), ASYNC_OK);
+    if (_i % 2)
+        async_test_advance(1000);
+    await_runs(count);
+}
+
 /* ---- Waits ---- */
 
 static void descend_until_refused(int key, int number)
@@ -206,14 +239,20 @@ TEST_LOOP(an_unrelated_task_that_needs_a_waiters_key_is_no_deadlock, 2 * 2 * SLO
 
 /* ---- Shutting down and destroying ---- */
 
-TEST_LOOP(await_runs_out_on_calls_that_are_held_for_a_rate, 2 * 2)
+static async_options create_hasty(void)
 {
-    setenv("ASYNC_TWO_A_SECOND_PER", "1h", true);
-    begin(count_run, _i % 2);
     async_executor_config config = async_executor_defaults();
     config.await = 10;
     async_options hasty = {0};
     ck_assert_int_eq(async_executor_create("hasty", &config, &hasty.executor), ASYNC_OK);
+    return hasty;
+}
+
+TEST_LOOP(await_runs_out_on_calls_that_are_held_for_a_rate, 2 * 2)
+{
+    setenv("ASYNC_TWO_A_SECOND_PER", "1h", true);
+    begin(count_run, _i % 2);
+    async_options hasty = create_hasty();
     for (int i = 0; i < 2; i++)
         ck_assert_int_eq(finish(two_a_second_async_with(&hasty, 0, 0)), ASYNC_OK);
     async_future *held = two_a_second_async_with(&hasty, 0, 0);
@@ -222,6 +261,28 @@ TEST_LOOP(await_runs_out_on_calls_that_are_held_for_a_rate, 2 * 2)
     ck_assert_int_eq(runs, 2);
     async_cancel(held, false);
     async_release(held);
+}
+
+static void hold_up(int key, int number)
+{
+    count_run(key, number);
+    sem_wait(&may_go);
+}
+
+/* The call in the way runs on another executor, so this one has nothing running or queued. */
+TEST_LOOP(await_runs_out_on_calls_that_are_held_for_a_key_or_a_limit, 2)
+{
+    async_future *(*call)(const async_options *, int, int) =
+        _i ? two_at_once_async_with : in_order_async_with;
+    setenv("ASYNC_TWO_AT_ONCE_RUNNING", "1", true);
+    begin(hold_up, false);
+    async_options hasty = create_hasty();
+    async_future *in_the_way = call(NULL, 0, 0), *held = call(&hasty, 0, 0);
+    ck_assert_int_eq(async_executor_destroy(hasty.executor), ASYNC_TIMEOUT);
+    async_cancel(held, false);
+    sem_post(&may_go);
+    ck_assert(finish(in_the_way) == ASYNC_OK && finish(held) == ASYNC_CANCELLED && runs == 1);
+    ck_assert_int_eq(async_executor_destroy(hasty.executor), ASYNC_OK);
 }
 
 static void *capture(void *count)

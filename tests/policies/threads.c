@@ -265,7 +265,7 @@ static void exit_in_number_0(int key, int number)
     exit(number == 0 ? 3 : 4);
 }
 
-/* The calls wait in the queue, or for the key of the one that exits. */
+/* The calls wait in the queue, or for the key of the one that exits and then in order. */
 TEST_LOOP(a_fatal_exit_stores_what_an_executor_that_persists_has_left, 2)
 {
     setenv("ASYNC_STORE", "sqlite:calls.db", true);
@@ -284,7 +284,8 @@ TEST_LOOP(a_fatal_exit_stores_what_an_executor_that_persists_has_left, 2)
     int status;
     ck_assert(waitpid(child, &status, 0) == child && WEXITSTATUS(status) == 3);
     ck_assert_str_eq(run_ok("sqlite3 calls.db \"SELECT group_concat(arguments ->> 'number', '') "
-                            "FROM (SELECT * FROM async_calls ORDER BY id)\"")
+                            "FROM (SELECT * FROM async_calls ORDER BY %s)\"",
+                            _i ? "id" : "arguments ->> 'number'")
                          .out,
                      "123456789\n");
 }

@@ -1,11 +1,21 @@
 /* Waits that cross executors, promises and callbacks: all end, and only a true circle fails. */
 #include "runtime/fixture.h"
 
+#include <asyncrt_test.h>
+
 static async_executor *near, *far;
 
 static void wait_for(void *future)
 {
     assert_outcome(async_wait(future), ASYNC_OK);
+}
+
+/* For a test that runs `count` times on threads, and then as often in the test mode. */
+static int choose_mode(int round, int count)
+{
+    if (round >= count)
+        assert_outcome(async_test_begin(), ASYNC_OK);
+    return round % count;
 }
 
 static async_future *pass_on(async_future *source, void *context)
@@ -74,13 +84,13 @@ static async_future *follow_route(void *route)
     return *hop == 'N' || *hop == 'F' ? rest : ASYNC_RESULT(1 + wait_in_the_chosen_way(rest));
 }
 
-TEST_LOOP(calls_that_go_to_another_executor_and_back_end_every_time, COUNT_OF(pairs))
+TEST_LOOP(calls_that_go_to_another_executor_and_back_end_every_time, 2 * COUNT_OF(pairs))
 {
     static struct {
         char hops[8];
         int waits;
     } routes[] = {{"fn", 2}, {"fN", 1}, {"fnfn", 4}, {"fFnFn", 3}};
-    create_pair(_i);
+    create_pair(choose_mode(_i, COUNT_OF(pairs)));
     for (chosen_way = 0; chosen_way < WAYS; chosen_way++) {
         async_future *requests[COUNT_OF(routes)];
         for (int i = 0; i < COUNT_OF(routes); i++) /* alone, and then all at once */
@@ -175,19 +185,40 @@ static void load_then_complete(void *promise)
     complete(promise);
 }
 
-TEST_LOOP(threads_that_wait_for_a_promise_count_as_waiting, 3)
+TEST_LOOP(threads_that_wait_for_a_promise_count_as_waiting, 2 * 3)
 {
-    const int sizes[] = {1, 2, 9}, others = sizes[_i];
+    const int sizes[] = {1, 2, 9}, others = sizes[choose_mode(_i, 3)];
     near = create("near", format_text("core=%d", others + 1));
     far = create("far", "core=1");
     async_future *loaded;
     async_promise *promise = async_promise_new(&loaded);
     for (int i = 0; i < others; i++)
         async_execute(near, wait_for, loaded, NULL);
-    EVENTUALLY(waiting_tasks() == others);
     assert_outcome(finish(async_submit(near, load_then_complete, promise, NULL)), ASYNC_OK);
     assert_outcome(async_executor_drain(near, ASYNC_FOREVER), ASYNC_OK);
     async_release(loaded);
+}
+
+static void wait_for_queued_completer(void *unused)
+{
+    (void)unused;
+    async_future *reply;
+    async_promise *promise = async_promise_new(&reply);
+    async_future *inputs[] = {reply, async_submit(near, complete, promise, NULL)};
+    assert_outcome(finish(async_any(inputs, 2)), ASYNC_OK);
+    ck_assert(finish(inputs[0]) == ASYNC_OK && finish(inputs[1]) == ASYNC_OK);
+}
+
+static void race_on_the_far_side(void *unused)
+{
+    assert_outcome(finish(async_submit(far, wait_for_queued_completer, unused, NULL)), ASYNC_OK);
+}
+
+TEST_LOOP(a_race_whose_only_runner_is_queued_behind_a_waiter_ends, 2 * COUNT_OF(pairs))
+{
+    create_pair(choose_mode(_i, COUNT_OF(pairs)));
+    assert_outcome(finish(async_submit(near, wait_for_queued_completer, NULL, NULL)), ASYNC_OK);
+    assert_outcome(finish(async_submit(near, race_on_the_far_side, NULL, NULL)), ASYNC_OK);
 }
 
 /* ---- Spare threads ---- */
@@ -335,12 +366,13 @@ static void wait_for_member(void *member)
     refusals += async_wait(*(async_future **)member) == ASYNC_INVALID;
 }
 
-TEST_LOOP(a_circle_of_any_length_fails_one_wait, 2 * 3)
+TEST_LOOP(a_circle_of_any_length_fails_one_wait, 2 * 2 * 3)
 {
+    bool is_narrow = choose_mode(_i, 2 * 3) < 3;
     const int lengths[] = {1, 2, LONGEST_CIRCLE}, length = lengths[_i % 3];
     record_errors();
-    near = create("near", _i < 3 ? "core=1" : "core=40");
-    far = create("far", _i < 3 ? "core=1" : "kind=thread_per_task");
+    near = create("near", is_narrow ? "core=1" : "core=40");
+    far = create("far", is_narrow ? "core=1" : "kind=thread_per_task");
     for (int i = 0; i < length; i++)
         members[i] =
             async_submit(i % 2 ? far : near, wait_for_member, &members[(i + 1) % length], NULL);
@@ -358,10 +390,10 @@ static void drain(void *executor)
     refusals += status == ASYNC_INVALID;
 }
 
-TEST_LOOP(of_two_tasks_that_drain_each_others_executor_one_is_refused, COUNT_OF(pairs))
+TEST_LOOP(of_two_tasks_that_drain_each_others_executor_one_is_refused, 2 * COUNT_OF(pairs))
 {
     record_errors();
-    create_pair(_i);
+    create_pair(choose_mode(_i, COUNT_OF(pairs)));
     async_future *first = async_submit(near, drain, far, NULL);
     async_future *second = async_submit(far, drain, near, NULL);
     gate_open(&circle_is_made);

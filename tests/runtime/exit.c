@@ -180,6 +180,7 @@ static async_future *exiting_stage(async_future *source, void *context)
 static void in_a_stage_while_tasks_wait(void)
 {
     static async_future *source, *stages[2];
+    clock_freeze();
     source = queue_behind(hold);
     async_executor *other = create("other", "core=2");
     for (int i = 0; i < 2; i++) {
@@ -188,7 +189,7 @@ static void in_a_stage_while_tasks_wait(void)
     }
     EVENTUALLY(waiting_tasks() == 2);
     gate_open(&holder.may_end);
-    sleep_for_ever();
+    AS_TIME_PASSES(false);
 }
 
 static void in_a_body_while_the_loops_thread_shuts_down(void)
@@ -200,6 +201,49 @@ static void in_a_body_while_the_loops_thread_shuts_down(void)
     gate_open(&holder.may_end);
     EVENTUALLY(registry_is_shutting_down());
     async_shutdown();
+    sleep_for_ever();
+}
+
+static void exit_now(void *unused)
+{
+    just_exit(unused);
+}
+
+static void in_a_body_on(const char *text)
+{
+    hold_until_closing(hold);
+    async_execute(create("other", text), exit_now, NULL, NULL);
+    sleep_for_ever();
+}
+
+static void in_an_inline_body(void)
+{
+    in_a_body_on("kind=inline");
+}
+
+static void in_a_body_with_its_own_thread(void)
+{
+    in_a_body_on("kind=thread_per_task");
+}
+
+static void in_a_job(void)
+{
+    hold_until_closing(hold);
+    async_release(async_schedule("job", &(async_timing){.fixed_rate = 1000}, exit_now, NULL));
+    async_start();
+    sleep_for_ever();
+}
+
+static void wait_for_an_exit(void *context)
+{
+    hold(context);
+    finish(async_submit(create("other", "core=1"), exit_now, NULL, NULL));
+}
+
+static void in_a_body_that_a_task_waits_for(void)
+{
+    async_release(queue_behind(wait_for_an_exit));
+    gate_open(&holder.may_end);
     sleep_for_ever();
 }
 
@@ -218,6 +262,10 @@ static const struct {
              {in_a_body_while_main_drains, IN_BODY},
              {in_a_body_while_main_shuts_down, IN_BODY},
              {in_a_body_while_main_exits, IN_BODY},
+             {in_an_inline_body, IN_BODY},
+             {in_a_body_with_its_own_thread, IN_BODY},
+             {in_a_job, IN_BODY},
+             {in_a_body_that_a_task_waits_for, IN_BODY},
              {in_a_stage_while_tasks_wait, IN_BODY},
              {in_a_body_while_the_loops_thread_shuts_down, IN_BODY}};
 

@@ -215,14 +215,15 @@ TEST_LOOP(calls_that_keep_a_pool_over_its_limit_keep_no_caller_out, COUNT_OF(tig
     may_stop = true;
 }
 
-enum { BATCH = 500 };
+enum { BATCH = 5000 };
 
 static atomic_long steps, steps_at_first, steps_at_last;
 static char endless[64];
 
 static void explore(void *level)
 {
-    steps++;
+    if (++steps == 1000) /* while the batch is made */
+        hold(&other);
     for (int i = 0; i < 2 && level != &endless[sizeof endless - 1] && !may_stop; i++)
         async_execute(pool, explore, (char *)level + 1, NULL);
 }
@@ -237,24 +238,34 @@ static void note_steps(void *unused)
     (void)unused;
 }
 
-static void make_a_batch(void *unused)
+static void make_a_batch(void)
+{
+    gate_pass(&other.started);
+    for (int i = 0; i < BATCH; i++)
+        async_execute(pool, note_steps, NULL, NULL);
+    gate_open(&other.may_end);
+}
+
+static void block_after_a_batch(void *makes_it)
 {
     note(&parent);
-    EVENTUALLY(steps > 1000);
-    for (int i = 0; i < BATCH; i++)
-        async_execute(pool, note_steps, unused, NULL);
+    if (makes_it)
+        make_a_batch();
     gate_pass(&parent.may_end);
 }
 
-TEST(a_blocked_workers_calls_get_their_share_beside_an_endless_tree)
+/* They are a blocked worker's, or come from outside. */
+TEST_LOOP(small_calls_keep_their_share_beside_an_endless_tree, 2)
 {
     pool = create("p", "core=2");
-    async_execute(pool, make_a_batch, NULL, NULL);
+    async_execute(pool, block_after_a_batch, _i == 0 ? &parent : NULL, NULL);
     gate_pass(&parent.started);
     async_execute(pool, explore, endless, NULL);
+    if (_i == 1)
+        make_a_batch();
     EVENTUALLY(steps_at_last > 0);
     may_stop = true;
-    ck_assert_int_le(steps_at_last - steps_at_first, 100L * BATCH);
+    ck_assert_int_le(steps_at_last - steps_at_first, 50L * BATCH);
     end_holds();
 }
 
