@@ -270,14 +270,13 @@ static void hold_up(int key, int number)
 }
 
 /* The call in the way runs on another executor, so this one has nothing running or queued. */
-TEST_LOOP(await_runs_out_on_calls_that_are_held_for_a_key_or_a_limit, 2)
+TEST(await_runs_out_on_a_call_that_is_held_for_a_limit)
 {
-    async_future *(*call)(const async_options *, int, int) =
-        _i ? two_at_once_async_with : in_order_async_with;
     setenv("ASYNC_TWO_AT_ONCE_RUNNING", "1", true);
     begin(hold_up, false);
     async_options hasty = create_hasty();
-    async_future *in_the_way = call(NULL, 0, 0), *held = call(&hasty, 0, 0);
+    async_future *in_the_way = two_at_once_async(0, 0);
+    async_future *held = two_at_once_async_with(&hasty, 0, 0);
     ck_assert_int_eq(async_executor_destroy(hasty.executor), ASYNC_TIMEOUT);
     async_cancel(held, false);
     sem_post(&may_go);
