@@ -4,6 +4,7 @@
 
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -58,6 +59,19 @@ static void sleep_for_ever(void)
 {
     for (;;)
         pause();
+}
+
+static void exit_unchecked(void)
+{
+    _exit(status);
+}
+
+/* No thread is joined once the time is up, and ThreadSanitizer would report that. */
+static void prepare_to_run_out_of_time(void)
+{
+    clock_freeze();
+    if (strstr(sanitizer_flags, "thread"))
+        atexit(exit_unchecked);
 }
 
 static void *open_when_closing(void *unused)
@@ -180,7 +194,7 @@ static async_future *exiting_stage(async_future *source, void *context)
 static void in_a_stage_while_tasks_wait(void)
 {
     static async_future *source, *stages[2];
-    clock_freeze();
+    prepare_to_run_out_of_time();
     source = queue_behind(hold);
     async_executor *other = create("other", "core=2");
     for (int i = 0; i < 2; i++) {
@@ -347,7 +361,7 @@ static void count_an_interrupt(void *story)
 static void beside_running_calls(void)
 {
     static job polite, stubborn;
-    clock_freeze();
+    prepare_to_run_out_of_time();
     async_executor *other = create("other", "core=2");
     async_execute(other, count_an_interrupt, &polite, NULL);
     gate_pass(&polite.started);
