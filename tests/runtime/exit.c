@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #ifdef __GLIBC__
@@ -63,7 +64,7 @@ static void sleep_for_ever(void)
 
 static void exit_unchecked(void)
 {
-    _exit(status);
+    syscall(SYS_exit_group, status);
 }
 
 /* No thread is joined once the time is up, and ThreadSanitizer would report that. */
