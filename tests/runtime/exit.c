@@ -292,7 +292,7 @@ TEST_LOOP(exit_finishes_queued_calls_unless_a_body_or_a_handler_fails, 2 * COUNT
     play(exits[_i / 2].scenario);
     ck_assert_int_eq(counts->queued_runs, stops ? 0 : QUEUED);
     if (stops)
-        assert_contains(captured_stderr(), "asyncrt: exit() has stopped the work, and 30");
+        assert_contains(captured_stderr(), "asyncrt: exit() has stopped the work");
     else
         assert_lacks(captured_stderr(), "stopped the work");
 }

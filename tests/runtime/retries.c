@@ -222,8 +222,11 @@ TEST(a_worker_that_waits_runs_every_attempt_on_its_own_pool)
 {
     async_executor *pool = set_up();
     policy.numbers.backoff = 0;
-    for (int i = 0; i < 300; i++)
-        ck_assert_int_eq(finish_with_int(async_supply(pool, wait_for_flaky, NULL, NULL)), 3);
+    for (int i = 0; i < 300; i++) {
+        async_future *waiting = async_supply(pool, wait_for_flaky, NULL, NULL);
+        AS_TIME_PASSES(async_is_done(waiting)); /* an attempt that it misses takes a search */
+        ck_assert_int_eq(finish_with_int(waiting), 3);
+    }
 }
 
 TEST(cancels_that_race_with_attempts_leave_nothing_behind)
