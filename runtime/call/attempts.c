@@ -17,7 +17,6 @@ typedef struct {
     failure *last_failure;
     instant due; /* of its first attempt, by the wall clock if the policy follows that; then 0 */
     call_key *unique_key; /* until it starts; or NULL */
-    bool has_given_up;
     int64_t stored_id;
 } attempts;
 
@@ -65,7 +64,7 @@ static void give_up(attempts *self, async_status why)
 {
     async_future *call = self->gate.policy.call;
     call->admission = ADMIT_BY_POLICY;
-    self->has_given_up = true;
+    self->gate.policy.has_given_up = true;
     if (call_is_called_off(call) || (self->stored_id != 0 && why == ASYNC_CANCELLED)) {
         call_refuse(call, NULL);
     } else if (call_may_persist(call)) {
@@ -137,7 +136,7 @@ static void attempt_ended(call_policy *policy, failure *outcome, agenda *later)
     long ms = outcome && policy->has_run && policy->may_run_again
                   ? rules_pause_after(policy, outcome)
                   : -1;
-    if (self->has_given_up) {
+    if (self->gate.policy.has_given_up) {
         finish(self, outcome_after_giving_up(self, outcome), later);
     } else if (outcome && !policy->has_run && policy->call->admission == ADMIT_ALWAYS) {
         /* It was accepted once, and that holds. */

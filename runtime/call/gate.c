@@ -128,12 +128,12 @@ static visit_step collect(call_policy *held, instant due, void *context)
     collection *found = context;
     gated_call *self = (gated_call *)held;
     bool is_in_line = call_phase_of(held->call) == PHASE_HELD_FOR_KEY;
-    if (found->keeps_order && is_in_line && may_yet_be_stored(self->line->holder))
+    if (found->keeps_order && is_in_line && may_yet_be_stored(self->key->holder))
         return VISIT_NEXT_LIST;
     if (call_is_spared(held->call))
         return VISIT_ON;
     if (is_in_line)
-        self->line = NULL;
+        self->is_in_line = false;
     list_append(&found->calls, &self->passage.node);
     return VISIT_TAKE;
 }

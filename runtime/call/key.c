@@ -28,11 +28,15 @@ static ALWAYS_INLINE void make(async_abi_key *wanted, key_kind kind, const void 
         memcpy(&word, (const char *)bytes + at, size - at < sizeof word ? size - at : sizeof word);
         hash = mix(hash, word);
     }
-    *key = (call_key){.realm = wanted->realm,
-                      .hash = mix(hash, 0),
-                      .size = size,
-                      .size_class = size_class,
-                      .kind = (uint8_t)kind};
+    /* One by one, since for the whole struct gcc picks an instruction that is slow to start. */
+    key->holder = NULL;
+    key->is_closed = false;
+    key->waiting = (wait_line){0};
+    key->realm = wanted->realm;
+    key->hash = mix(hash, 0);
+    key->size = size;
+    key->size_class = size_class;
+    key->kind = (uint8_t)kind;
     memcpy(key->bytes, bytes, size);
 }
 

@@ -8,16 +8,27 @@
 
 typedef enum { KEY_NUMBER, KEY_ADDRESS, KEY_TEXT, KEY_NULL } key_kind;
 
+/** Calls that wait their turn, as a queue with a lock for each end. Callers append to `back`, and
+ * whoever finds `front` all but empty moves them over. So callers and the thread that works through
+ * a long line seldom meet. The owner supplies the lock for `back`, which is taken first. */
+typedef struct {
+    lock front_lock;
+    unsigned turns; /* taken from the front since it was last empty */
+    list front;
+    char apart[24]; /* so that in a key or a limiter, the ends are on different cache lines */
+    list back;
+} wait_line;
+
 typedef struct call_key {
+    void *holder; /* these three are for the table's owner */
+    bool is_closed;
+    wait_line waiting;
     struct call_key *next; /* in its bucket */
     const void *realm;     /* keys are equal only within one */
     uint64_t hash;
-    void *holder; /* these three are for the table's owner */
-    list waiting;
-    bool is_closed;
+    size_t size;
     record_class size_class;
     uint8_t kind;
-    size_t size;
     char bytes[]; /* a long long, an address, or text without a terminator */
 } call_key;
 

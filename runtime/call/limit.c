@@ -7,14 +7,17 @@
 #include <stdlib.h>
 
 typedef struct limiter {
+    list holders; /* the lock of the front of `waiting` guards these two, and the last group */
+    long holder_count;
+    wait_line waiting;
+    lock lock;        /* of the back */
+    bool has_waiting; /* under both */
     struct limiter *next;
-    const async_abi_numbers *numbers;
 
-    lock lock; /* guards the rest */
-    list waiting, holders;
-    long holder_count, unstarted; /* of the holders */
-    timed_action *release;        /* for when the rate allows the next */
-    long oldest, recent;          /* `starts` is a ring, with those of the last `per` */
+    _Alignas(CACHE_LINE) const async_abi_numbers *numbers;
+    long unstarted;        /* of the holders */
+    timed_action *release; /* for when the rate allows the next */
+    long oldest, recent;   /* `starts` is a ring, with those of the last `per` */
     instant starts[];
 } limiter;
 
@@ -34,7 +37,8 @@ limiter *limiter_of(const async_abi_function *function)
     const async_abi_numbers *numbers = rules_of(function);
     lock_acquire(&limiters.lock);
     own = atomic_load(place);
-    if (!own && (own = malloc(sizeof *own + (size_t)numbers->rate * sizeof(instant)))) {
+    size_t size = sizeof *own + (size_t)numbers->rate * sizeof(instant);
+    if (!own && (own = aligned_alloc(CACHE_LINE, (size / CACHE_LINE + 1) * CACHE_LINE))) {
         *own = (limiter){.next = limiters.first, .numbers = numbers};
         tools_release(&limiters);
         atomic_store(&limiters.first, own);
@@ -44,7 +48,22 @@ limiter *limiter_of(const async_abi_function *function)
     return own;
 }
 
-/* ---- Under the limiter's lock ---- */
+static void lock_both(limiter *limit)
+{
+    lock_acquire(&limit->lock);
+    permit_lock_front(&limit->waiting);
+}
+
+static void unlock_both(limiter *limit)
+{
+    limit->has_waiting = limit->waiting.front.first != NULL;
+    if (!limit->has_waiting)
+        limit->waiting.turns = 0;
+    lock_release(&limit->waiting.front_lock);
+    lock_release(&limit->lock);
+}
+
+/* ---- Under the limiter's locks ---- */
 
 static bool is_at_running_limit(const limiter *limit)
 {
@@ -79,7 +98,7 @@ static void grant(gated_call *self)
 
 static void grant_to_waiting(limiter *limit, agenda *later)
 {
-    while (limit->waiting.first && count_free(limit, &(instant){NEVER}) > 0) {
+    while (limit->waiting.front.first && count_free(limit, &(instant){NEVER}) > 0) {
         gated_call *next = permit_take_first(&limit->waiting);
         grant(next);
         agenda_add(later, &next->passage);
@@ -91,7 +110,7 @@ static void grant_to_waiting(limiter *limit, agenda *later)
 static instant alarm_time(limiter *limit)
 {
     instant when = NEVER;
-    if (limit->numbers->rate == 0 || !limit->waiting.first || limit->release)
+    if (limit->numbers->rate == 0 || !limit->waiting.front.first || limit->release)
         return NEVER;
     return count_free(limit, &when) > 0 ? clock_now() : when;
 }
@@ -106,7 +125,7 @@ static void set_alarm(limiter *limit, agenda *later)
     timed_action *release = action_new(NULL, &timeout_pool, rate_allows);
     if (release)
         release->context = limit;
-    lock_acquire(&limit->lock);
+    lock_both(limit);
     instant when = alarm_time(limit);
     if (when != NEVER && release && timer_set(&release->alarm, when)) {
         limit->release = release;
@@ -117,7 +136,7 @@ static void set_alarm(limiter *limit, agenda *later)
         each->is_stranded = true;
         agenda_add(later, &each->passage);
     }
-    lock_release(&limit->lock);
+    unlock_both(limit);
     action_discard(release);
 }
 
@@ -125,8 +144,9 @@ static void set_alarm(limiter *limit, agenda *later)
 static inline void unlock(limiter *limit, agenda *later)
 {
     bool needs_alarm = alarm_time(limit) != NEVER;
-    timed_action *unused = limit->waiting.first ? NULL : action_replace(&limit->release, NULL);
-    lock_release(&limit->lock);
+    timed_action *unused =
+        limit->waiting.front.first ? NULL : action_replace(&limit->release, NULL);
+    unlock_both(limit);
     action_discard(unused);
     if (needs_alarm)
         set_alarm(limit, later);
@@ -137,7 +157,7 @@ static void rate_allows(timed_action *release)
     limiter *limit = release->context;
     agenda later;
     agenda_begin(&later);
-    lock_acquire(&limit->lock);
+    lock_both(limit);
     if (limit->release == release)
         limit->release = NULL;
     grant_to_waiting(limit, &later);
@@ -154,10 +174,17 @@ permit_answer limit_join(gated_call *self, agenda *later)
         return PERMIT_GRANTED;
     permit_answer answer = PERMIT_GRANTED;
     lock_acquire(&limit->lock);
-    if (!limit->waiting.first && count_free(limit, &(instant){NEVER}) > 0)
+    if (limit->has_waiting) {
+        answer = permit_await(self, PHASE_HELD_FOR_LIMIT, &limit->waiting);
+        lock_release(&limit->lock);
+        return answer;
+    }
+    permit_lock_front(&limit->waiting);
+    if (count_free(limit, &(instant){NEVER}) > 0)
         grant(self);
     else
         answer = permit_await(self, PHASE_HELD_FOR_LIMIT, &limit->waiting);
+    list_append_all(&limit->waiting.front, &limit->waiting.back);
     unlock(limit, later);
     return answer;
 }
@@ -169,7 +196,7 @@ void limit_note_start(gated_call *self)
         return;
     agenda later;
     agenda_begin(&later);
-    lock_acquire(&limit->lock);
+    lock_both(limit);
     limit->starts[(limit->oldest + limit->recent++) % limit->numbers->rate] = clock_now();
     limit->unstarted--;
     self->is_in_rate = true;
@@ -182,13 +209,19 @@ void limit_leave(gated_call *self, agenda *later)
     limiter *limit = self->limiter;
     if (!self->has_limit_permit)
         return;
-    lock_acquire(&limit->lock);
+    /* Without a rate, this lets just one call go. */
+    bool is_long = limit->numbers->rate == 0 && permit_lock_front_alone(&limit->waiting);
+    if (!is_long)
+        lock_both(limit);
     list_remove(&limit->holders, &self->among_holders);
     limit->holder_count--;
     limit->unstarted -= !self->is_in_rate;
     self->has_limit_permit = false;
     grant_to_waiting(limit, later);
-    unlock(limit, later);
+    if (is_long)
+        lock_release(&limit->waiting.front_lock);
+    else
+        unlock(limit, later);
 }
 
 /* ---- For any thread ---- */
@@ -197,7 +230,7 @@ bool limit_take_held(gated_call *self)
 {
     agenda later;
     agenda_begin(&later);
-    lock_acquire(&self->limiter->lock);
+    lock_both(self->limiter);
     bool is_held = call_phase_of(self->policy.call) == PHASE_HELD_FOR_LIMIT;
     if (is_held)
         permit_end_wait(self, &self->limiter->waiting);
@@ -210,12 +243,12 @@ bool limit_take_held(gated_call *self)
 bool limit_visit_blockers(gated_call *self, blocker_visitor *visit, void *context)
 {
     limiter *limit = self->limiter;
-    lock_acquire(&limit->lock);
+    lock_both(limit);
     bool needs_an_end = is_at_running_limit(limit);
     bool needs_a_start = limit->numbers->rate > 0 && limit->unstarted >= limit->numbers->rate;
     if (call_phase_of(self->policy.call) == PHASE_HELD_FOR_LIMIT &&
         (needs_an_end || needs_a_start)) {
-        const gated_call *first = gated_at(limit->waiting.first);
+        const gated_call *first = gated_at(limit->waiting.front.first);
         for (list_node *node = limit->holders.first; node && first == self; node = node->next) {
             const gated_call *holder = CONTAINER_OF(node, gated_call, among_holders);
             if (needs_an_end || !holder->is_in_rate)
@@ -224,7 +257,7 @@ bool limit_visit_blockers(gated_call *self, blocker_visitor *visit, void *contex
         if (first != self)
             visit(first->policy.call, context);
     }
-    lock_release(&limit->lock);
+    unlock_both(limit);
     return limit->numbers->running == 1;
 }
 
@@ -235,9 +268,9 @@ int limit_count_free(const async_abi_function *function, instant *when)
     limiter *limit = limiter_of(function);
     if (!limit)
         return 1;
-    lock_acquire(&limit->lock);
-    long count = limit->waiting.first ? 0 : count_free(limit, when);
-    lock_release(&limit->lock);
+    lock_both(limit);
+    long count = limit->waiting.front.first ? 0 : count_free(limit, when);
+    unlock_both(limit);
     return count > 0 ? (int)count : 0;
 }
 
@@ -246,9 +279,9 @@ void limits_visit_held(const async_executor *executor, hold_visitor *visit, void
     limiter *first = atomic_load(&limiters.first);
     tools_acquire(&limiters);
     for (limiter *limit = first; limit; limit = limit->next) {
-        lock_acquire(&limit->lock);
+        lock_both(limit);
         permit_visit(&limit->waiting, executor, visit, context);
-        lock_release(&limit->lock);
+        unlock_both(limit);
     }
 }
 
@@ -258,6 +291,7 @@ void limits_fork(fork_stage stage)
         lock_fork(&limiters.lock, stage);
     for (limiter *limit = limiters.first; limit; limit = limit->next) {
         lock_fork(&limit->lock, stage);
+        lock_fork(&limit->waiting.front_lock, stage);
         if (stage == FORK_CHILD)
             *limit = (limiter){.next = limit->next, .numbers = limit->numbers};
     }

@@ -2,28 +2,35 @@
 
 static key_table lines;
 
+static key_shard *shard_of(const gated_call *self)
+{
+    return &lines.shards[self->shard];
+}
+
 void line_set_key(gated_call *self, call_key *key)
 {
     self->key = key;
-    self->shard = key_shard_for(&lines, key);
+    self->owns_key = true;
+    self->shard = (uint8_t)(key_shard_for(&lines, key) - lines.shards);
 }
 
 permit_answer line_join(gated_call *self)
 {
     call_key *key = self->key;
-    if (!key)
+    if (!self->owns_key)
         return PERMIT_GRANTED;
-    key_shard *shard = self->shard;
-    self->key = NULL;
+    key_shard *shard = shard_of(self);
+    self->owns_key = false;
     permit_answer answer = PERMIT_GRANTED;
     lock_acquire(&shard->lock);
     call_key *line = key_find(shard, key);
-    self->line = line ? line : key;
+    self->key = line ? line : key;
+    self->is_in_line = true;
     if (!line) {
         key->holder = self;
         key_insert(shard, key);
     } else if ((answer = permit_await(self, PHASE_HELD_FOR_KEY, &line->waiting)) == PERMIT_DENIED) {
-        self->line = NULL;
+        self->is_in_line = false;
     }
     lock_release(&shard->lock);
     if (line)
@@ -33,18 +40,25 @@ permit_answer line_join(gated_call *self)
 
 void line_leave(gated_call *self, agenda *later)
 {
-    call_key *line = self->line;
-    key_free(self->key);
-    self->key = self->line = NULL;
+    call_key *line = self->is_in_line ? self->key : NULL;
+    if (self->owns_key)
+        key_free(self->key);
+    self->owns_key = self->is_in_line = false;
     if (!line)
         return;
-    lock_acquire(&self->shard->lock);
+    bool is_long = permit_lock_front_alone(&line->waiting);
+    if (!is_long) {
+        lock_acquire(&shard_of(self)->lock);
+        permit_lock_front(&line->waiting);
+    }
     gated_call *next = line->holder = permit_take_first(&line->waiting);
     if (next)
         next->is_shut_out = line->is_closed;
     else
-        key_remove(self->shard, line);
-    lock_release(&self->shard->lock);
+        key_remove(shard_of(self), line);
+    lock_release(&line->waiting.front_lock);
+    if (!is_long)
+        lock_release(&shard_of(self)->lock);
     if (next)
         agenda_add(later, &next->passage);
     else
@@ -53,31 +67,49 @@ void line_leave(gated_call *self, agenda *later)
 
 void line_close(gated_call *self)
 {
-    if (!self->line)
-        return;
-    lock_acquire(&self->shard->lock);
-    self->line->is_closed = true;
-    lock_release(&self->shard->lock);
+    if (self->is_in_line) /* only its holders look at this */
+        self->key->is_closed = true;
+}
+
+/* Returns the call's line with both its locks; or NULL with none, unless it is held there. */
+static call_key *lock_line_of(gated_call *self)
+{
+    lock_acquire(&shard_of(self)->lock);
+    call_key *line = call_phase_of(self->policy.call) == PHASE_HELD_FOR_KEY ? self->key : NULL;
+    if (line)
+        permit_lock_front(&line->waiting);
+    if (line && call_phase_of(self->policy.call) == PHASE_HELD_FOR_KEY)
+        return line;
+    if (line)
+        lock_release(&line->waiting.front_lock);
+    lock_release(&shard_of(self)->lock);
+    return NULL;
+}
+
+static void unlock_line(key_shard *shard, call_key *line)
+{
+    lock_release(&line->waiting.front_lock);
+    lock_release(&shard->lock);
 }
 
 bool line_take_held(gated_call *self)
 {
-    lock_acquire(&self->shard->lock);
-    bool is_held = call_phase_of(self->policy.call) == PHASE_HELD_FOR_KEY;
-    if (is_held) {
-        permit_end_wait(self, &self->line->waiting);
-        self->line = NULL;
+    call_key *line = lock_line_of(self);
+    if (line) {
+        permit_end_wait(self, &line->waiting);
+        self->is_in_line = false;
+        unlock_line(shard_of(self), line);
     }
-    lock_release(&self->shard->lock);
-    return is_held;
+    return line != NULL;
 }
 
 void line_visit_blockers(gated_call *self, blocker_visitor *visit, void *context)
 {
-    lock_acquire(&self->shard->lock);
-    if (call_phase_of(self->policy.call) == PHASE_HELD_FOR_KEY)
-        visit(((gated_call *)self->line->holder)->policy.call, context);
-    lock_release(&self->shard->lock);
+    call_key *line = lock_line_of(self);
+    if (line) {
+        visit(((gated_call *)line->holder)->policy.call, context);
+        unlock_line(shard_of(self), line);
+    }
 }
 
 void lines_visit_held(const async_executor *executor, hold_visitor *visit, void *context)
@@ -85,8 +117,11 @@ void lines_visit_held(const async_executor *executor, hold_visitor *visit, void 
     for (key_shard *shard = lines.shards; shard < lines.shards + KEY_SHARDS; shard++) {
         lock_acquire(&shard->lock);
         for (call_key *line = NULL; (line = key_next(shard, line));) {
-            if (line->realm == executor)
-                permit_visit(&line->waiting, executor, visit, context);
+            if (line->realm != executor)
+                continue;
+            permit_lock_front(&line->waiting);
+            permit_visit(&line->waiting, executor, visit, context);
+            lock_release(&line->waiting.front_lock);
         }
         lock_release(&shard->lock);
     }

@@ -6,6 +6,7 @@
 #include "call/wait.h"
 
 #include "call/blockers.h"
+#include "executor/backoff.h"
 #include "executor/cancel.h"
 #include "executor/worker.h"
 #include "future/describe.h"
@@ -177,9 +178,9 @@ static bool poll_briefly(const async_future *future)
 {
     /* A thread that collects many results has caught up with the worker. Right behind that, it
      * would take each call's cache line away while the worker still needs it. */
-    enum { MANY = 8, HEAD_START_PAUSES = 48 };
-    if (found_done >= MANY && spin_can_help())
-        spin_pause(HEAD_START_PAUSES);
+    enum { MANY = 8 };
+    if (found_done >= MANY)
+        backoff_give_head_start();
     found_done = 0;
     spin_begin(&patience);
     while (!(future_flags(future) & FUTURE_DONE)) {

@@ -31,12 +31,20 @@ static inline bool backoff_is_fast(backoff_reading *last, const call_ring *queue
            last->time - before.time < (instant)FAST_CALL_NS * (last->position - before.position);
 }
 
+/** For a thread that is too close behind a caller, and would take its cache lines away. */
+static inline void backoff_give_head_start(void)
+{
+    enum { PAUSES = 56 };
+    if (spin_can_help())
+        spin_pause(PAUSES);
+}
+
 /** Follows the run of a call whose pop left the head at `position`, with or without more calls in
  * sight. Returns whether to stand aside. */
 static inline bool backoff_after_call(backoff *seen, const call_ring *queue, ring_position position,
                                       bool saw_more)
 {
-    enum { BATCH_PAUSES = 56, LONG_BATCH = 96, OVERTAKES_PER_READING = 16 };
+    enum { LONG_BATCH = 96, OVERTAKES_PER_READING = 16 };
     ring_position previous = seen->position;
     seen->position = position;
     if (!seen->has_popped) { /* a lone call, perhaps with its caller waiting */
@@ -48,8 +56,8 @@ static inline bool backoff_after_call(backoff *seen, const call_ring *queue, rin
         backoff_is_fast(&seen->reading, queue))
         return true;
     if (unlikely(!saw_more)) {
-        if (position - seen->batch_end < LONG_BATCH && spin_can_help())
-            spin_pause(BATCH_PAUSES); /* it is too close behind the caller */
+        if (position - seen->batch_end < LONG_BATCH)
+            backoff_give_head_start();
         seen->batch_end = position;
     }
     return false;

@@ -184,6 +184,7 @@ struct call_policy {
     bool needs_permits; /* see call/gate.h */
     bool has_run;       /* since it was last admitted */
     bool follows_wall_clock;
+    bool has_given_up;            /* it is being refused or stored, and then ends */
     struct timed_action *release; /* of a hold for a time, under its executor's lock */
 };
 

@@ -81,7 +81,7 @@ bool watch_add(async_future *future, watcher *added)
         future_disown(future);
     lock_acquire(watch_lock(future));
     /* Either this sees DONE, or future_settle() sees WATCHED and comes for the lock. */
-    unsigned long flag = added->sleeper ? FUTURE_HAS_SLEEPER : FUTURE_HAS_WORK;
+    unsigned long flag = added->fire ? FUTURE_HAS_WORK : FUTURE_HAS_SLEEPER;
     bool is_pending = !(future_mark(future, flag) & FUTURE_DONE);
     added->waiting = is_pending;
     if (is_pending)
@@ -128,7 +128,7 @@ static void notify(async_future *future, agenda *later)
     for (list_node *node = future->watchers.first, *next; node; node = next) {
         next = node->next;
         watcher *each = watcher_at(node);
-        if (each->sleeper) {
+        if (!each->fire) {
             unlink_watcher(future, each);
             latch_wake(last_sleeper);
             last_sleeper = latch_open_quietly(each->sleeper);

@@ -9,13 +9,15 @@
 #include "future/future.h"
 #include "os/lock.h"
 
-/** Either a sleeping thread, which has `sleeper`, or work to do, which has `fire`. */
+/** Either work to do, which has `fire`, or else a sleeping thread, which has `sleeper`. */
 typedef struct watcher {
     list_node node;
     bool waiting; /* it is among its future's watchers; under watch_lock() */
-    latch *sleeper;
     void (*fire)(struct watcher *self, agenda *later);
-    async_future *runs; /* the call that firing will run on that same thread, or NULL */
+    union {
+        latch *sleeper;
+        async_future *runs; /* the call that firing will run on that same thread, or NULL */
+    };
 } watcher;
 
 /* ---- Agendas ---- */
