@@ -282,6 +282,14 @@ static void dismiss_workers(async_executor *executor)
     executor_unlock(executor);
 }
 
+static void end_closing(async_executor *executor)
+{
+    executor_lock(executor);
+    executor->state.drain.is_over = true;
+    executor_unlock(executor);
+    worker_join_last(executor);
+}
+
 async_status executors_close(async_executor *only)
 {
     instant start = clock_now();
@@ -303,6 +311,6 @@ async_status executors_close(async_executor *only)
         dismiss_workers(each);
     async_status ended = wait_for(only, UNTIL_THREADS_END, &speak_at);
     for (async_executor *each = NULL; (each = next_of(only, each));)
-        worker_join_last(each);
+        end_closing(each);
     return only && halt.is_on ? ASYNC_CANCELLED : drained != ASYNC_OK ? drained : ended;
 }

@@ -233,7 +233,7 @@ bool registry_add(async_executor *executor)
         executor_mode mode = atomic_load(&registry.mode);
         executor->state.mode = mode == MODE_DRAINING && !executor->config.wait ? MODE_CLOSED : mode;
         executor->state.stopping = halt.is_on;
-        executor->state.workers.is_past_joining = mode == MODE_CLOSED;
+        executor->state.drain.is_over = mode == MODE_CLOSED;
         executor->state.drain.deadline =
             mode == MODE_OPEN ? NEVER : clock_after(executor->config.await);
         list_append(&registry.executors, &executor->registration);

@@ -38,7 +38,7 @@ typedef struct {
     int sleeper_count;
     int peak_threads;
     bool has_poller; /* a searcher is polling */
-    bool has_unjoined, is_past_joining;
+    bool has_unjoined;
     pthread_t unjoined; /* the last worker to end; the next one, or shutdown, joins it */
     list sleepers;      /* idle workers, the latest first so that the others can time out */
     unsigned long long threads_named;
@@ -85,6 +85,7 @@ typedef struct {
         int observers;    /* threads that wait for it to become idle */
         instant deadline; /* when `await` runs out */
         bool overdue;     /* and that has been reported */
+        bool is_over;     /* nobody will join the threads that end from now on */
         bool has_held;    /* some call waited for a key or a limit, at the last look */
     } drain;
 } executor_state;

@@ -351,7 +351,7 @@ static void sign_off(worker_context *own)
     context_unlist(own);
     bool has_previous = state->workers.has_unjoined;
     pthread_t previous = state->workers.unjoined;
-    bool will_be_joined = state->workers.has_unjoined = !state->workers.is_past_joining;
+    bool will_be_joined = state->workers.has_unjoined = !state->drain.is_over;
     state->workers.unjoined = pthread_self();
     executor_unlock(own->executor);
     if (!will_be_joined)
@@ -366,7 +366,6 @@ void worker_join_last(async_executor *executor)
     bool has_unjoined = executor->state.workers.has_unjoined;
     pthread_t unjoined = executor->state.workers.unjoined;
     executor->state.workers.has_unjoined = false;
-    executor->state.workers.is_past_joining = true;
     executor_unlock(executor);
     if (has_unjoined && !pthread_equal(unjoined, pthread_self()))
         pthread_join(unjoined, NULL);

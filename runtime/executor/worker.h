@@ -93,7 +93,7 @@ async_status worker_prestart(async_executor *executor);
 /** Reports what worker_start() returned, unless that is 0. Returns the matching status. */
 async_status worker_report_error(const async_executor *executor, int error);
 
-/** Joins the worker that ended last, if nobody has. Those that end later detach themselves. */
+/** Joins the worker that ended last, if nobody has. */
 void worker_join_last(async_executor *executor);
 
 /** Has every executor forget this thread and the calls that it is running, and replace it if calls

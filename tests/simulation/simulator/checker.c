@@ -253,6 +253,33 @@ static void check_order_of_room(const frame *admitted)
     }
 }
 
+/* ---- No call stays queued while a worker sleeps ---- */
+
+static int scripts_running; /* of any executor, and of none, but not the callers */
+static int64_t
+    full_until[MOST_EXECUTORS]; /* the idle time when all its workers may last have run one */
+
+static void count_script(const node *n, int change)
+{
+    for (int i = 0; i < plan.executor_count; i++) {
+        if (scripts_running >= plan.executors[i].config.core)
+            full_until[i] = sim_idle_time();
+    }
+    scripts_running += n->kind != CALLER ? change : 0;
+}
+
+static void check_start_is_prompt(const node *call)
+{
+    const node_facts *known = facts_of(call);
+    if (call->kind > CALL_PLAIN || call->delay || !known->made ||
+        call->executor->config.kind != ASYNC_POOL || uses(RESIZE) || uses(TEST_MODE))
+        return;
+    if (sim_idle_time() - known->made_idle_time > NAP_TIME &&
+        sim_idle_time() - full_until[call->executor->number] > NAP_TIME)
+        fail("lost wake-up", "#%d has stayed queued although its pool had a free worker",
+             call->number);
+}
+
 /* ---- Policies and sizes ---- */
 
 static void check_line(const node *call)
@@ -356,6 +383,8 @@ void check_run_begins(frame *run)
         fail("late", "#%d starts after %s", n->number, known->no_run_after);
     known->running = run;
     known->runs++;
+    count_script(n, 1);
+    check_start_is_prompt(n);
     if (run->below)
         run->below->has_nested = true;
     if (is_call(n))
@@ -370,6 +399,7 @@ void check_run_ends(const frame *run, ending how)
     node_facts *known = facts_of(run->node);
     note("#%d %s", run->node->number, endings[how]);
     known->running = NULL;
+    count_script(run->node, -1);
     known->last_returned = events;
     known->last_ending = how;
     known->snoozes += how == SNOOZED;
@@ -494,6 +524,7 @@ void check_step_ends(frame *run, async_status status)
     switch (done->verb) {
     case DO_MAKE:
         facts_of(done->target)->made = events;
+        facts_of(done->target)->made_idle_time = sim_idle_time();
         check_order_of_room(run);
         break;
     case DO_WAIT:

@@ -28,7 +28,7 @@ typedef struct frame {
 typedef struct {
     async_future *future; /* once it is made, unless it is dropped */
     long making, made, last_returned;
-    int64_t making_time;
+    int64_t making_time, made_idle_time;
     frame *running;
     int runs, snoozes, discards;
     ending last_ending;
