@@ -1,9 +1,8 @@
 #include "executor/ring.h"
 
 #include <errno.h>
-#include <stdlib.h>
 
-enum { FEWEST_SLOTS = 64, MOST_SLOTS = 1 << 30 };
+enum { FEWEST_SLOTS = 64, MOST_SLOTS = sizeof(size_t) > 4 ? 1 << 30 : 1 << 26 };
 
 static ring_note *note_at(const call_ring *ring, ring_position position)
 {
@@ -133,15 +132,22 @@ static ring_position copy_calls(call_ring *ring, const call_ring *fresh)
     return to;
 }
 
+static size_t bytes_for(ring_position size)
+{
+    return size * (sizeof(async_future *) + sizeof(ring_note));
+}
+
+/* Its memory is a record, since malloc would keep what a burst has needed. */
 static bool resize(call_ring *ring, ring_position size)
 {
     int saved = errno;
-    call_ring fresh = {.calls = calloc(size, sizeof(async_future *) + sizeof(ring_note)),
-                       .size = size};
+    size_t bytes = bytes_for(size);
+    record_class size_class = record_class_for(&bytes);
+    call_ring fresh = {.calls = record_allocate(size_class, bytes), .size = size};
     if (fresh.calls) {
         fresh.notes = (ring_note *)(void *)(fresh.calls + size);
         move_tail_back(ring, copy_calls(ring, &fresh));
-        free(ring->calls);
+        ring_destroy(ring);
         ring->calls = fresh.calls;
         ring->notes = fresh.notes;
         ring->size = size;
@@ -170,5 +176,6 @@ void ring_shrink(call_ring *ring)
 
 void ring_destroy(call_ring *ring)
 {
-    free(ring->calls);
+    if (ring->calls)
+        record_free(ring->calls, record_class_for(&(size_t){bytes_for(ring->size)}));
 }
