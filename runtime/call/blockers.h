@@ -5,20 +5,22 @@
 
 #include "future/future.h"
 
+enum { FUTURE_STACK_START = 8 };
+
 /** References to futures. It needs no memory for a few, so it must not move. */
 typedef struct {
     async_future **items;
     size_t count, capacity;
     bool has_lost_one; /* for lack of memory */
     bool has_left_out_inputs;
-    async_future *first_items[8];
+    async_future *first_items[FUTURE_STACK_START];
 } future_stack;
 
 static inline void future_stack_begin(future_stack *stack)
 {
     stack->items = stack->first_items;
     stack->count = 0;
-    stack->capacity = LENGTH_OF(stack->first_items);
+    stack->capacity = FUTURE_STACK_START;
     stack->has_lost_one = stack->has_left_out_inputs = false;
 }
 

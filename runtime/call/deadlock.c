@@ -13,8 +13,10 @@ typedef struct {
     async_future *stranded; /* a call for which the system has refused a thread */
 } search;
 
-#define FOR_EACH_VERTEX(each, self)                                                                \
-    for (vertex *each = (self)->waits.graph.first; each; each = each->next)
+static vertex *first_vertex(const search *self)
+{
+    return self->waits.graph.first;
+}
 
 static void give_verdict(waiter *sleeper, verdict given, async_future *call)
 {
@@ -38,8 +40,8 @@ static bool is_follower(const vertex *each)
 
 static void clear_notes(search *self)
 {
-    FOR_EACH_VERTEX(each, self)
-    each->note = NULL;
+    for (vertex *each = first_vertex(self); each; each = each->next)
+        each->note = NULL;
 }
 
 /* ---- 1. True circles ---- */
@@ -81,7 +83,7 @@ static void convict(search *self, const vertex *victim, unsigned long number)
     if (listed && listed->suspected_in != number - 1)
         listed->suspected_in = number;
     else if (victim->kind == VERTEX_WAIT)
-        give_verdict(listed, VERDICT_CIRCLE, NULL);
+        give_verdict(victim->subject, VERDICT_CIRCLE, NULL);
     else
         follower_give_verdict(victim->subject, VERDICT_CIRCLE, &self->later);
 }
@@ -93,21 +95,18 @@ static bool break_circles(search *self)
     if (!graph_find_stuck(&self->waits.graph, VERTEX_THREADS | VERTEX_ROOM | VERTEX_TURN, 0))
         return false;
     graph_find_cycles(&self->waits.graph, true);
-    FOR_EACH_VERTEX(each, self)
-    {
+    for (vertex *each = first_vertex(self); each; each = each->next) {
         if (each->is_on_cycle && is_better_victim(each, each->component->note))
             each->component->note = each;
     }
     /* One that also waits for another circle may be none once that is broken. */
-    FOR_EACH_VERTEX(each, self)
-    {
+    for (vertex *each = first_vertex(self); each; each = each->next) {
         for (const edge *out = each->out; out && each->is_stuck; out = out->next_out) {
             if (out->to->is_stuck && out->to->component != each->component)
                 each->component->note = NULL;
         }
     }
-    FOR_EACH_VERTEX(each, self)
-    {
+    for (vertex *each = first_vertex(self); each; each = each->next) {
         if (each->note)
             convict(self, each->note, number);
     }
@@ -151,8 +150,7 @@ static bool free_waits_in_own_way(search *self)
 {
     graph_find_cycles(&self->waits.graph, false);
     bool has_found = false;
-    FOR_EACH_VERTEX(each, self)
-    {
+    for (vertex *each = first_vertex(self); each; each = each->next) {
         bool is_provider = each->is_on_cycle && (each->kind & (VERTEX_THREADS | VERTEX_TURN));
         for (const edge *out = is_provider ? each->out : NULL; out; out = out->next_out) {
             async_future *call = find_indispensable(out->to, each);
@@ -162,8 +160,7 @@ static bool free_waits_in_own_way(search *self)
     if (has_found)
         return true;
     clear_notes(self);
-    FOR_EACH_VERTEX(each, self)
-    {
+    for (vertex *each = first_vertex(self); each; each = each->next) {
         if (each->is_on_cycle && is_wait_for(each, WAIT_FOR_ROOM) && !each->component->note) {
             each->component->note = each; /* one is enough */
             give_verdict(each->subject, VERDICT_OVERFILL, NULL);
@@ -241,15 +238,13 @@ static bool relieve_stall(search *self)
     if (!graph_find_stuck(&self->waits.graph, 0, VERTEX_PROMISE | VERTEX_DROPPED | VERTEX_SHUTDOWN))
         return false;
     graph_find_cycles(&self->waits.graph, true);
-    FOR_EACH_VERTEX(each, self)
-    {
+    for (vertex *each = first_vertex(self); each; each = each->next) {
         bool is_provider = each->is_stuck && (each->kind & (VERTEX_THREADS | VERTEX_TURN));
         const vertex *dependent = is_provider ? choose_dependent(self, each) : NULL;
         if (dependent && dependent->kind != VERTEX_ROOM && lend_thread(self, each, dependent))
             return true;
     }
-    FOR_EACH_VERTEX(each, self)
-    {
+    for (vertex *each = first_vertex(self); each; each = each->next) {
         if (each->is_stuck && is_wait_for(each, WAIT_FOR_ROOM) &&
             ((const waiter *)each->subject)->since <= self->long_ago) {
             give_verdict(each->subject, VERDICT_PASS, NULL);
@@ -267,8 +262,7 @@ static bool excuse_doomed(search *self)
     if (!graph_find_stuck(&self->waits.graph, free, VERTEX_SHUTDOWN | VERTEX_DROPPED))
         return false;
     bool has_found = false;
-    FOR_EACH_VERTEX(each, self)
-    {
+    for (vertex *each = first_vertex(self); each; each = each->next) {
         waiter *listed = each->is_stuck && (each->kind == VERTEX_WAIT || is_follower(each))
                              ? waiter_of(each)
                              : NULL;

@@ -210,6 +210,7 @@ static void sleep_on(waiter *self, async_future *blocker, call_phase phase, inst
     watch_remove(self->future, &on_future);
     if (blocker)
         watch_remove(blocker, &on_blocker);
+    self->wake = NULL;
 }
 
 static void help_or_sleep(waiter *self, exploration *view, instant *idle_since)

@@ -48,8 +48,10 @@ static bool may_use_deques(const async_executor *pool)
 __attribute__((noinline)) static admission_result push_own_call(admission *entry, call_deque *deque)
 {
     executor_state *state = &entry->executor->state;
-    if (!HINT(state->takes_own_calls))
-        state->has_own_calls = state->takes_own_calls = true;
+    if (!HINT(state->takes_own_calls)) {
+        state->has_own_calls = true;
+        state->takes_own_calls = true;
+    }
     room_lend(entry->executor, deque);
     lock_acquire(&deque->lock);
     admission_result result = worker_push_own(deque, entry->call);

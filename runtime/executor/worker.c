@@ -54,8 +54,10 @@ static size_t count_work(const executor_state *state)
 static void forget_deques_if_idle(async_executor *executor)
 {
     executor_state *state = &executor->state;
-    if (state->has_own_calls && executor_active(executor) == 0 && count_own_calls(state) == 0)
-        state->has_own_calls = state->takes_own_calls = false;
+    if (state->has_own_calls && executor_active(executor) == 0 && count_own_calls(state) == 0) {
+        state->has_own_calls = false;
+        state->takes_own_calls = false;
+    }
 }
 
 latch *worker_rouse_sleeper(executor_state *state)

@@ -250,5 +250,6 @@ void shutdown_fork(fork_stage stage)
     if (shutdown.owner != &depth)
         shutdown.owner = NULL;
     shutdown.exiting = NULL;
-    shutdown.finished = shutdown.exit_is_handled = false;
+    shutdown.finished = false;
+    shutdown.exit_is_handled = false;
 }
