@@ -82,8 +82,8 @@ static void convict(search *self, const vertex *victim, unsigned long number)
     waiter *listed = waiter_of(victim);
     if (listed && listed->suspected_in != number - 1)
         listed->suspected_in = number;
-    else if (victim->kind == VERTEX_WAIT)
-        give_verdict(victim->subject, VERDICT_CIRCLE, NULL);
+    else if (listed && listed->kind != WAIT_AS_FOLLOWER)
+        give_verdict(listed, VERDICT_CIRCLE, NULL);
     else
         follower_give_verdict(victim->subject, VERDICT_CIRCLE, &self->later);
 }

@@ -34,9 +34,10 @@ static bool take(call_policy *self, const timed_action *rung, worker_context *gu
     if (is_taken) {
         list_remove(&executor->state.holds.calls, &self->node);
         executor->state.holds.counts[phase]--;
-        call_set_phase(self->call, PHASE_MOVING);
         unused = rung ? NULL : action_replace(&self->release, NULL);
         self->release = NULL;
+        /* Last, since an action that has rung and finds this ends without taking the lock. */
+        call_set_phase(self->call, PHASE_MOVING);
     }
     if (is_taken && guest)
         context_begin_guest(guest, executor);

@@ -23,6 +23,10 @@ HEAVY_STORE_TEST(no_call_is_lost_to_200_kills)
         run_ok("shop start note:%d:%d pause & sleep 0.%03ld; kill -9 $!; wait", kill * 100000,
                (kill + 1) * 100000, nrand48(seed) % 70);
     ck_assert_int_gt(number_from("wc -l <accepted"), 0);
+    /* By chance, three kills may find one call running alone. It is then dead, which is not lost.
+     */
+    run_ok(SHELL "revive() { asyncctl retry --all; is_drained; }\n"
+                 "shop start pause & await revive; kill $!; wait");
     assert_none_lost("200 kills");
 }
 
