@@ -99,9 +99,12 @@ static bool is_timer_thread(void)
     return timer.running && pthread_equal(timer.thread, pthread_self());
 }
 
+static THREAD_LOCAL bool rings_alarms;
+
 static void *run_timer(void *unused)
 {
     thread_begin("async-timer");
+    rings_alarms = true;
     lock_acquire(&timer.lock);
     for (instant now = 0; is_timer_thread();) {
         timer.sleeps_until = 0;
@@ -135,7 +138,8 @@ bool timer_set(timer_alarm *alarm, instant due)
     lock_acquire(&timer.lock);
     if (!timer.running && !is_simulated())
         timer.running = thread_start(&timer.thread, TIMER_STACK, run_timer, NULL) == 0;
-    bool running = timer.running || is_simulated();
+    /* An alarm that sets itself again as the timer stops has nobody to tell. It awaits the next. */
+    bool running = timer.running || is_simulated() || rings_alarms;
     if (running) {
         alarm->due = due;
         alarm->order = timer.next_order++;

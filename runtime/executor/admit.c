@@ -386,10 +386,14 @@ bool executor_stand_by(async_executor *pool)
 
 bool executor_try_admit(async_future *call)
 {
-    bool was_accepted = call->owes_outcome; /* at an earlier try */
     admission entry = begin(call);
-    bool is_admitted =
-        (!was_accepted && accept(&entry, true) == STARTED) || dispatch(&entry) == ACCEPTED;
+    bool is_admitted = accept(&entry, true) == STARTED || dispatch(&entry) == ACCEPTED;
+    if (!is_admitted) { /* so that shutdown does not wait for a try that may never succeed */
+        call_count(call, COUNT_CANCELLED);
+        progress_note(entry.executor);
+    }
     conclude(&entry, ACCEPTED);
+    if (!is_admitted)
+        room_return(call);
     return is_admitted;
 }
