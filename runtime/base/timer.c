@@ -6,6 +6,7 @@
 enum { TIMER_STACK = 1 << 20, TAILS = 16 };
 
 static struct {
+    lock ringing; /* the thread has it from before it takes an alarm until that has rung */
     lock lock;
     timer_alarm *earliest;
     timer_alarm *tails[TAILS]; /* alarms that are set, or NULL: see insert() */
@@ -105,6 +106,7 @@ static void *run_timer(void *unused)
 {
     thread_begin("async-timer");
     rings_alarms = true;
+    lock_acquire(&timer.ringing);
     lock_acquire(&timer.lock);
     for (instant now = 0; is_timer_thread();) {
         timer.sleeps_until = 0;
@@ -114,15 +116,19 @@ static void *run_timer(void *unused)
             unset(alarm);
             lock_release(&timer.lock);
             alarm->ring(alarm);
+            lock_release(&timer.ringing);
         } else {
             timer.sleeps_until = due;
             unsigned seen = atomic_load(&timer.changes);
             lock_release(&timer.lock);
+            lock_release(&timer.ringing);
             futex_wait(&timer.changes, seen, due);
         }
+        lock_acquire(&timer.ringing);
         lock_acquire(&timer.lock);
     }
     lock_release(&timer.lock);
+    lock_release(&timer.ringing);
     thread_end();
     return unused;
 }
@@ -167,6 +173,12 @@ bool timer_cancel(timer_alarm *alarm)
     return was_set;
 }
 
+void timer_catch_up(void)
+{
+    lock_acquire(&timer.ringing);
+    lock_release(&timer.ringing);
+}
+
 instant timer_ring_if_due(void)
 {
     lock_acquire(&timer.lock);
@@ -200,6 +212,7 @@ void timer_fork(fork_stage stage)
     lock_fork(&timer.lock, stage);
     if (stage == FORK_CHILD) {
         timer.running = false;
+        timer.ringing = (lock){0};
         while (timer.earliest)
             unset(timer.earliest);
     }

@@ -24,6 +24,9 @@ bool timer_set(timer_alarm *alarm, instant due);
 /** Returns true if the alarm was set, and so will not ring. */
 bool timer_cancel(timer_alarm *alarm);
 
+/** Returns once the alarm that is ringing now, if any, has rung. */
+void timer_catch_up(void);
+
 /** Stands in for the thread in a simulation. Returns when the earliest alarm is or was due. */
 instant timer_ring_if_due(void);
 

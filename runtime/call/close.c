@@ -1,6 +1,7 @@
 #include "call/close.h"
 
 #include "base/text.h"
+#include "base/timer.h"
 #include "call/gate.h"
 #include "call/wait.h"
 #include "executor/kinds.h"
@@ -252,6 +253,7 @@ static async_status wait_for(async_executor *only, goal wanted, instant *speak_a
      * two passes in a row find all idle, and nothing admitted in between. */
     survey before = {.waiting = true};
     for (;;) {
+        timer_catch_up(); /* an alarm that a call was too late to cancel still admits its action */
         self.ticket = progress_ticket();
         bool speak = *speak_at <= clock_now();
         if (speak)
