@@ -3,7 +3,6 @@
 #include "call/alarm.h"
 #include "call/builder.h"
 #include "call/gate.h"
-#include "call/merge.h"
 #include "call/rules.h"
 #include "executor/admit.h"
 #include "executor/follow.h"
@@ -15,7 +14,8 @@
 typedef struct {
     gated_call gate;
     failure *last_failure;
-    instant due; /* of its first attempt, by the wall clock if the policy follows that; then 0 */
+    instant due; /* of its first attempt, or 0 for at once; these two are constant */
+    bool is_by_wall_clock;
     call_key *unique_key; /* until it starts; or NULL */
     int64_t stored_id;
 } attempts;
@@ -25,11 +25,71 @@ static attempts *attempts_of(call_policy *policy)
     return CONTAINER_OF(policy, attempts, gate.policy);
 }
 
+/* Counts down to when it is due, and stays at 0. */
+static instant time_left(const attempts *self)
+{
+    instant now = self->due == 0 ? 0 : self->is_by_wall_clock ? wall_clock_now() : clock_now();
+    return self->due > now ? self->due - now : 0;
+}
+
+/* ---- @unique ---- */
+
+/* For each key, the latest call that has not started. That is the key's `holder` while it is here.
+ */
+static key_table unstarted;
+
+static void remove_key(key_shard *shard, call_key *key)
+{
+    key_remove(shard, key);
+    key->holder = NULL;
+}
+
+/* A merge must not make the call start later, or take it past another call of its line. */
+static bool may_merge_into(attempts *self, const attempts *equal)
+{
+    instant left = time_left(self); /* first, so that a tie counts as no later */
+    return !(future_flags(equal->gate.policy.call) & (FUTURE_STARTED | FUTURE_CALLED_OFF)) &&
+           time_left(equal) <= left && line_ends_with(&self->gate, &equal->gate, self->due != 0);
+}
+
+/* Returns a reference to the call that it may merge into. If there is none and this one
+ * `is_accepted`, later ones can merge into it. */
+static async_future *find_equal(attempts *self, bool is_accepted)
+{
+    key_shard *shard = key_shard_for(&unstarted, self->unique_key);
+    async_future *equal = NULL;
+    lock_acquire(&shard->lock);
+    call_key *known = key_find(shard, self->unique_key);
+    if (known && may_merge_into(self, known->holder)) {
+        equal = async_retain(((attempts *)known->holder)->gate.policy.call);
+    } else if (is_accepted) {
+        if (known)
+            remove_key(shard, known);
+        self->unique_key->holder = self;
+        key_insert(shard, self->unique_key);
+    }
+    lock_release(&shard->lock);
+    return equal;
+}
+
 static void stop_merging(attempts *self)
 {
-    if (self->unique_key)
-        merge_forget(self->unique_key);
+    call_key *key = self->unique_key;
+    if (!key)
+        return;
+    key_shard *shard = key_shard_for(&unstarted, key);
+    lock_acquire(&shard->lock);
+    if (key->holder)
+        remove_key(shard, key);
+    lock_release(&shard->lock);
+    key_free(key);
     self->unique_key = NULL;
+}
+
+void merges_fork(fork_stage stage)
+{
+    static key_table inherited;
+    key_table_fork(&unstarted, &inherited, stage);
 }
 
 /* ---- Ending ---- */
@@ -53,11 +113,6 @@ static void finish(attempts *self, failure *outcome, agenda *later)
     call_finish(self->gate.policy.call, outcome, later);
 }
 
-static int64_t time_now(const attempts *self)
-{
-    return self->gate.policy.follows_wall_clock ? wall_clock_now() : clock_now();
-}
-
 /* For a call that should have run, or run again, and cannot. If its executor persists, it starts
  * afresh from the store. */
 static void give_up(attempts *self, async_status why)
@@ -68,7 +123,7 @@ static void give_up(attempts *self, async_status why)
     if (call_is_called_off(call) || (self->stored_id != 0 && why == ASYNC_CANCELLED)) {
         call_refuse(call, NULL);
     } else if (call_may_persist(call)) {
-        instant left = self->due != 0 ? self->due - time_now(self) : 0;
+        instant left = time_left(self);
         if (why == ASYNC_CANCELLED)
             line_close(&self->gate);
         executor_hooks.store(
@@ -111,7 +166,7 @@ static async_status hold_until_due(attempts *self)
     if (!self->gate.policy.follows_wall_clock)
         return hold(self, PHASE_HELD_FOR_DELAY, self->due);
     wall_clock_watch(); /* without it, only a jump forwards goes unseen */
-    instant left = self->due - wall_clock_now(), now = clock_now();
+    instant left = time_left(self), now = clock_now();
     return hold(self, PHASE_HELD_FOR_DELAY, left < NEVER - now ? now + left : NEVER);
 }
 
@@ -165,14 +220,13 @@ static void resume(call_policy *policy)
     async_future *reserve = NULL;
     if (policy_is_called_off(policy)) {
         give_up(self, ASYNC_CANCELLED);
-    } else if (policy->follows_wall_clock && wall_clock_now() < self->due) {
+    } else if (policy->follows_wall_clock && time_left(self) > 0) {
         hold_until_due(self);
     } else if (needs_reserve && !(reserve = value_reserve(function))) {
         give_up(self, ASYNC_NO_MEMORY);
     } else {
         if (reserve)
             future_set_inner(call, reserve);
-        self->due = 0;
         policy->follows_wall_clock = false;
         call->admission = ADMIT_ALWAYS;
         if (call->decorated)
@@ -189,13 +243,11 @@ static const policy_steps steps = {.starting = attempt_starting,
 
 /* ---- Merging ---- */
 
-/* If there is an equal call that has not started, this one goes on as a plain future that follows
- * it. If there is none and this one `is_accepted`, later ones can merge into it. */
+/* If there is a call to merge into, this one goes on as a plain future that follows it. */
 static bool merges(attempts *self, bool is_accepted)
 {
     async_future *call = self->gate.policy.call;
-    async_future *equal =
-        self->unique_key ? merge_find(self->unique_key, is_accepted ? call : NULL) : NULL;
+    async_future *equal = self->unique_key ? find_equal(self, is_accepted) : NULL;
     if (!equal)
         return false;
     if (call->owes_outcome) { /* the other has come while this one waited for room */
@@ -255,14 +307,17 @@ static async_status begin(async_future *call, const async_options *options, int6
     self->stored_id = stored_id;
     self->gate.policy.may_run_again = function_retries(call->function) || stored_id != 0;
     if (options->at != 0 && wall_clock_now() < options->at * SECOND) {
-        self->gate.policy.follows_wall_clock = true;
+        self->gate.policy.follows_wall_clock = self->is_by_wall_clock = true;
         self->due = options->at * SECOND;
     } else if (options->delay > 0) {
         self->due = clock_after(options->delay);
     }
-    if (self->due != 0)
-        return merges(self, true) ? ASYNC_OK : hold_until_due(self);
-    return is_unique ? admit_unique(self) : gate_admit(&self->gate);
+    if (self->due == 0)
+        return is_unique ? admit_unique(self) : gate_admit(&self->gate);
+    if (merges(self, true))
+        return ASYNC_OK;
+    line_expect(&self->gate);
+    return hold_until_due(self);
 }
 
 async_status attempts_begin(async_future *call, const async_options *options, int64_t stored_id)

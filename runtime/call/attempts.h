@@ -4,6 +4,7 @@
 #define ASYNCRT_CALL_ATTEMPTS_H
 
 #include "future/future.h"
+#include "os/fork.h"
 
 /** As executor_admit(), with valid options. `stored_id` is 0, unless the call stands in for a
  * stored one in the test mode. */
@@ -11,5 +12,7 @@ async_status attempts_begin(async_future *call, const async_options *options, in
 
 /** Returns that id, or 0. */
 int64_t attempts_stored_id(const async_future *call);
+
+void merges_fork(fork_stage stage);
 
 #endif

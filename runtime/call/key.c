@@ -30,7 +30,8 @@ static ALWAYS_INLINE void make(async_abi_key *wanted, key_kind kind, const void 
     }
     /* One by one, since for the whole struct gcc picks an instruction that is slow to start. */
     key->holder = NULL;
-    key->is_closed = false;
+    key->is_closed = key->is_taken = false;
+    key->expected = (list){0};
     key->waiting = (wait_line){0};
     key->realm = wanted->realm;
     key->hash = mix(hash, 0);

@@ -20,8 +20,9 @@ typedef struct {
 } wait_line;
 
 typedef struct call_key {
-    void *holder; /* these three are for the table's owner */
-    bool is_closed;
+    void *holder; /* these five are for the table's owner */
+    bool is_closed, is_taken;
+    list expected;
     wait_line waiting;
     struct call_key *next; /* in its bucket */
     const void *realm;     /* keys are equal only within one */

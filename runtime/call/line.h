@@ -8,6 +8,13 @@
 /** Takes over a key whose realm is the call's executor. */
 void line_set_key(gated_call *self, call_key *key);
 
+/** Tells its line of a call that will join it after a delay. */
+void line_expect(gated_call *self);
+
+/** For a call that has yet to join its line, now or after a delay: returns whether it would come
+ * right behind `other` there. It does for any, if it has no line. */
+bool line_ends_with(gated_call *self, const gated_call *other, bool is_delayed);
+
 /** Asks for the key, unless the call has it or needs none. */
 permit_answer line_join(gated_call *self);
 

@@ -19,10 +19,12 @@ typedef struct {
 
     call_key *key;           /* of @serial: its own, and then its line's; or NULL */
     struct limiter *limiter; /* of @limit, or NULL; constant */
-    list_node among_holders; /* of its permits; under its lock */
+    list_node
+        among_holders; /* of its permits, under its lock; before that, its line's `expected` */
 
-    uint8_t shard; /* of the keys, whose lock guards its line; constant */
-    bool owns_key; /* it has yet to join a line */
+    uint8_t shard;    /* of the keys, whose lock guards its line; constant */
+    bool owns_key;    /* it has yet to join a line */
+    bool is_expected; /* by a line, which it joins when its delay is over */
     bool is_in_line;
     bool has_limit_permit;
     bool is_in_rate;  /* its start has been counted */

@@ -1,8 +1,8 @@
 /* The runtime's ties to the process: loading, starting, fork and exit. */
 #include "base/timer.h"
+#include "call/attempts.h"
 #include "call/deadlock.h"
 #include "call/gate.h"
-#include "call/merge.h"
 #include "call/rules.h"
 #include "config/environment.h"
 #include "event/event.h"

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 static const char *history = "", *errors = "";
 
@@ -326,6 +327,71 @@ TEST(equal_calls_merge_until_the_first_starts)
     async_future *const all[] = {first, second, third, fourth};
     for (int i = 0; i < COUNT_OF(all); i++)
         async_release(all[i]);
+}
+
+static void in_ms(async_future *(*function)(const async_options *, int, int), long delay, int key,
+                  int number)
+{
+    async_release(function(&(async_options){.delay = delay}, key, number));
+}
+
+TEST(a_merge_never_makes_a_call_start_later)
+{
+    begin(note);
+    const long delays[] = {1000, 1000, 2000, 500, 0, 0, 100};
+    for (int i = 0; i < COUNT_OF(delays); i++)
+        async_release(by_name_async_with(&(async_options){.delay = delays[i]}, "a", i));
+    assert_ran(0, "97.4 ");
+    assert_ran(500, "97.3 ");
+    assert_ran(5000, "97.0 ");
+}
+
+TEST(a_time_on_the_wall_clock_counts_in_a_merge_as_a_delay_does)
+{
+    begin(note);
+    const async_options tomorrow = {.at = time(NULL) + 86400};
+    async_release(by_name_async_with(&tomorrow, "a", 0));
+    async_release(by_name_async_with(&tomorrow, "a", 1));
+    async_release(by_name_async_with(&(async_options){.delay = 1000}, "a", 2));
+    async_release(by_name_async_with(&tomorrow, "a", 3));
+    assert_ran(1000, "97.2 ");
+    assert_ran(86400000, "97.0 ");
+}
+
+TEST(a_call_merges_only_into_the_last_of_its_own_line)
+{
+    begin(note);
+    unique_in_order(1, 10);
+    unique_in_order(1, 11);
+    in_order(1, 2);
+    unique_in_order(1, 12);
+    unique_in_order(1, 13);
+    assert_ran(0, "1.10 1.2 1.12 ");
+    unique_in_order(1, 10);
+    unique_in_order(2, 11);
+    assert_ran(0, "1.10 2.11 ");
+}
+
+TEST(a_delayed_call_does_not_merge_past_a_delayed_call_of_its_line)
+{
+    begin(note);
+    in_ms(unique_in_order_async_with, 100, 1, 10);
+    in_order(1, 2);
+    in_ms(unique_in_order_async_with, 200, 1, 11);
+    assert_ran(1000, "1.2 1.10 ");
+
+    in_ms(in_order_async_with, 150, 1, 2);
+    in_ms(unique_in_order_async_with, 100, 1, 10);
+    in_ms(unique_in_order_async_with, 200, 1, 11);
+    assert_ran(1000, "1.10 1.2 1.11 ");
+
+    unique_in_order(1, 10);
+    async_future *between = in_order_async_with(&(async_options){.delay = 100}, 1, 2);
+    unique_in_order(1, 11);
+    ck_assert(async_withdraw(between));
+    async_release(between);
+    in_ms(unique_in_order_async_with, 200, 1, 12);
+    assert_ran(1000, "1.10 ");
 }
 
 TEST(strings_are_keys_by_content_and_pointers_by_address)

@@ -85,6 +85,12 @@ void stored(int key, int number)
     body(key, number);
 }
 
+/* @async @serial(key) @unique(number / 10) */
+void unique_in_order(int key, int number)
+{
+    body(key, number);
+}
+
 /* @async @unique(name) */
 void by_name(const char *name, int number)
 {

@@ -29,6 +29,7 @@ void by_name(const char *name, int number);
 void by_member(account owner, int number);
 void by_address(ticket *own, int number);
 void with_all(int key, int number, ticket *own);
+void unique_in_order(int key, int number); /* one key for @unique: `number` / 10 */
 void without_a_rate(int key, int number, ticket *own);
 
 /** An error handler. */
