@@ -73,4 +73,18 @@ static inline list_node *list_take_first(list *nodes)
     return first;
 }
 
+static inline void *list_item(list_node *node, size_t offset)
+{
+    return node ? (char *)node - offset : NULL;
+}
+
+/** The `type` whose `member` is that node; or NULL for NULL. */
+#define LIST_ITEM(node, type, member) ((type *)list_item(node, offsetof(type, member)))
+
+/** `for (EACH(...))` steps through a list of such, which must keep the one that it is at. */
+#define EACH(type, each, nodes, member) /* NOLINTNEXTLINE(bugprone-macro-parentheses) */           \
+    type *each = LIST_ITEM((nodes).first, type, member);                                           \
+    (each);                                                                                        \
+    (each) = LIST_ITEM((each)->member.next, type, member)
+
 #endif

@@ -93,10 +93,8 @@ need blockers_of(async_future *future, future_stack *blockers, size_t most_input
     case PHASE_FOLLOWING:
         return need_of_dependent(future, blockers, most_inputs);
     case PHASE_HELD_FOR_KEY:
-        line_visit_blockers((gated_call *)call_policy_of(future), push_holder, blockers);
-        return NEEDS_PERMIT;
     case PHASE_HELD_FOR_LIMIT:
-        return limit_visit_blockers((gated_call *)call_policy_of(future), push_holder, blockers)
+        return permit_visit_blockers((gated_call *)call_policy_of(future), push_holder, blockers)
                    ? NEEDS_PERMIT
                    : NEEDS_SHARE;
     case PHASE_QUEUED:

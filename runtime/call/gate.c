@@ -1,8 +1,77 @@
 #include "call/gate.h"
 
+#include "call/alarm.h"
 #include "call/rules.h"
-#include "call/timeout.h"
 #include "executor/admit.h"
+#include "future/body.h"
+#include "future/describe.h"
+
+/* ---- @timeout ---- */
+
+static void time_out(timed_action *alarm);
+
+/* Sets the next alarm, unless the attempt has ended since `previous` was set. */
+static bool set_alarm(gated_call *self, const timed_action *previous, long ms)
+{
+    timed_action *alarm = action_new(self->policy.call, &timeout_pool, time_out);
+    lock_acquire(watch_lock(self->policy.call));
+    bool is_set = alarm && self->timeout == previous && timer_set(&alarm->alarm, clock_after(ms));
+    if (self->timeout == previous)
+        self->timeout = is_set ? alarm : NULL;
+    lock_release(watch_lock(self->policy.call));
+    if (!is_set)
+        action_discard(alarm);
+    return is_set;
+}
+
+/* The first alarm interrupts the attempt, and the second tells of one that has not noticed. */
+static void time_out(timed_action *alarm)
+{
+    enum { LEAST_GRACE_MS = 1000 };
+    async_future *call = alarm->subject;
+    gated_call *self = (gated_call *)call_policy_of(call);
+    lock_acquire(watch_lock(call));
+    bool goes_on = self->timeout == alarm;
+    bool is_second = goes_on && (future_mark(call, FUTURE_TIMED_OUT) & FUTURE_TIMED_OUT);
+    if (is_second)
+        self->timeout = NULL;
+    async_future *returned =
+        goes_on && call_phase_of(call) == PHASE_FOLLOWING ? async_retain(call->inner) : NULL;
+    lock_release(watch_lock(call));
+    if (is_second) {
+        report_failure(describe_briefly(
+            call, ASYNC_TIMEOUT,
+            "it is still running long after its timeout; it should test async_interrupted()",
+            false));
+    } else if (goes_on) {
+        scope_wake_interrupted();
+        if (returned)
+            async_cancel(returned, true);
+        set_alarm(self, alarm,
+                  self->timeout_ms > LEAST_GRACE_MS ? self->timeout_ms : LEAST_GRACE_MS);
+    }
+    async_release(returned);
+}
+
+/* Takes over the attempt's outcome, and returns that as the timeout has made it. */
+static failure *end_timeout(gated_call *self, failure *outcome)
+{
+    async_future *call = self->policy.call;
+    lock_acquire(watch_lock(call));
+    timed_action *unused = action_replace(&self->timeout, NULL);
+    unsigned long flags = future_unmark(call, FUTURE_TIMED_OUT);
+    lock_release(watch_lock(call));
+    action_discard(unused);
+    /* The timeout has cancelled the future that the body returned. */
+    if ((flags & FUTURE_TIMED_OUT) && !(flags & FUTURE_CALLED_OFF) && outcome &&
+        outcome->error.status == ASYNC_CANCELLED) {
+        failure_release(outcome);
+        return call_timed_out(call);
+    }
+    return outcome;
+}
+
+/* ---- An attempt's steps ---- */
 
 static failure *no_memory_for(async_future *call)
 {
@@ -17,10 +86,11 @@ void gate_enter(gated_call *self, agenda *later)
         call_refuse(call, no_memory_for(call));
         return;
     }
-    permit_answer answer =
-        unlikely(self->is_shut_out) && call_may_persist(call) ? PERMIT_DENIED : line_join(self);
+    permit_answer answer = call_may_persist(call) && line_is_closed(self)
+                               ? PERMIT_DENIED
+                               : permit_ask(self, FOR_LINE, later);
     if (answer == PERMIT_GRANTED)
-        answer = limit_join(self, later);
+        answer = permit_ask(self, FOR_LIMIT, later);
     if (answer == PERMIT_GRANTED)
         executor_dispatch(call);
     else if (answer == PERMIT_DENIED)
@@ -37,18 +107,18 @@ void *gate_attach(async_future *call, const policy_steps *steps, size_t size, lo
     const async_abi_policies *policies = call->function->policies;
     const async_abi_numbers *numbers = rules_of(call->function);
     bool is_serial = policies && policies->serial_key, is_limited = rules_are_limited(numbers);
-    struct limiter *limiter = is_limited ? limiter_of(call->function) : NULL;
+    call_key *limit = is_limited ? limit_of(call->function) : NULL;
     call_key *key = is_serial ? key_of(call, policies->serial_key, call->executor) : NULL;
-    bool is_ready = (limiter || !is_limited) && (key || !is_serial);
+    bool is_ready = (limit || !is_limited) && (key || !is_serial);
     gated_call *self = is_ready ? policy_attach(call, steps, size) : NULL;
     if (!self) {
         key_free(key);
         return NULL;
     }
-    self->limiter = limiter;
     if (key)
-        line_set_key(self, key);
-    self->policy.needs_permits = is_serial || is_limited;
+        permit_require(self, FOR_LINE, key);
+    if (limit)
+        permit_require(self, FOR_LIMIT, limit);
     self->passage.fire = pass;
     self->passage.runs = call->executor->kind->runs_on_caller ? call : NULL;
     self->timeout_ms = timeout_ms > 0 ? timeout_ms : numbers->timeout;
@@ -71,7 +141,7 @@ async_status gate_admit(gated_call *self)
 
 failure *gate_start(gated_call *self)
 {
-    if (!timeout_begin(self))
+    if (self->timeout_ms > 0 && !set_alarm(self, NULL, self->timeout_ms))
         return no_memory_for(self->policy.call);
     limit_note_start(self);
     return NULL;
@@ -79,17 +149,15 @@ failure *gate_start(gated_call *self)
 
 failure *gate_end_attempt(gated_call *self, failure *outcome, agenda *later)
 {
-    limit_leave(self, later);
-    return timeout_end(self, outcome);
+    permit_return(self, FOR_LIMIT, later);
+    return self->timeout_ms > 0 ? end_timeout(self, outcome) : outcome;
 }
 
 bool gate_end_hold(call_policy *policy)
 {
-    gated_call *self = (gated_call *)policy;
-    call_phase phase = call_phase_of(policy->call);
-    if (!phase_is_held_at_gate(phase))
+    if (!phase_is_held_at_gate(call_phase_of(policy->call)))
         return policy_end_hold(policy);
-    bool is_taken = phase == PHASE_HELD_FOR_KEY ? line_take_held(self) : limit_take_held(self);
+    bool is_taken = permit_take_held((gated_call *)policy);
     if (is_taken)
         call_refuse(policy->call, NULL);
     return is_taken;
@@ -101,13 +169,7 @@ void gate_excuse(call_policy *policy, agenda *later)
     line_leave((gated_call *)policy, later);
 }
 
-/* ---- All of an executor's calls that are held here ---- */
-
-void gates_visit_held(const async_executor *executor, hold_visitor *visit, void *context)
-{
-    limits_visit_held(executor, visit, context);
-    lines_visit_held(executor, visit, context);
-}
+/* ---- Shutdown ---- */
 
 typedef struct {
     list calls; /* of `passage` nodes */
@@ -115,11 +177,12 @@ typedef struct {
 } collection;
 
 /* If so, it must be stored before those behind it, and as it ends it lets the next one be. */
-static bool may_yet_be_stored(const gated_call *holder)
+static bool holder_may_yet_be_stored(const call_key *line)
 {
-    call_phase phase = call_phase_of(holder->policy.call);
+    const async_future *holder = LIST_ITEM(line->turnstile.holders.first, permit, node)->call;
+    call_phase phase = call_phase_of(holder);
     return phase != PHASE_FOLLOWING &&
-           (phase != PHASE_RUNNING || function_retries(holder->policy.call->function));
+           (phase != PHASE_RUNNING || function_retries(holder->function));
 }
 
 static visit_step collect(call_policy *held, instant due, void *context)
@@ -127,13 +190,11 @@ static visit_step collect(call_policy *held, instant due, void *context)
     (void)due;
     collection *found = context;
     gated_call *self = (gated_call *)held;
-    bool is_in_line = call_phase_of(held->call) == PHASE_HELD_FOR_KEY;
-    if (found->keeps_order && is_in_line && may_yet_be_stored(self->key->holder))
+    if (found->keeps_order && call_phase_of(held->call) == PHASE_HELD_FOR_KEY &&
+        holder_may_yet_be_stored(self->permits[FOR_LINE].key))
         return VISIT_NEXT_LIST;
     if (call_is_spared(held->call))
         return VISIT_ON;
-    if (is_in_line)
-        self->is_in_line = false;
     list_append(&found->calls, &self->passage.node);
     return VISIT_TAKE;
 }

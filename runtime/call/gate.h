@@ -3,14 +3,13 @@
  *     accepted -> HELD FOR ITS KEY -> HELD FOR THE LIMIT -> dispatched -> RUNNING -> ended
  *
  * A call that is held here has been accepted by its executor, so the rejection policy and shutdown
- * see it. It needs up to two *permits*: its key (call/line.h), which it keeps between its attempts,
- * and one of its function's limit (call/limit.h). Whoever gives up a permit grants it to the next
- * call, and moves that on. On a worker, the call then goes to that worker's own deque. */
+ * see it. It needs up to two permits (call/permit.h): its line's, and one of its function's limit.
+ * Whoever gives up a permit grants it to the next call, and moves that on. On a worker, the call
+ * then goes to that worker's own deque. */
 #ifndef ASYNCRT_CALL_GATE_H
 #define ASYNCRT_CALL_GATE_H
 
-#include "call/limit.h"
-#include "call/line.h"
+#include "call/permit.h"
 
 /** As policy_attach(), for a policy that starts with a gated_call. `timeout_ms` takes the place of
  * the function's, unless it is 0. */
@@ -32,13 +31,10 @@ failure *gate_end_attempt(gated_call *self, failure *outcome, agenda *later);
 bool gate_end_hold(call_policy *policy);
 void gate_excuse(call_policy *policy, agenda *later);
 
-/* ---- All of an executor's calls that are held here ---- */
+/* ---- For shutdown ---- */
 
-/** Ends those that shutdown keeps from running. Unless it `is_overdue`, it may leave some to be
- * stored in their turn. */
+/** Ends the calls held here that shutdown keeps from running. Unless it `is_overdue`, it may leave
+ * some to be stored in their turn. */
 void gates_end_holds(async_executor *closed, bool is_overdue);
-
-/** The first of a line comes before the rest of it. */
-void gates_visit_held(const async_executor *executor, hold_visitor *visit, void *context);
 
 #endif

@@ -29,10 +29,7 @@ static ALWAYS_INLINE void make(async_abi_key *wanted, key_kind kind, const void 
         hash = mix(hash, word);
     }
     /* One by one, since for the whole struct gcc picks an instruction that is slow to start. */
-    key->holder = NULL;
-    key->is_closed = key->is_taken = false;
-    key->expected = (list){0};
-    key->waiting = (wait_line){0};
+    key->turnstile = (turnstile){0};
     key->realm = wanted->realm;
     key->hash = mix(hash, 0);
     key->size = size;
@@ -64,6 +61,13 @@ call_key *key_of(async_future *call, void (*evaluate)(async_abi_key *key, void *
 {
     async_abi_key wanted = {realm, NULL};
     evaluate(&wanted, call_frame(call));
+    return wanted.made;
+}
+
+call_key *key_of_address(const void *address)
+{
+    async_abi_key wanted = {NULL, NULL};
+    async_abi_key_address(&wanted, (uintptr_t)address);
     return wanted.made;
 }
 

@@ -1,5 +1,6 @@
-/* The keys of @serial and @unique, and tables of them. A table takes memory only for the keys that
- * are in it. It is in shards, each with its own lock, so calls with different keys seldom meet. */
+/* The keys of @serial, @limit and @unique, and tables of them. A table takes memory only for the
+ * keys that are in it. It is in shards, each with its own lock, so calls with different keys seldom
+ * meet. */
 #ifndef ASYNCRT_CALL_KEY_H
 #define ASYNCRT_CALL_KEY_H
 
@@ -8,22 +9,29 @@
 
 typedef enum { KEY_NUMBER, KEY_ADDRESS, KEY_TEXT, KEY_NULL } key_kind;
 
-/** Calls that wait their turn, as a queue with a lock for each end. Callers append to `back`, and
- * whoever finds `front` all but empty moves them over. So callers and the thread that works through
- * a long line seldom meet. The owner supplies the lock for `back`, which is taken first. */
+/** Permits, and the calls that wait for one, in a queue with a lock for each end. Callers append to
+ * `back` under the lock of the key's shard, which is taken first. Whoever finds `front` all but
+ * empty moves them over. So callers and the thread that works through a long line seldom meet. */
 typedef struct {
     lock front_lock;
     unsigned turns; /* taken from the front since it was last empty */
-    list front;
-    char apart[24]; /* so that in a key or a limiter, the ends are on different cache lines */
+    int taken, most;
+    uint8_t kind;
+    bool is_closed; /* only its holder looks at this: see line_close() */
+    list front, holders;
+    struct rate *rate; /* or NULL */
+    list expected;     /* calls that will ask after a delay; under the shard's lock */
+    char apart[8];     /* so that the ends are on different cache lines */
     list back;
-} wait_line;
+    bool has_waiting;   /* under both locks */
+    uint8_t generation; /* of the process that made a limit */
+} turnstile;
 
 typedef struct call_key {
-    void *holder; /* these five are for the table's owner */
-    bool is_closed, is_taken;
-    list expected;
-    wait_line waiting;
+    union {
+        turnstile turnstile; /* of @serial and @limit: see call/permit.h */
+        void *holder;        /* of @unique */
+    };
     struct call_key *next; /* in its bucket */
     const void *realm;     /* keys are equal only within one */
     uint64_t hash;
@@ -36,6 +44,9 @@ typedef struct call_key {
 /** Returns the key that `evaluate` finds in the call's arguments, or NULL for lack of memory. */
 call_key *key_of(async_future *call, void (*evaluate)(async_abi_key *key, void *frame),
                  const void *realm);
+
+/** The same for an address, in the realm NULL. */
+call_key *key_of_address(const void *address);
 
 /** NULL is harmless. */
 static inline void key_free(call_key *key)

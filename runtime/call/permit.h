@@ -1,11 +1,50 @@
-/* What line.c, limit.c and timeout.c keep for each call. call/gate.h says how they work together.
- */
+/* @serial and @limit. A key has so many *permits*, and gives them out in the order of asking.
+ *
+ * The calls of one executor with equal @serial keys form a *line*, which has one permit and exists
+ * while it has calls. Its first call keeps that also between attempts and while it follows a
+ * future.
+ *
+ * A function with @limit has one key for all executors, which lasts for ever and may have a rate.
+ * An attempt has its permit from before it is queued until it ends. */
 #ifndef ASYNCRT_CALL_PERMIT_H
 #define ASYNCRT_CALL_PERMIT_H
 
 #include "call/key.h"
 #include "call/policy.h"
-#include "executor/backoff.h"
+
+typedef enum { FOR_LINE, FOR_LIMIT } permit_kind;
+
+typedef enum {
+    PERMIT_NEEDLESS,
+    PERMIT_HAS_OWN_KEY, /* an equal one may be in the table */
+    PERMIT_EXPECTED,    /* the call will ask after a delay */
+    PERMIT_LACKING,
+    PERMIT_TAKEN,
+    PERMIT_USED, /* the start of the body has been counted against the rate */
+} permit_state;
+
+typedef struct {
+    list_node node; /* among the `holders`, or the `expected` */
+    async_future *call;
+    call_key *key;
+    uint8_t shard; /* of that key, which others may free while the call waits; constant */
+    uint8_t state;
+} permit;
+
+typedef struct {
+    call_policy policy;
+    watcher passage; /* moves it on, once a wait has ended */
+    permit permits[2];
+    bool is_stranded;             /* there is no alarm that could end its wait for a rate */
+    long timeout_ms;              /* or 0 */
+    struct timed_action *timeout; /* under watch_lock() */
+} gated_call;
+
+/** Returns the key of a function with @limit, or NULL for lack of memory. */
+call_key *limit_of(const async_abi_function *function);
+
+/** Has the call need a permit of that key; or of its line, whose key it takes over. */
+void permit_require(gated_call *self, permit_kind kind, call_key *key);
 
 typedef enum {
     PERMIT_GRANTED,
@@ -13,107 +52,46 @@ typedef enum {
     PERMIT_DENIED,  /* it has been called off, or its executor is stopping */
 } permit_answer;
 
-typedef struct {
-    call_policy policy;
-    watcher passage; /* moves it on, once a wait has ended */
+/** Asks for a permit, unless the call has it or needs none. */
+permit_answer permit_ask(gated_call *self, permit_kind kind, agenda *later);
 
-    call_key *key;           /* of @serial: its own, and then its line's; or NULL */
-    struct limiter *limiter; /* of @limit, or NULL; constant */
-    list_node
-        among_holders; /* of its permits, under its lock; before that, its line's `expected` */
+/** Gives it up, and has `later` move the next call on. */
+void permit_return(gated_call *self, permit_kind kind, agenda *later);
 
-    uint8_t shard;    /* of the keys, whose lock guards its line; constant */
-    bool owns_key;    /* it has yet to join a line */
-    bool is_expected; /* by a line, which it joins when its delay is over */
-    bool is_in_line;
-    bool has_limit_permit;
-    bool is_in_rate;  /* its start has been counted */
-    bool is_shut_out; /* the call ahead of it in its line has been stored by shutdown */
-    bool is_stranded; /* there is no alarm that could end its wait for a rate */
+/** Counts the start of its body against the rate. */
+void limit_note_start(gated_call *self);
 
-    long timeout_ms;              /* or 0 */
-    struct timed_action *timeout; /* under watch_lock() */
-} gated_call;
+/** Tells its line of a call that will join it after a delay. */
+void line_expect(gated_call *self);
 
-/** Runs under a lock, and borrows the blocker. */
-typedef void blocker_visitor(async_future *blocker, void *context);
+/** For a call that has yet to join its line, now or after a delay: returns whether it would come
+ * right behind `other` there. It does for any, if it has no line. */
+bool line_ends_with(const gated_call *self, const gated_call *other, bool is_delayed);
 
-static inline gated_call *gated_at(list_node *node)
-{
-    return node ? CONTAINER_OF(node, gated_call, policy.node) : NULL;
-}
+/** For a call that shutdown stores: those behind it are stored too, and so keep their order. */
+void line_close(gated_call *self);
+bool line_is_closed(const gated_call *self);
 
-/** Holds the call at the end of `waiting`. Needs the lock of its back. */
-static inline permit_answer permit_await(gated_call *self, call_phase phase, wait_line *waiting)
-{
-    if (call_is_stopped(self->policy.call) || !call_enter(self->policy.call, phase))
-        return PERMIT_DENIED;
-    list_append(&waiting->back, &self->policy.node);
-    return PERMIT_AWAITED;
-}
+/** Gives up its permit, or whatever else it has of the line. */
+void line_leave(gated_call *self, agenda *later);
 
-/** With the lock of its back, takes that of its front, and moves all its calls there. */
-static inline void permit_lock_front(wait_line *waiting)
-{
-    lock_acquire(&waiting->front_lock);
-    list_append_all(&waiting->front, &waiting->back);
-}
+/* ---- For any thread ---- */
 
-/** Takes the lock of its front and returns true, if that is enough to take out one call. If not, a
- * thread that is working through many is too close behind their caller: see executor/backoff.h. */
-static inline bool permit_lock_front_alone(wait_line *waiting)
-{
-    enum { BUSY_TURNS = 4 };
-    lock_acquire(&waiting->front_lock);
-    bool is_enough = waiting->front.first && waiting->front.first->next;
-    if (is_enough)
-        return true;
-    bool is_busy = waiting->turns >= BUSY_TURNS;
-    lock_release(&waiting->front_lock);
-    if (is_busy)
-        backoff_give_head_start();
-    return false;
-}
+/** If the call is held for a permit, takes it with the runner's reference, and returns true. */
+bool permit_take_held(gated_call *self);
 
-/* ---- These need the lock of the front ---- */
+/** If the call is held until another has started or ended, visits those of which one must, under a
+ * lock. Returns whether that is one call, which must end. */
+bool permit_visit_blockers(gated_call *self, void (*visit)(async_future *blocker, void *context),
+                           void *context);
 
-/** Takes a held call out, with the runner's reference. */
-static inline void permit_end_wait(gated_call *self, wait_line *waiting)
-{
-    list_remove(&waiting->front, &self->policy.node);
-    call_set_phase(self->policy.call, PHASE_MOVING);
-}
+/** Returns how many more calls of the function its limit would let start now, or INT_MAX. For 0, it
+ * lowers `*when` to the time at which the rate will allow one. */
+int limit_count_free(const async_abi_function *function, instant *when);
 
-/** The same for the first, or returns NULL. Another CPU has made the calls behind it, so this
- * fetches those in good time. */
-static inline gated_call *permit_take_first(wait_line *waiting)
-{
-    gated_call *first = gated_at(waiting->front.first);
-    waiting->turns++;
-    if (first)
-        permit_end_wait(first, waiting);
-    const gated_call *second = gated_at(waiting->front.first);
-    if (second) {
-        prefetch_record(second->policy.call);
-        prefetch_whole(gated_at(second->policy.node.next), 1);
-    }
-    return first;
-}
+/** Visits the executor's calls that are held here. The first of a line comes before the rest. */
+void gates_visit_held(const async_executor *executor, hold_visitor *visit, void *context);
 
-/** Visits the executor's calls. */
-static inline void permit_visit(wait_line *waiting, const async_executor *executor,
-                                hold_visitor *visit, void *context)
-{
-    visit_step step = VISIT_ON;
-    for (list_node *node = waiting->front.first, *next; node && step != VISIT_NEXT_LIST;
-         node = next) {
-        next = node->next;
-        gated_call *each = gated_at(node);
-        step = each->policy.call->executor == executor ? visit(&each->policy, NEVER, context)
-                                                       : VISIT_ON;
-        if (step == VISIT_TAKE)
-            permit_end_wait(each, waiting);
-    }
-}
+void permits_fork(fork_stage stage);
 
 #endif

@@ -177,7 +177,7 @@ typedef struct async_abi_policies {
     async_abi_numbers numbers; /* the runtime applies the environment to them */
     struct {                   /* the runtime's; starts as zeros */
         struct async_abi_policies *next;
-        struct limiter *limiter;
+        void *limit;
         _Bool is_listed, is_final, has_fault;
     } state;
 } async_abi_policies;
