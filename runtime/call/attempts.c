@@ -6,7 +6,6 @@
 #include "call/rules.h"
 #include "executor/admit.h"
 #include "executor/follow.h"
-#include "executor/run.h"
 #include "os/wall_clock.h"
 
 #include <errno.h>
@@ -279,11 +278,8 @@ static async_status admit_unique(attempts *self)
     agenda later;
     agenda_begin(&later);
     async_status status;
-    admission_result result = executor_accept(self->gate.policy.call, &status);
-    if (result == ACCEPTED && !merges(self, true))
+    if (executor_accept(self->gate.policy.call, &status) && !merges(self, true))
         gate_enter(&self->gate, &later);
-    else if (result == RUNS_HERE)
-        call_run_here(self->gate.policy.call);
     agenda_end(&later);
     return status;
 }

@@ -49,7 +49,7 @@ static bool is_idle(async_executor *executor)
 /* A loop's calls run on its own thread, or on this one if it has none. */
 static void serve_loop(async_executor *executor)
 {
-    if (kind_is_loop_for_this_thread(executor) && !ring_is_empty(&executor->state.queue))
+    if (kind_is_loop_for_this_thread(executor) && !ring_is_empty(&executor->state.queue.ring))
         loop_run(executor);
 }
 
@@ -145,18 +145,12 @@ void executors_halt(body_id spared)
     progress_announce();
 }
 
-static bool is_stopped(async_future *call, stamp queued_at, void *context)
-{
-    (void)queued_at, (void)context;
-    return !call_escapes_stop(call);
-}
-
 /* Cancels, stores or drops the calls that have not started. */
 static void shut_out_waiting(async_executor *executor, bool is_overdue)
 {
     for (;;) {
         executor_lock(executor);
-        async_future *call = executor_evict(executor, is_stopped);
+        async_future *call = deques_evict(&executor->state.queue, call_heeds_stop);
         executor_unlock(executor);
         if (!call)
             break;
@@ -276,7 +270,7 @@ static void dismiss_workers(async_executor *executor)
     long await = executor->config.await;
     executor_lock(executor);
     if (is_idle(executor)) {
-        executor_shrink_queue(executor);
+        deque_shrink(&executor->state.queue);
         executor->state.drain.deadline = clock_after(await > PATIENCE_MS ? await : PATIENCE_MS);
         executor->state.drain.overdue = false;
     }

@@ -194,19 +194,13 @@ static const vertex *choose_dependent(const search *self, const vertex *provider
     return chosen;
 }
 
-static bool is_any_call(async_future *call, stamp queued_at, void *context)
-{
-    (void)call, (void)queued_at, (void)context;
-    return true;
-}
-
 /* ROOM and IDLENESS need no call in particular. Returns it with the runner's reference, or NULL. */
 static async_future *take_call_for(const vertex *dependent, async_executor *executor)
 {
     if (dependent->kind == VERTEX_QUEUED)
         return call_take_queued(dependent->subject) ? dependent->subject : NULL;
     executor_lock(executor);
-    async_future *first = executor_evict(executor, is_any_call);
+    async_future *first = deques_evict(&executor->state.queue, NULL);
     executor_unlock(executor);
     return first;
 }

@@ -133,7 +133,7 @@ async_status gate_admit(gated_call *self)
     agenda later;
     agenda_begin(&later);
     async_status status;
-    if (executor_accept(self->policy.call, &status) == ACCEPTED)
+    if (executor_accept(self->policy.call, &status))
         gate_enter(self, &later);
     agenda_end(&later);
     return status;

@@ -141,8 +141,8 @@ static bool run_one_within(const async_future *running)
 {
     const call_deque *own = current_context->deque;
     async_future *call = NULL;
-    for (call_deque *each = deques_first(&current_context->executor->state.deques);
-         each && !call && context_has_stack_left(current_context); each = each->next)
+    for (call_deque *each = deque_next(&current_context->executor->state.queue);
+         each && !call && context_has_stack_left(current_context); each = deque_next(each))
         call = each != own ? deque_steal(each, HINT(running->body)) : NULL;
     if (call)
         call_run_here(call);

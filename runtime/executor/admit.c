@@ -70,15 +70,14 @@ static admission_result wait_for_room(admission *entry)
                                              : go_over_limit(entry);
 }
 
-static bool is_expendable(async_future *call, stamp queued_at, void *context)
+static bool is_expendable(const async_future *call)
 {
-    (void)queued_at, (void)context;
     return call->admission != ADMIT_ALWAYS;
 }
 
 static admission_result replace_oldest(admission *entry)
 {
-    entry->evicted = executor_evict(entry->executor, is_expendable);
+    entry->evicted = deques_evict(&entry->executor->state.queue, is_expendable);
     if (!entry->evicted)
         return room_take(entry->call) ? ACCEPTED : FULL;
     room_take_new(entry->call, entry->evicted);
@@ -210,30 +209,24 @@ static async_status refuse(const admission *entry, admission_result reason)
         call_shut_out(call);
         return ASYNC_OK;
     }
-    if ((reason == FULL || reason == SHUT_DOWN) && entry->policy == ASYNC_PERSIST &&
-        call_may_persist(call))
+    bool is_rejected = reason == FULL || reason == SHUT_DOWN;
+    if (is_rejected && entry->policy == ASYNC_PERSIST && call_may_persist(call))
         return executor_hooks.store(call, NULL);
-    async_status status = ASYNC_REJECTED;
-    const char *message = reason == FULL ? full_message : "it has been shut down";
-    char text[128];
-    if (reason == FULL && entry->policy == ASYNC_PERSIST) {
-        message = "it is full, and this call cannot be stored";
-    } else if (reason == FAULTY) {
-        status = entry->executor->fault->error.status;
-        message = entry->executor->fault->error.message;
-    } else if (reason == NO_MEMORY) {
-        status = ASYNC_NO_MEMORY;
-        message = "no memory to queue the call";
-    } else if (reason == NO_THREAD) {
-        status = ASYNC_NO_MEMORY;
+    char text[128] = "no memory to queue the call";
+    async_error why = {.status = is_rejected ? ASYNC_REJECTED : ASYNC_NO_MEMORY, .message = text};
+    if (reason == FULL)
+        why.message = entry->policy == ASYNC_PERSIST ? "it is full, and this call cannot be stored"
+                                                     : full_message;
+    else if (reason == SHUT_DOWN)
+        why.message = "it has been shut down";
+    else if (reason == FAULTY)
+        why = entry->executor->fault->error;
+    else if (reason == NO_THREAD)
         snprintf(text, sizeof text, "cannot start a thread: %s", strerror(entry->thread_error));
-        message = text;
-    }
-    bool is_no_news =
-        status == ASYNC_REJECTED &&
-        (entry->policy == ASYNC_DISCARD || entry->policy == ASYNC_DISCARD_OLDEST || halt.is_on);
-    call_refuse(call, call_failure(call, status, message, is_no_news));
-    return status;
+    bool is_asked_for = entry->policy == ASYNC_DISCARD || entry->policy == ASYNC_DISCARD_OLDEST;
+    call_refuse(call, call_failure(call, why.status, why.message,
+                                   is_rejected && (is_asked_for || halt.is_on)));
+    return why.status;
 }
 
 /* Takes over the lock. */
@@ -279,85 +272,60 @@ static inline admission begin(async_future *call)
     return entry;
 }
 
-/* ---- A worker's call on its own pool, which needs only that worker's deque ---- */
-
-static inline call_deque *deque_for(const async_future *call)
-{
-    call_deque *own = context_deque_in(call->executor);
-    return own && HINT(call->executor->state.takes_own_calls) && !deque_only_feeds_others(own)
-               ? own
-               : NULL;
-}
-
-/* Needs the deque's lock. */
-static inline bool accept_own(async_future *call, call_deque *own)
-{
-    if (unlikely(!room_take_own(call, own)))
-        return false;
-    own->submitted++;
-    call->owes_outcome = true;
-    return true;
-}
-
-/* Takes over the deque's lock. Returns false if the call has to go the usual way. */
-static inline bool dispatch_own(async_future *call, call_deque *own)
-{
-    async_executor *executor = call->executor;
-    bool is_queued = worker_push_own(own, call) == ACCEPTED;
-    lock_release(&own->lock);
-    if (likely(is_queued))
-        worker_note_push(executor);
-    return is_queued;
-}
-
 /* ---- The steps ---- */
 
-static async_status dispatch_under_lock(async_future *call)
+enum { ACCEPT = 1, DISPATCH = 2 };
+
+/* A worker's call on its own pool needs only that worker's deque. Returns the steps that are left.
+ */
+static ALWAYS_INLINE int take_steps_in(call_deque *own, async_future *call, int steps)
 {
+    async_executor *executor = call->executor;
+    lock_acquire(&own->lock);
+    if ((steps & ACCEPT) && likely(room_take_own(call, own))) {
+        own->submitted++;
+        call->owes_outcome = true;
+        steps &= ~ACCEPT;
+    }
+    bool is_queued = steps == DISPATCH && likely(worker_push_own(own, call) == ACCEPTED);
+    lock_release(&own->lock);
+    if (is_queued)
+        worker_note_push(executor);
+    return is_queued ? 0 : steps;
+}
+
+static ALWAYS_INLINE admission_result take_steps(async_future *call, int steps,
+                                                 async_status *status)
+{
+    *status = ASYNC_OK;
+    call_deque *own = context_deque_in(call->executor);
+    if (own && HINT(call->executor->state.takes_own_calls) && !deque_only_feeds_others(own) &&
+        !(steps = take_steps_in(own, call, steps)))
+        return ACCEPTED;
     admission entry = begin(call);
-    return conclude(&entry, dispatch(&entry));
+    admission_result result = steps & ACCEPT ? accept(&entry, steps & DISPATCH) : ACCEPTED;
+    if ((steps & DISPATCH) && likely(result == ACCEPTED))
+        result = dispatch(&entry);
+    *status = conclude(&entry, result);
+    return result;
 }
 
 async_status executor_admit(async_future *call)
 {
-    call_deque *own = deque_for(call);
-    if (own) {
-        lock_acquire(&own->lock);
-        if (likely(accept_own(call, own)))
-            return likely(dispatch_own(call, own)) ? ASYNC_OK : dispatch_under_lock(call);
-        lock_release(&own->lock);
-    }
-    admission entry = begin(call);
-    admission_result result = accept(&entry, true);
-    return conclude(&entry, likely(result == ACCEPTED) ? dispatch(&entry) : result);
+    async_status status;
+    take_steps(call, ACCEPT | DISPATCH, &status);
+    return status;
 }
 
-admission_result executor_accept(async_future *call, async_status *status)
+bool executor_accept(async_future *call, async_status *status)
 {
-    *status = ASYNC_OK;
-    call_deque *own = deque_for(call);
-    if (own) {
-        lock_acquire(&own->lock);
-        bool is_accepted = accept_own(call, own);
-        lock_release(&own->lock);
-        if (is_accepted)
-            return ACCEPTED;
-    }
-    admission entry = begin(call);
-    admission_result result = accept(&entry, false);
-    *status = conclude(&entry, result == RUNS_HERE ? ACCEPTED : result);
-    return result;
+    return take_steps(call, ACCEPT, status) == ACCEPTED;
 }
 
 void executor_dispatch(async_future *call)
 {
-    if (worker_take_next(call))
-        return;
-    call_deque *own = deque_for(call);
-    if (own)
-        lock_acquire(&own->lock);
-    if (!own || !dispatch_own(call, own))
-        dispatch_under_lock(call);
+    if (!worker_take_next(call))
+        take_steps(call, DISPATCH, &(async_status){ASYNC_OK});
 }
 
 void executor_admit_here(async_future *call)
@@ -377,9 +345,8 @@ bool executor_stand_by(async_executor *pool)
     executor_lock(pool);
     executor_note_use(pool);
     bool is_ready = pool->state.mode == MODE_CLOSED || /* its workers would leave at once */
-                    (executor_make_slot(pool) && worker_start_core(pool, 1) == 0);
-    if (is_ready)
-        worker_note_stand_by(pool);
+                    (deque_make_slot(&pool->state.queue) && worker_start_core(pool, 1) == 0);
+    SET_HINT(pool->state.stands_by, is_ready);
     executor_unlock(pool);
     return is_ready;
 }

@@ -11,9 +11,9 @@
 /** Takes both steps. Returns ASYNC_OK, or the status with which the call has been refused. */
 async_status executor_admit(async_future *call);
 
-/** Takes the first step. If it returns ACCEPTED or RUNS_HERE the caller still has the call; else
- * that has been refused or stored. Either way it stores the status for whoever made it. */
-admission_result executor_accept(async_future *call, async_status *status);
+/** Takes the first step. If it returns true the caller still has the call; else that has been run,
+ * refused or stored. Either way it stores the status for whoever made it. */
+bool executor_accept(async_future *call, async_status *status);
 
 /** Takes the second step, which may end the call or run it here. */
 void executor_dispatch(async_future *call);

@@ -9,7 +9,7 @@ bool call_take_queued(async_future *call)
     if (!executor)
         return false;
     executor_lock(executor);
-    bool is_taken = executor_withdraw(executor, call);
+    bool is_taken = deques_withdraw(&executor->state.queue, call);
     executor_unlock(executor);
     executor_release(executor);
     if (is_taken)

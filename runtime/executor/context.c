@@ -44,13 +44,16 @@ void context_end_guest(worker_context *guest)
 
 unsigned long long contexts_count(async_executor *executor, counter which)
 {
-    const executor_state *state = &executor->state;
+    executor_state *state = &executor->state;
     unsigned long long sum = counters_read(&state->counters, which);
-    if (which == COUNT_SUBMITTED)
-        sum += deques_submitted(&state->deques);
-    for (list_node *node = state->contexts.all.first; node && which == COUNT_COMPLETED;
-         node = node->next)
-        sum += atomic_load(&CONTAINER_OF(node, worker_context, node)->completed);
+    for (call_deque *each = &state->queue; each && which == COUNT_SUBMITTED;
+         each = deque_next(each)) {
+        lock_acquire(&each->lock);
+        sum += each->submitted;
+        lock_release(&each->lock);
+    }
+    for (EACH(worker_context, each, state->contexts.all, node))
+        sum += which == COUNT_COMPLETED ? atomic_load(&each->completed) : 0;
     return sum;
 }
 

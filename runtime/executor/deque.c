@@ -2,16 +2,19 @@
 
 #include <stdlib.h>
 
-typedef struct {
-    body_id maker;
-    int looks_left; /* since its worker waits for the lock meanwhile */
-} theft;
-
-static bool is_last_look(async_future *call, stamp queued_at, void *context)
+/* It looks at only a few, since their worker waits for the lock meanwhile. */
+static async_future *take_awaited(call_ring *ring, body_id maker)
 {
-    (void)queued_at;
-    theft *wanted = context;
-    return (call->is_awaited && call->maker == wanted->maker) || --wanted->looks_left == 0;
+    enum { MOST_LOOKS = 64 };
+    ring_position head = ring_head(ring);
+    for (ring_position at = head; at != ring_tail(ring) && at - head < MOST_LOOKS; at++) {
+        async_future *call = *ring_slot(ring, at);
+        if (call && call->is_awaited && call->maker == maker) {
+            ring_remove(ring, call);
+            return call;
+        }
+    }
+    return NULL;
 }
 
 async_future *deque_steal(call_deque *deque, body_id maker)
@@ -25,19 +28,20 @@ async_future *deque_steal(call_deque *deque, body_id maker)
     if (ring_length(&deque->ring) <= has_news)
         return NULL;
 
-    enum { MOST_LOOKS = 64 };
-    theft wanted = {maker, MOST_LOOKS};
     lock_acquire(&deque->lock);
-    async_future *call =
-        maker ? ring_find(&deque->ring, is_last_look, &wanted) : ring_pop(&deque->ring);
-    if (maker && wanted.looks_left == 0)
-        call = NULL;
-    else if (maker && call)
-        ring_remove(&deque->ring, call);
+    async_future *call = maker ? take_awaited(&deque->ring, maker) : ring_pop(&deque->ring);
     if (call)
         SET_HINT(deque->stolen, HINT(deque->stolen) + 1);
     lock_release(&deque->lock);
     return call;
+}
+
+bool deque_make_slot(call_deque *deque)
+{
+    lock_acquire(&deque->lock);
+    bool has_slot = ring_make_slot(&deque->ring);
+    lock_release(&deque->lock);
+    return has_slot;
 }
 
 void deque_shrink(call_deque *deque)
@@ -47,26 +51,26 @@ void deque_shrink(call_deque *deque)
     lock_release(&deque->lock);
 }
 
-call_deque *deques_adopt(deque_list *all)
+call_deque *deques_adopt(call_deque *shared)
 {
-    call_deque *first = deques_first(all), *deque = first;
+    call_deque *first = deque_next(shared), *deque = first;
     while (deque && deque->has_worker)
-        deque = deque->next;
+        deque = deque_next(deque);
     bool has_lane_left = !first || first->lane < UINT16_MAX;
     if (!deque && has_lane_left && (deque = aligned_alloc(_Alignof(call_deque), sizeof *deque))) {
         *deque = (call_deque){.next = first, .lane = first ? first->lane + 1 : 1};
-        tools_release(all);
-        atomic_store_explicit(&all->first, deque, memory_order_release);
+        tools_release(&shared->next);
+        atomic_store_explicit(&shared->next, deque, memory_order_release);
     }
     if (deque)
         deque->has_worker = true;
     return deque;
 }
 
-size_t deques_length(const deque_list *all)
+size_t deques_length(call_deque *first)
 {
     size_t length = 0;
-    for (call_deque *each = deques_first(all); each; each = each->next) {
+    for (call_deque *each = first; each; each = deque_next(each)) {
         lock_acquire(&each->lock);
         length += ring_length(&each->ring);
         lock_release(&each->lock);
@@ -74,22 +78,11 @@ size_t deques_length(const deque_list *all)
     return length;
 }
 
-unsigned long long deques_submitted(const deque_list *all)
+bool deques_withdraw(call_deque *first, async_future *call)
 {
-    unsigned long long submitted = 0;
-    for (call_deque *each = deques_first(all); each; each = each->next) {
-        lock_acquire(&each->lock);
-        submitted += each->submitted;
-        lock_release(&each->lock);
-    }
-    return submitted;
-}
-
-bool deques_withdraw(const deque_list *all, async_future *call)
-{
-    call_deque *deque = deques_first(all);
+    call_deque *deque = first;
     while (deque && deque->lane != HINT(call->lane))
-        deque = deque->next;
+        deque = deque_next(deque);
     if (!deque)
         return false;
     lock_acquire(&deque->lock);
@@ -100,10 +93,10 @@ bool deques_withdraw(const deque_list *all, async_future *call)
     return is_here;
 }
 
-async_future *deques_find(const deque_list *all, ring_test *is_found, void *context)
+async_future *deques_find(call_deque *first, ring_test *is_found, void *context)
 {
     async_future *found = NULL;
-    for (call_deque *each = deques_first(all); each && !found; each = each->next) {
+    for (call_deque *each = first; each && !found; each = deque_next(each)) {
         lock_acquire(&each->lock);
         found = ring_find(&each->ring, is_found, context);
         lock_release(&each->lock);
@@ -111,11 +104,23 @@ async_future *deques_find(const deque_list *all, ring_test *is_found, void *cont
     return found;
 }
 
-void deques_destroy(deque_list *all)
+async_future *deques_evict(call_deque *first, bool (*is_chosen)(const async_future *call))
 {
-    for (call_deque *each = deques_first(all), *next; each; each = next) {
-        next = each->next;
+    async_future *found = NULL;
+    for (call_deque *each = first; each && !found; each = deque_next(each)) {
+        lock_acquire(&each->lock);
+        found = ring_evict(&each->ring, is_chosen);
+        lock_release(&each->lock);
+    }
+    return found;
+}
+
+void deques_destroy(call_deque *shared)
+{
+    for (call_deque *each = shared, *next; each; each = next) {
+        next = deque_next(each);
         ring_destroy(&each->ring);
-        free(each);
+        if (each != shared)
+            free(each);
     }
 }

@@ -1,18 +1,21 @@
-/* What one worker of a pool has to itself: the calls that it has made on that pool, and the places
- * that it has freed there. The worker takes its latest calls, and others steal the oldest. Each
- * deque has its own lock and cache lines, so a call that its maker runs touches nothing shared. The
- * lock costs what the fence of a lock-free deque would, and lets a cancel take a call from the
- * middle.
+/* Where an executor's calls are queued, and its freed places kept. Its shared queue is a deque, and
+ * heads a list of one more for each worker. Those stay until it is freed, so any thread may walk
+ * it.
  *
- * An executor keeps its deques until it is freed, so any thread may walk their list. */
+ * A worker's deque has the calls that it has made on its own pool. It takes the latest, and others
+ * steal the oldest. Each deque has its own lock and cache lines, so a call that its maker runs
+ * touches nothing shared. The lock costs what the fence of a lock-free deque would, and lets a
+ * cancel take a call from the middle.
+ *
+ * In the shared queue, that lock guards only the head. The tail is under the executor's lock. */
 #ifndef ASYNCRT_EXECUTOR_DEQUE_H
 #define ASYNCRT_EXECUTOR_DEQUE_H
 
 #include "executor/ring.h"
 
 typedef struct call_deque {
-    _Alignas(CACHE_LINE) struct call_deque *next; /* these two are constant */
-    uint16_t lane;
+    _Alignas(CACHE_LINE) _Atomic(struct call_deque *) next;
+    uint16_t lane;   /* constant; 0 for the shared queue */
     bool has_worker; /* under the executor's lock */
 
     _Alignas(CACHE_LINE) lock lock; /* guards the rest, of which the atomics are hints without it */
@@ -25,26 +28,31 @@ typedef struct call_deque {
     call_ring ring;
 } call_deque;
 
-typedef struct {
-    _Atomic(call_deque *) first;
-} deque_list;
-
 /* For counters that have one writer at a time, and so need no atomic addition. */
 #define HINT(counter) atomic_load_explicit(&(counter), memory_order_relaxed)
 #define SET_HINT(counter, value) atomic_store_explicit(&(counter), value, memory_order_relaxed)
 
-static inline call_deque *deques_first(const deque_list *all)
+static inline call_deque *deque_next(const call_deque *previous)
 {
     /* Acquire: pairs with the release in deques_adopt(). */
-    call_deque *first = atomic_load_explicit(&all->first, memory_order_acquire);
-    tools_acquire(all);
-    return first;
+    call_deque *next = atomic_load_explicit(&previous->next, memory_order_acquire);
+    tools_acquire(&previous->next);
+    return next;
 }
 
 /** Needs its lock. */
 static inline bool deque_holds(const call_deque *deque, const async_future *call)
 {
     return call_phase_of(call) == PHASE_QUEUED && HINT(call->lane) == deque->lane;
+}
+
+/** Removes and returns the oldest call, with the runner's reference; or NULL. */
+static inline async_future *deque_take_oldest(call_deque *deque)
+{
+    lock_acquire(&deque->lock);
+    async_future *call = ring_pop(&deque->ring);
+    lock_release(&deque->lock);
+    return call;
 }
 
 /* ---- For its worker ---- */
@@ -70,9 +78,6 @@ static inline async_future *deque_pop(call_deque *deque, bool from_latest_body)
     return call;
 }
 
-/** Frees most of a large one that is empty. */
-void deque_shrink(call_deque *deque);
-
 /* ---- For other workers ---- */
 
 /** Returns whether it has calls, or has had any since a thief last looked. */
@@ -85,23 +90,28 @@ static inline bool deque_is_in_use(const call_deque *deque)
  * body will wait for. */
 async_future *deque_steal(call_deque *deque, body_id maker);
 
-/* ---- These need the executor's lock ---- */
+/* ---- These need the executor's lock. Most go through `first` and the deques behind it. ---- */
+
+/** As ring_make_slot() and ring_shrink(). */
+bool deque_make_slot(call_deque *deque);
+void deque_shrink(call_deque *deque);
 
 /** Returns a deque that no worker has, and gives it to the caller; or NULL. */
-call_deque *deques_adopt(deque_list *all);
+call_deque *deques_adopt(call_deque *shared);
 
 /** Counts calls. A push that this misses sees what this thread has stored before. */
-size_t deques_length(const deque_list *all);
+size_t deques_length(call_deque *first);
 
-unsigned long long deques_submitted(const deque_list *all);
-
-/** Removes the call and returns true, if it is in one of them. */
-bool deques_withdraw(const deque_list *all, async_future *call);
+/** Removes the call and returns true, if it is still queued. */
+bool deques_withdraw(call_deque *first, async_future *call);
 
 /** As ring_find(). The call may leave at once, so only compare it. */
-async_future *deques_find(const deque_list *all, ring_test *is_found, void *context);
+async_future *deques_find(call_deque *first, ring_test *is_found, void *context);
 
-/** Frees empty deques that nobody else is using. */
-void deques_destroy(deque_list *all);
+/** As ring_evict(). */
+async_future *deques_evict(call_deque *first, bool (*is_chosen)(const async_future *call));
+
+/** For an executor that is being freed. */
+void deques_destroy(call_deque *shared);
 
 #endif

@@ -34,71 +34,6 @@ void progress_announce(void)
     futex_wake(&progress, __INT_MAX__);
 }
 
-/* ---- Its queued calls ---- */
-
-size_t executor_queued(async_executor *executor)
-{
-    executor_state *state = &executor->state;
-    lock_acquire(&state->head_lock);
-    size_t length = ring_length(&state->queue);
-    lock_release(&state->head_lock);
-    return length + (state->has_own_calls ? deques_length(&state->deques) : 0);
-}
-
-bool executor_make_slot(async_executor *executor)
-{
-    lock_acquire(&executor->state.head_lock);
-    bool has_slot = ring_make_slot(&executor->state.queue);
-    lock_release(&executor->state.head_lock);
-    return has_slot;
-}
-
-void executor_shrink_queue(async_executor *executor)
-{
-    lock_acquire(&executor->state.head_lock);
-    ring_shrink(&executor->state.queue);
-    lock_release(&executor->state.head_lock);
-}
-
-bool executor_withdraw(async_executor *executor, async_future *call)
-{
-    executor_state *state = &executor->state;
-    lock_acquire(&state->head_lock);
-    bool is_shared = call_phase_of(call) == PHASE_QUEUED && HINT(call->lane) == 0;
-    if (is_shared)
-        ring_remove(&state->queue, call);
-    lock_release(&state->head_lock);
-    return is_shared || deques_withdraw(&state->deques, call);
-}
-
-async_future *executor_find_queued(async_executor *executor, ring_test *is_found, void *context)
-{
-    executor_state *state = &executor->state;
-    lock_acquire(&state->head_lock);
-    async_future *found = ring_find(&state->queue, is_found, context);
-    lock_release(&state->head_lock);
-    return found ? found : deques_find(&state->deques, is_found, context);
-}
-
-static async_future *remove_first(call_ring *ring, lock *guard, ring_test *is_chosen)
-{
-    lock_acquire(guard);
-    async_future *found = ring_find(ring, is_chosen, NULL);
-    if (found)
-        ring_remove(ring, found);
-    lock_release(guard);
-    return found;
-}
-
-async_future *executor_evict(async_executor *executor, ring_test *is_chosen)
-{
-    executor_state *state = &executor->state;
-    async_future *found = remove_first(&state->queue, &state->head_lock, is_chosen);
-    for (call_deque *each = deques_first(&state->deques); each && !found; each = each->next)
-        found = remove_first(&each->ring, &each->lock, is_chosen);
-    return found;
-}
-
 /* ---- Building ---- */
 
 static failure *complete_settings(async_executor *executor, bool may_persist)
@@ -156,8 +91,7 @@ void executor_free(async_executor *executor)
 {
     if (executor->loop_fd >= 0)
         close(executor->loop_fd);
-    ring_destroy(&executor->state.queue);
-    deques_destroy(&executor->state.deques);
+    deques_destroy(&executor->state.queue);
     failure_release(executor->fault);
     free(executor->prefix);
     free(executor->name);
@@ -311,8 +245,8 @@ void registry_fork(fork_stage stage)
     for (list_node *node = registry.executors.first; node; node = node->next) {
         async_executor *each = executor_at(node);
         /* The parent's calls stay where they are: to free them would run its clean-up code. */
-        each->inherited[0] = each->state.queue.calls;
-        each->inherited[1] = deques_first(&each->state.deques);
+        each->inherited[0] = each->state.queue.ring.calls;
+        each->inherited[1] = deque_next(&each->state.queue);
         each->inherited[2] = each->state.holds.calls.first;
         memset(&each->state, 0, sizeof each->state);
         each->state.mode = each->destroyed ? MODE_CLOSED : MODE_OPEN;

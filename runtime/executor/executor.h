@@ -5,7 +5,7 @@
  *   OPEN     -> DRAINING  shutdown or destroy, with `wait`: only tasks may still make calls
  *   DRAINING -> CLOSED    the drain is over, or `await` ran out; at once without `wait`
  *
- * Lock order: `lock`, then that of the queue's head, a deque's or the registry's. */
+ * Lock order: `lock`, then a deque's or the registry's. */
 #ifndef ASYNCRT_EXECUTOR_EXECUTOR_H
 #define ASYNCRT_EXECUTOR_EXECUTOR_H
 
@@ -46,24 +46,22 @@ typedef struct {
 
 /** What starts afresh in a forked child. */
 typedef struct {
-    call_ring queue; /* its tail's lock is the executor's */
-    _Alignas(CACHE_LINE) lock head_lock;
+    call_deque queue; /* the shared one */
 
     /* What seldom changes, and is read without the lock. */
-    _Alignas(CACHE_LINE) deque_list deques;
-    atomic_bool has_own_calls;   /* a worker has used its deque since all were last idle */
-    atomic_bool takes_own_calls; /* and may again without asking; worker.c clears it */
-    atomic_bool needs_rousing;   /* worker.c's: some workers sleep, and none searches */
+    _Alignas(CACHE_LINE)
+        atomic_bool has_own_calls; /* a worker has used its deque since all were last idle */
+    atomic_bool takes_own_calls;   /* and may again without asking; worker.c clears it */
+    atomic_bool needs_rousing;     /* worker.c's: some workers sleep, and none searches */
     atomic_bool checks_in;   /* worker.c's: between calls, since it has spares or is shrinking */
     atomic_bool can_grow;    /* worker.c's: a pool with fewer */
-    atomic_bool stands_by;   /* worker.c's: no thread has left since executor_stand_by() */
+    atomic_bool stands_by;   /* no thread has left since executor_stand_by() */
     atomic_bool stopping;    /* call/close.c's: no call starts, and tasks are interrupted */
     atomic_bool room_wanted; /* room.c's: a caller sleeps until there is room */
 
     /* What changes without the lock. */
-    _Alignas(CACHE_LINE) atomic_size_t returned; /* room.c's: places, by threads without a deque */
-    atomic_size_t bytes;                         /* room.c's: of the calls that are weighed */
-    atomic_int waiting, spares;                  /* see executor/waiter.h */
+    _Alignas(CACHE_LINE) atomic_size_t bytes; /* room.c's: of the calls that are weighed */
+    atomic_int waiting, spares;               /* see executor/waiter.h */
 
     _Alignas(CACHE_LINE) lock lock; /* guards the rest, and the config's `core` and `max` */
     _Atomic executor_mode mode;     /* call/close.c's */
@@ -140,21 +138,11 @@ static inline int executor_active(const async_executor *executor)
     return state->workers.threads - executor_idle_workers(executor) + state->contexts.guests;
 }
 
-/** Counts the calls in its shared queue and its deques. */
-size_t executor_queued(async_executor *executor);
-
-/** As ring_make_slot() and ring_shrink(), for the shared queue. */
-bool executor_make_slot(async_executor *executor);
-void executor_shrink_queue(async_executor *executor);
-
-/** Removes one of its calls and returns true, if that is still queued. */
-bool executor_withdraw(async_executor *executor, async_future *call);
-
-/** As ring_find(), through the shared queue and then the deques. */
-async_future *executor_find_queued(async_executor *executor, ring_test *is_found, void *context);
-
-/** Removes and returns the first call that passes, in that same order; or NULL. */
-async_future *executor_evict(async_executor *executor, ring_test *is_chosen);
+/** Counts the calls in all its deques. */
+static inline size_t executor_queued(async_executor *executor)
+{
+    return deques_length(&executor->state.queue);
+}
 
 /* ---- What executors need of the layers above, which lifecycle/process.c fills in ---- */
 
@@ -262,18 +250,18 @@ static inline bool call_is_spared(const async_future *call)
     return call->maker != 0 && call->maker == halt.spared;
 }
 
-/** A plain call on one of the runtime's own pools is a timed action: see call/alarm.h. */
-static inline bool call_escapes_stop(const async_future *call)
+/** A plain call on one of the runtime's own pools does not, being a timed action (call/alarm.h). */
+static inline bool call_heeds_stop(const async_future *call)
 {
-    return call_is_spared(call) ||
-           (call->executor && call->executor->origin == ORIGIN_INTERNAL && !call->has_policy);
+    return !call_is_spared(call) &&
+           !(call->executor && call->executor->origin == ORIGIN_INTERNAL && !call->has_policy);
 }
 
 /** Returns whether shutdown keeps the call from starting. A callback may have no executor. */
 static inline bool call_is_stopped(const async_future *call)
 {
     return unlikely(call->executor ? executor_is_stopping(call->executor) : halt.is_on) &&
-           !call_escapes_stop(call);
+           call_heeds_stop(call);
 }
 
 /* ---- Progress ---- */

@@ -7,9 +7,10 @@
 static ALWAYS_INLINE admission_result queue_call(admission *entry)
 {
     executor_state *state = &entry->executor->state;
-    if (unlikely(!ring_has_slot(&state->queue)) && !executor_make_slot(entry->executor))
+    if (unlikely(!ring_has_slot(&state->queue.ring)) &&
+        !deque_make_slot(&entry->executor->state.queue))
         return NO_MEMORY;
-    return likely(ring_push(&state->queue, entry->call, 0)) ? ACCEPTED : CALLED_OFF;
+    return likely(ring_push(&state->queue.ring, entry->call, 0)) ? ACCEPTED : CALLED_OFF;
 }
 
 admission_result kind_queue_call(admission *entry)

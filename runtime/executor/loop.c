@@ -61,14 +61,6 @@ int async_executor_fd(async_executor *executor)
 
 /* ---- Running ---- */
 
-async_future *loop_take(async_executor *executor)
-{
-    lock_acquire(&executor->state.head_lock);
-    async_future *call = ring_pop(&executor->state.queue);
-    lock_release(&executor->state.head_lock);
-    return call;
-}
-
 size_t loop_run(async_executor *executor)
 {
     executor_state *state = &executor->state;
@@ -78,7 +70,7 @@ size_t loop_run(async_executor *executor)
     /* No more than are queued now, so that calls which queue calls cannot starve the loop. */
     size_t due = executor_queued(executor), ran = 0;
     executor_unlock(executor);
-    for (async_future *call; ran < due && (call = loop_take(executor)); ran++)
+    for (async_future *call; ran < due && (call = deque_take_oldest(&executor->state.queue)); ran++)
         call_run_here(call);
 
     /* Writing again gives an edge-triggered poller its edge. */
@@ -86,11 +78,11 @@ size_t loop_run(async_executor *executor)
     if (state->loop_signalled)
         wakeup_clear(executor->loop_fd);
     state->loop_signalled = false;
-    ring_note_pause(&state->queue);
-    if (!ring_is_empty(&state->queue))
+    ring_note_pause(&state->queue.ring);
+    if (!ring_is_empty(&state->queue.ring))
         loop_signal(executor);
     else
-        executor_shrink_queue(executor);
+        deque_shrink(&executor->state.queue);
     executor_unlock(executor);
     context_end_guest(&guest);
     return ran;

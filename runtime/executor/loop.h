@@ -7,9 +7,6 @@
 /** Runs what a loop has queued now, on this thread. Returns how many calls that was. */
 size_t loop_run(async_executor *executor);
 
-/** Takes the first call of the shared queue, with the runner's reference, or returns NULL. */
-async_future *loop_take(async_executor *executor);
-
 /** Gives up this thread's loops, so that nobody waits for it to serve them. */
 void loop_abandon_all(void);
 

@@ -2,7 +2,8 @@
 
 static call_deque *deque_after(const call_deque *previous, const worker_context *own)
 {
-    return previous && previous->next ? previous->next : deques_first(&own->executor->state.deques);
+    call_deque *next = previous ? deque_next(previous) : NULL;
+    return next ? next : deque_next(&own->executor->state.queue);
 }
 
 /* At each tick of the clock: moves `victim` on to the next deque that has calls, and whose worker
@@ -31,7 +32,7 @@ static bool take_from(picker *self, const worker_context *own, call_source sourc
                       async_future **call)
 {
     if (source == SOURCE_SHARED)
-        return !ring_is_empty(&own->executor->state.queue);
+        return !ring_is_empty(&own->executor->state.queue.ring);
     if (source == SOURCE_OWN_OLDEST)
         *call = self->length > 0 ? deque_pop(own->deque, false) : NULL;
     else if (self->victim_is_stuck)
@@ -135,7 +136,7 @@ async_future *pick_when_idle(picker *self, const worker_context *own, bool *is_f
                 return call;
             }
         } while ((each = deque_after(each, own)) != first);
-        if (!has_looked || !ring_is_empty(&own->executor->state.queue))
+        if (!has_looked || !ring_is_empty(&own->executor->state.queue.ring))
             return NULL;
         if (spin_can_help())
             spin_pause(PAUSES);

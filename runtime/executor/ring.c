@@ -87,6 +87,25 @@ void ring_remove(call_ring *ring, async_future *call)
     move_tail_back(ring, tail);
 }
 
+/* The calls that it passes over move up, so that the next eviction finds no hole in its way. */
+async_future *ring_evict(call_ring *ring, bool (*is_chosen)(const async_future *call))
+{
+    ring_position at = ring_head(ring), tail = ring_tail(ring);
+    while (at != tail && !(*ring_slot(ring, at) && (!is_chosen || is_chosen(*ring_slot(ring, at)))))
+        at++;
+    async_future *call = at != tail ? *ring_slot(ring, at) : NULL;
+    if (!call)
+        return NULL;
+    for (; at != ring_head(ring) && at + 1 != tail; at--) {
+        *note_at(ring, at) = *note_at(ring, at - 1);
+        if ((*ring_slot(ring, at) = *ring_slot(ring, at - 1)))
+            atomic_store_explicit(&(*ring_slot(ring, at))->position, at, memory_order_relaxed);
+    }
+    atomic_store_explicit(&call->position, at, memory_order_relaxed);
+    ring_remove(ring, call);
+    return call;
+}
+
 async_future *ring_pop_from_latest_batch(call_ring *ring)
 {
     ring_position last = ring_tail(ring) - 1, head = ring_head(ring);

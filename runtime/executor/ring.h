@@ -1,5 +1,5 @@
 /* Calls that wait to run, in the order of their arrival: an array that is used as a ring, and grows
- * and shrinks with its content. An executor's shared queue and a worker's deque are each one.
+ * and shrinks with its content. Each deque (executor/deque.h) has one.
  *
  * The two ends have their own cache lines, and may have their own locks, which the owner supplies.
  * A call that is removed from the middle leaves a hole. All zeros is an empty ring. */
@@ -138,6 +138,9 @@ void ring_shrink(call_ring *ring);
 
 /** Removes a call that is in it. */
 void ring_remove(call_ring *ring, async_future *call);
+
+/** Removes and returns the first call that passes, or any for NULL; or returns NULL. */
+async_future *ring_evict(call_ring *ring, bool (*is_chosen)(const async_future *call));
 
 /** Removes and returns the first call of the latest batch, from a ring that is not empty. */
 async_future *ring_pop_from_latest_batch(call_ring *ring);

@@ -38,22 +38,16 @@ static bool bytes_fit(const async_future *call)
 
 /* ---- Places ---- */
 
-static void count_collected(room_state *room, size_t places)
-{
-    room->taken -= places;
-    room->collected += places;
-}
-
 /* Unless it `is_thorough`, it may miss a place that is being freed right now. */
 static void collect(async_executor *executor, bool is_thorough)
 {
     executor_state *state = &executor->state;
-    count_collected(&state->room, atomic_exchange(&state->returned, 0));
-    for (call_deque *each = deques_first(&state->deques); each; each = each->next) {
+    for (call_deque *each = &state->queue; each; each = deque_next(each)) {
         if (!is_thorough && HINT(each->places) == 0)
             continue;
         lock_acquire(&each->lock);
-        count_collected(&state->room, HINT(each->places));
+        state->room.taken -= HINT(each->places);
+        state->room.collected += HINT(each->places);
         SET_HINT(each->places, 0);
         lock_release(&each->lock);
     }
@@ -88,7 +82,7 @@ bool room_has_place(async_executor *executor)
     return count_free(&executor->state.room) > 0;
 }
 
-static bool take_if_it_fits(async_future *call)
+static inline bool take_if_it_fits(async_future *call)
 {
     bool fits = room_has_place(call->executor) && bytes_fit(call);
     if (fits)
@@ -96,7 +90,7 @@ static bool take_if_it_fits(async_future *call)
     return fits;
 }
 
-bool room_take_slowly(async_future *call)
+bool room_take(async_future *call)
 {
     return !call->executor->state.room.blocked.first && take_if_it_fits(call);
 }

@@ -2,8 +2,9 @@
  *
  * A call takes a *place* when it is accepted, and returns it when it ends. An executor has one for
  * each thread and each slot of its queue, so an idle worker counts before it has woken. A worker
- * keeps the places that it frees in its deque, and uses them for its own calls; the executor
- * collects them when it has run out. So the limit is exact, and yet workers share no counter.
+ * keeps the places that it frees in its deque, and uses them for its own calls. Other threads leave
+ * them in the shared queue. The executor collects them when it has run out. So the limit is exact,
+ * and yet workers share no counter.
  *
  * Callers get room in the order in which they asked. A call that must not wait goes over the limit
  * and has no place, so such calls cannot keep the others out. */
@@ -25,19 +26,8 @@ static inline bool call_is_small(const async_future *call)
 
 /* ---- These need the executor's lock ---- */
 
-bool room_take_slowly(async_future *call);
-
 /** Gives the call room in its executor, and returns true, if there is some and nobody waits. */
-static inline bool room_take(async_future *call)
-{
-    executor_state *state = &call->executor->state;
-    if (unlikely(state->room.taken >= state->room.places || state->room.blocked.first ||
-                 !call_is_small(call) || state->holds.counts[PHASE_HELD_FOR_RETRY] > 0))
-        return room_take_slowly(call);
-    state->room.taken++;
-    call->has_place = true;
-    return true;
-}
+bool room_take(async_future *call);
 
 /** Returns whether a place is free. */
 bool room_has_place(async_executor *executor);
@@ -114,13 +104,10 @@ static inline void room_announce(async_executor *executor)
 static inline void room_free_place(async_executor *executor)
 {
     call_deque *deque = context_deque_in(executor);
-    if (likely(deque)) {
-        lock_acquire(&deque->lock);
-        SET_HINT(deque->places, HINT(deque->places) + 1);
-        lock_release(&deque->lock);
-    } else {
-        atomic_fetch_add(&executor->state.returned, 1);
-    }
+    deque = likely(deque) ? deque : &executor->state.queue;
+    lock_acquire(&deque->lock);
+    SET_HINT(deque->places, HINT(deque->places) + 1);
+    lock_release(&deque->lock);
     room_announce(executor);
 }
 

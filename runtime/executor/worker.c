@@ -41,13 +41,13 @@ static void count_idle(executor_state *state, int searchers, int sleepers)
 
 static size_t count_own_calls(const executor_state *state)
 {
-    return state->has_own_calls ? deques_length(&state->deques) : 0;
+    return state->has_own_calls ? deques_length(deque_next(&state->queue)) : 0;
 }
 
 /* It may count a call that is just being taken. */
 static size_t count_work(const executor_state *state)
 {
-    return ring_tail(&state->queue) - ring_head(&state->queue) + count_own_calls(state);
+    return ring_tail(&state->queue.ring) - ring_head(&state->queue.ring) + count_own_calls(state);
 }
 
 /* So that workers need not look into them all, until one is used again. */
@@ -64,7 +64,7 @@ latch *worker_rouse_sleeper(executor_state *state)
 {
     list_node *node = list_take_first(&state->workers.sleepers);
     count_idle(state, 1, -1);
-    ring_note_pause(&state->queue);
+    ring_note_pause(&state->queue.ring);
     return latch_open_quietly(&CONTAINER_OF(node, sleeper, node)->wake);
 }
 
@@ -132,7 +132,7 @@ static bool may_time_out(const async_executor *executor)
 static void shrink_rings(async_executor *executor, call_deque *own)
 {
     executor_lock(executor);
-    executor_shrink_queue(executor);
+    deque_shrink(&executor->state.queue);
     if (own)
         deque_shrink(own);
     executor_unlock(executor);
@@ -151,7 +151,7 @@ static bool sleep_until_roused(worker *self)
     if (state->workers.searchers == 0 && count_own_calls(state) > 0)
         worker_rouse_sleeper(state); /* itself: that push came too early to see it asleep */
     instant deadline = may_time_out(executor) ? clock_after(executor->config.keep_alive) : NEVER;
-    bool has_grown = ring_is_large(&state->queue) || (own && ring_is_large(&own->ring));
+    bool has_grown = ring_is_large(&state->queue.ring) || (own && ring_is_large(&own->ring));
     instant shrink_at = has_grown ? clock_after(SHRINK_AFTER_MS) : NEVER;
     executor_unlock(executor);
 
@@ -176,10 +176,10 @@ static bool sleep_until_roused(worker *self)
 
 static bool seems_to_have_work(const executor_state *state)
 {
-    const call_deque *each = HINT(state->has_own_calls) ? deques_first(&state->deques) : NULL;
+    const call_deque *each = HINT(state->has_own_calls) ? deque_next(&state->queue) : NULL;
     while (each && ring_is_empty(&each->ring))
-        each = each->next;
-    return each || !ring_is_empty(&state->queue);
+        each = deque_next(each);
+    return each || !ring_is_empty(&state->queue.ring);
 }
 
 /* Drops the lock meanwhile. One worker polls at a time: more would only take CPUs from callers. */
@@ -221,7 +221,7 @@ static void idle(worker *self, bool is_in_the_way)
             break;
         if (is_in_the_way && state->workers.searchers == 1) {
             executor_unlock(executor);
-            backoff_stand_aside(&state->queue);
+            backoff_stand_aside(&state->queue.ring);
             executor_lock(executor);
             is_in_the_way = may_poll = false;
         } else if (has_work && !(is_in_the_way && may_stay(executor))) {
@@ -231,9 +231,9 @@ static void idle(worker *self, bool is_in_the_way)
             may_poll = false;
         } else {
             backoff_reading asleep = {0};
-            backoff_is_fast(&asleep, &state->queue);
+            backoff_is_fast(&asleep, &state->queue.ring);
             has_expired = !sleep_until_roused(self);
-            is_in_the_way = backoff_is_fast(&asleep, &state->queue);
+            is_in_the_way = backoff_is_fast(&asleep, &state->queue.ring);
             may_poll = !has_expired;
         }
     }
@@ -283,17 +283,17 @@ static inline void run(worker_context *own, async_future *call)
 static inline bool run_from_shared_queue(worker *self, bool *is_in_the_way)
 {
     executor_state *state = &self->context.executor->state;
-    lock_acquire(&state->head_lock);
-    async_future *call = ring_pop(&state->queue);
-    ring_position position = ring_head(&state->queue);
-    bool saw_more = ring_known_span(&state->queue) > 0;
-    lock_release(&state->head_lock);
+    lock_acquire(&state->queue.lock);
+    async_future *call = ring_pop(&state->queue.ring);
+    ring_position position = ring_head(&state->queue.ring);
+    bool saw_more = ring_known_span(&state->queue.ring) > 0;
+    lock_release(&state->queue.lock);
     if (!call)
         return false;
     run(&self->context, call);
     const call_deque *own = self->context.deque;
     if (!own || ring_is_empty(&own->ring))
-        *is_in_the_way = backoff_after_call(&self->backoff, &state->queue, position, saw_more);
+        *is_in_the_way = backoff_after_call(&self->backoff, &state->queue.ring, position, saw_more);
     return true;
 }
 
@@ -437,7 +437,7 @@ static worker *enlist(async_executor *executor, context_role role, async_future 
     snprintf(self->name, name_size, "%s%llu", executor->prefix, ++state->workers.threads_named);
     self->context.thread = self->name;
     if (role == CONTEXT_WORKER)
-        self->context.deque = deques_adopt(&state->deques);
+        self->context.deque = deques_adopt(&state->queue);
     context_list(&self->context);
     if (role == CONTEXT_SPARE)
         atomic_fetch_add(&state->spares, 1);

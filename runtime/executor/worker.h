@@ -34,11 +34,6 @@ static inline latch *worker_rouse(executor_state *state)
                : NULL;
 }
 
-static inline void worker_note_stand_by(async_executor *pool)
-{
-    SET_HINT(pool->state.stands_by, true);
-}
-
 /** Has every worker, and every caller that waits for room, look at its size and mode again. */
 void worker_rouse_all(async_executor *executor);
 

@@ -52,8 +52,8 @@ static void become_worker(async_executor *executor)
 static int most_threads(const async_executor *executor)
 {
     const async_executor_config *config = &executor->config;
-    bool has_grown =
-        config->kind != ASYNC_POOL || ring_length(&executor->state.queue) > (size_t)config->queue;
+    bool has_grown = config->kind != ASYNC_POOL ||
+                     ring_length(&executor->state.queue.ring) > (size_t)config->queue;
     int threads = has_grown ? config->max : config->core;
     return threads > 1 ? threads : 1;
 }
@@ -133,7 +133,7 @@ static bool start_one(bool only_for_time, bool is_body_waiting)
 {
     for (async_executor *each = NULL; (each = registry_next(each));) {
         bool may_start = (!only_for_time || executor_keeps_time(each)) && has_free_thread(each);
-        async_future *call = may_start ? loop_take(each) : NULL;
+        async_future *call = may_start ? deque_take_oldest(&each->state.queue) : NULL;
         if (call) {
             start_call(each, call, is_body_waiting);
             simulation_settle();

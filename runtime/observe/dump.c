@@ -69,7 +69,7 @@ static void add_executor(page *out, async_executor *executor)
                 "executor '%.64s': threads %d, queued %zu, callers waiting for room %zu\n",
                 executor->name, state->workers.threads, queued, blocked);
     add_running(out, &state->contexts.all);
-    if (executor_find_queued(executor, add_queued, out))
+    if (deques_find(&executor->state.queue, add_queued, out))
         add_rest(out, queued, MOST_QUEUED);
     executor_unlock(executor);
 }
