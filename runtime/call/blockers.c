@@ -1,6 +1,5 @@
 #include "call/blockers.h"
 
-#include "call/combine.h"
 #include "call/gate.h"
 
 #include <stdlib.h>
@@ -8,16 +7,13 @@
 bool future_stack_push(future_stack *stack, async_future *future)
 {
     if (stack->count == stack->capacity) {
-        bool is_first = stack->items == stack->first_items;
-        async_future **items =
-            realloc(is_first ? NULL : stack->items, 2 * stack->capacity * sizeof(async_future *));
-        if (!items) {
-            stack->has_lost_one = true;
+        size_t capacity = stack->capacity > 0 ? 2 * stack->capacity : 8;
+        async_future **items = realloc(stack->items, capacity * sizeof(async_future *));
+        stack->has_lost_one |= !items;
+        if (!items)
             return false;
-        }
-        stack->items =
-            is_first ? memcpy(items, stack->first_items, sizeof stack->first_items) : items;
-        stack->capacity *= 2;
+        stack->items = items;
+        stack->capacity = capacity;
     }
     stack->items[stack->count++] = async_retain(future);
     return true;
@@ -27,53 +23,46 @@ void future_stack_cut(future_stack *stack, size_t count)
 {
     while (stack->count > count)
         async_release(stack->items[--stack->count]);
-    if (count == 0 && stack->items != stack->first_items) {
-        free(stack->items);
-        future_stack_begin(stack);
-    }
 }
 
-/* For what takes its outcome from `inner`. Needs its watch_lock(). */
-static need need_of_follower(const async_future *outer, future_stack *blockers)
+void future_stack_destroy(future_stack *stack)
 {
-    if (outer->inner && !future_ends_by_itself(outer->inner))
-        future_stack_push(blockers, outer->inner);
-    return NEEDS_ALL;
+    future_stack_cut(stack, 0);
+    free(stack->items);
 }
 
-/* Needs its watch_lock(). */
-static need need_of_combination(async_future *combination, future_stack *blockers, size_t most)
+static need need_of_combination(async_future *future, future_stack *blockers, size_t most)
 {
-    bool needs_any = combination->role == ROLE_ANY;
-    async_future *input;
-    for (size_t i = 0; needs_any && (input = combination_input(combination, i)); i++) {
-        if (future_ends_by_itself(input))
-            return NEEDS_NOTHING;
+    const combination *all = future_payload(future);
+    bool needs_any = future->role == ROLE_ANY;
+    for (size_t i = 0; needs_any && i < all->count; i++) {
+        if (future_ends_by_itself(all->inputs[i]))
+            return NEEDS_ALL;
     }
-    for (size_t i = combination_count_ended(combination);
-         (input = combination_input(combination, i)); i++) {
-        if (future_ends_by_itself(input))
+    for (size_t i = HINT(all->ended); i < all->count; i++) {
+        if (future_ends_by_itself(all->inputs[i]))
             continue;
         if (!needs_any && most-- == 0) {
             blockers->has_left_out_inputs = true;
             break;
         }
-        future_stack_push(blockers, input);
+        future_stack_push(blockers, all->inputs[i]);
     }
     return needs_any ? NEEDS_ANY : NEEDS_ALL;
 }
 
 static need need_of_dependent(async_future *future, future_stack *blockers, size_t most_inputs)
 {
-    need found = NEEDS_NOTHING;
+    need found = NEEDS_ALL;
     lock_acquire(watch_lock(future));
     call_phase phase = call_phase_of(future);
-    if (phase == PHASE_FOLLOWING || (phase == PHASE_PENDING && future->role == ROLE_STAGE))
-        found = need_of_follower(future, blockers);
-    else if (phase == PHASE_PENDING && future->role == ROLE_PROMISE)
+    if (phase == PHASE_PENDING && future->role == ROLE_PROMISE)
         found = NEEDS_PROMISE;
-    else if (phase == PHASE_PENDING)
+    else if (phase == PHASE_PENDING && future->role != ROLE_STAGE)
         found = need_of_combination(future, blockers, most_inputs);
+    else if ((phase == PHASE_PENDING || phase == PHASE_FOLLOWING) && future->inner &&
+             !future_ends_by_itself(future->inner))
+        future_stack_push(blockers, future->inner);
     lock_release(watch_lock(future));
     return found;
 }
@@ -87,7 +76,7 @@ static void push_holder(async_future *holder, void *blockers)
 need blockers_of(async_future *future, future_stack *blockers, size_t most_inputs)
 {
     if (future_is_inherited(future))
-        return NEEDS_NOTHING;
+        return NEEDS_ALL;
     switch (call_phase_of(future)) {
     case PHASE_PENDING:
     case PHASE_FOLLOWING:
@@ -102,6 +91,6 @@ need blockers_of(async_future *future, future_stack *blockers, size_t most_input
     case PHASE_DROPPED:
         return NEEDS_RESTART;
     default:
-        return NEEDS_NOTHING;
+        return NEEDS_ALL;
     }
 }

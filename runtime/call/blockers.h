@@ -5,40 +5,39 @@
 
 #include "future/future.h"
 
-enum { FUTURE_STACK_START = 8 };
-
-/** References to futures. It needs no memory for a few, so it must not move. */
+/** References to futures. All zeros is an empty one. */
 typedef struct {
     async_future **items;
     size_t count, capacity;
     bool has_lost_one; /* for lack of memory */
     bool has_left_out_inputs;
-    async_future *first_items[FUTURE_STACK_START];
 } future_stack;
-
-static inline void future_stack_begin(future_stack *stack)
-{
-    stack->items = stack->first_items;
-    stack->count = 0;
-    stack->capacity = FUTURE_STACK_START;
-    stack->has_lost_one = stack->has_left_out_inputs = false;
-}
 
 /** Takes a reference and returns true, unless there is no memory. */
 bool future_stack_push(future_stack *stack, async_future *future);
 
-/** Releases all but the first `count`. For 0, it also frees its memory. */
+/** Releases all but the first `count`. */
 void future_stack_cut(future_stack *stack, size_t count);
 
+void future_stack_destroy(future_stack *stack);
+
+/** The payload of an async_all() or an async_any(). While that is pending, its watch_lock() keeps
+ * the inputs alive. */
+typedef struct {
+    size_t count;
+    atomic_size_t ended; /* so many of the first inputs are known to have */
+    async_future *inputs[];
+} combination;
+
+/** Each is a bit, so that the search can name sets of them. */
 typedef enum {
-    NEEDS_NOTHING, /* but time: it is running, moving, held for a time, or has ended */
-    NEEDS_ALL,     /* of its blockers to end */
-    NEEDS_ANY,
-    NEEDS_PERMIT,  /* which its blocker, if any, gives up as it ends */
-    NEEDS_SHARE,   /* of a limit: any of its blockers must get on, but none need end */
-    NEEDS_THREAD,  /* of its executor */
-    NEEDS_PROMISE, /* to be completed, by whom the runtime cannot know */
-    NEEDS_RESTART, /* it has been dropped, and never ends */
+    NEEDS_ALL = 1 << 0, /* of its blockers to end. With none, it needs only time */
+    NEEDS_ANY = 1 << 1,
+    NEEDS_PERMIT = 1 << 2,  /* which its blocker, if any, gives up as it ends */
+    NEEDS_SHARE = 1 << 3,   /* of a limit: any of its blockers must get on, but none need end */
+    NEEDS_THREAD = 1 << 4,  /* of its executor */
+    NEEDS_PROMISE = 1 << 5, /* to be completed, by whom the runtime cannot know */
+    NEEDS_RESTART = 1 << 6, /* it has been dropped, and never ends */
 } need;
 
 /** Returns whether a wait for the future will end whatever its call does. */

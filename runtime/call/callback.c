@@ -16,22 +16,18 @@ typedef struct {
     async_future *result;
 } reaction;
 
-typedef struct {
-    bool is_chosen; /* else it runs wherever the source ends */
-    async_executor *executor;
-} placement;
-
-/* The decorator captures here, on the thread that asks for the reaction. */
-static reaction *prepare(const async_abi_function *function, async_future *source, placement where,
-                         void *context)
+/* Without `where`, it runs wherever the source ends. The decorator captures here, on the thread
+ * that asks for the reaction. */
+static reaction *prepare(const async_abi_function *function, async_future *source,
+                         async_executor **where, void *context)
 {
     async_abi_builder builder;
     reaction *self = async_abi_begin(&builder, function);
     if (!self)
         return NULL;
     *self = (reaction){.call = builder.call, .source = async_retain(source), .context = context};
-    if (where.is_chosen)
-        builder_bind(&builder, where.executor, &self->why_not);
+    if (where)
+        builder_bind(&builder, *where, &self->why_not);
     async_executor *executor = self->call->executor;
     if (executor)
         executor_retain(executor);
@@ -80,7 +76,7 @@ static void fire_callback(watcher *fired, agenda *later)
     start(CONTAINER_OF(fired, reaction, watcher));
 }
 
-static void add_callback(async_future *future, placement where,
+static void add_callback(async_future *future, async_executor **where,
                          void (*callback)(async_future *, void *), void *context)
 {
     static const async_abi_function function = {.name = "callback",
@@ -103,13 +99,13 @@ static void add_callback(async_future *future, placement where,
 void async_on_done(async_future *future, void (*callback)(async_future *future, void *context),
                    void *context)
 {
-    add_callback(future, (placement){0}, callback, context);
+    add_callback(future, NULL, callback, context);
 }
 
 void async_on_done_in(async_future *future, async_executor *executor,
                       void (*callback)(async_future *future, void *context), void *context)
 {
-    add_callback(future, (placement){true, executor}, callback, context);
+    add_callback(future, &executor, callback, context);
 }
 
 /* ---- Stages. The program has the call's own future, from before it is admitted. ---- */
@@ -130,9 +126,8 @@ static void skip_stage(reaction *self, agenda *later)
 {
     async_future *stage = self->call;
     async_executor *executor = stage->executor;
-    failure *inherited = call_is_called_off(stage) ? NULL : outcome_inherited_from(self->source);
-    if (inherited && future_settle(stage, inherited, later))
-        future_mark(self->source, FUTURE_OBSERVED);
+    if (!call_is_called_off(stage))
+        future_inherit_failure(stage, self->source, later);
     failure_release(self->why_not);
     call_finish(stage, NULL, later);
     if (executor)
@@ -150,7 +145,7 @@ static void fire_stage(watcher *fired, agenda *later)
         start(self);
 }
 
-static async_future *add_stage(async_future *source, placement where,
+static async_future *add_stage(async_future *source, async_executor **where,
                                async_future *(*stage)(async_future *, void *), void *context)
 {
     static const async_abi_function function = {.name = "stage",
@@ -177,12 +172,12 @@ static async_future *add_stage(async_future *source, placement where,
 async_future *async_then(async_future *source,
                          async_future *(*stage)(async_future *source, void *context), void *context)
 {
-    return add_stage(source, (placement){0}, stage, context);
+    return add_stage(source, NULL, stage, context);
 }
 
 async_future *async_then_in(async_future *source, async_executor *executor,
                             async_future *(*stage)(async_future *source, void *context),
                             void *context)
 {
-    return add_stage(source, (placement){true, executor}, stage, context);
+    return add_stage(source, &executor, stage, context);
 }

@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "base/timer.h"
 #include "call/gate.h"
-#include "call/wait.h"
 #include "executor/kinds.h"
 #include "executor/loop.h"
 #include "executor/worker.h"
@@ -58,7 +57,7 @@ static bool sleep_for(waiter *self, instant deadline)
 {
     self->verdict = VERDICT_NONE;
     waiter_sleep(self, deadline);
-    wait_obey(self);
+    worker_obey(self);
     return self->verdict != VERDICT_CIRCLE;
 }
 
@@ -167,9 +166,8 @@ static void describe_work(async_executor *executor, char *text, size_t size)
     char names[256];
     text_buffer listed = text_in_array(names, sizeof names);
     unsigned long long waiting = count_unfinished(executor);
-    for (list_node *node = executor->state.contexts.all.first; node; node = node->next) {
-        const async_abi_function *running =
-            atomic_load(&CONTAINER_OF(node, worker_context, node)->running);
+    for (EACH(worker_context, each, executor->state.contexts.all, node)) {
+        const async_abi_function *running = atomic_load(&each->running);
         if (running) {
             text_printf(&listed, "%s%s", listed.length > 0 ? ", " : "", running->name);
             waiting -= waiting > 0;

@@ -1,15 +1,9 @@
-#include "call/combine.h"
-
+/* Futures over several others, and promises. */
+#include "call/blockers.h"
 #include "executor/finish.h"
 #include "executor/follow.h"
 
 #include <errno.h>
-
-static async_future *new_combination(future_role role, size_t head, size_t count, size_t each)
-{
-    size_t payload = head + count * each;
-    return count <= PTRDIFF_MAX / 2 / each ? future_new(role, &payload) : NULL;
-}
 
 /* Returns whether this thread is the first to take a pending future on, and so is its runner. */
 static bool claim(async_future *future)
@@ -21,39 +15,51 @@ static bool claim(async_future *future)
     return is_first;
 }
 
-/* Takes over a reference to `dependent`. A NULL source is success. */
-static void finish_like(async_future *dependent, async_future *source, agenda *later)
-{
-    failure *inherited = source ? outcome_inherited_from(source) : NULL;
-    if (inherited && future_settle(dependent, inherited, later))
-        future_mark(source, FUTURE_OBSERVED);
-    call_finish(dependent, NULL, later);
-}
-
-/* ---- All: watches one input at a time, in order ---- */
+/* ---- Combinations. Their lookouts lie behind their inputs, and each has a reference. ---- */
 
 typedef struct {
     watcher watcher;
     async_future *future;
-    size_t count;
-    atomic_size_t next; /* those before it have ended */
-    async_future *inputs[];
-} gathering;
+} lookout;
 
+static lookout *lookouts_of(combination *self)
+{
+    return (lookout *)(void *)(self->inputs + self->count);
+}
+
+static async_future *combine(future_role role, async_future *const *futures, size_t count,
+                             void (*fire)(watcher *fired, agenda *later))
+{
+    size_t lookouts = role == ROLE_ANY ? count : 1;
+    size_t payload =
+        sizeof(combination) + count * sizeof(async_future *) + lookouts * sizeof(lookout);
+    async_future *future =
+        count <= PTRDIFF_MAX / 2 / sizeof(lookout) ? future_new(role, &payload) : NULL;
+    if (!future)
+        return NULL;
+    combination *self = future_payload(future);
+    *self = (combination){.count = count};
+    for (size_t i = 0; i < count; i++)
+        self->inputs[i] = async_retain(futures[i]);
+    for (size_t i = 0; i < lookouts; i++)
+        lookouts_of(self)[i] = (lookout){.watcher.fire = fire, .future = async_retain(future)};
+    return future;
+}
+
+/* An async_all has one lookout, which watches one input at a time, in order. */
 static void gather(watcher *fired, agenda *later)
 {
-    gathering *self = CONTAINER_OF(fired, gathering, watcher);
-    for (size_t next = HINT(self->next); next < self->count; next++) {
-        async_future *input = self->inputs[next];
-        SET_HINT(self->next, next);
-        if (!async_is_done(input) && watch_add(input, &self->watcher))
+    async_future *all = CONTAINER_OF(fired, lookout, watcher)->future;
+    combination *self = future_payload(all);
+    for (size_t next = HINT(self->ended); next < self->count; next++) {
+        SET_HINT(self->ended, next);
+        if (!async_is_done(self->inputs[next]) && watch_add(self->inputs[next], fired))
             return;
     }
-    async_future *all = self->future, *first_failed = NULL;
     claim(all);
-    for (size_t i = 0; i < self->count && !first_failed; i++)
-        first_failed = future_failure(self->inputs[i]) ? self->inputs[i] : NULL;
-    finish_like(async_retain(all), first_failed, later);
+    for (size_t i = 0; i < self->count && !future_inherit_failure(all, self->inputs[i], later); i++)
+        continue;
+    call_finish(async_retain(all), NULL, later);
     for (size_t i = 0; i < self->count; i++)
         async_release(self->inputs[i]);
     async_release(all);
@@ -61,60 +67,43 @@ static void gather(watcher *fired, agenda *later)
 
 async_future *async_all(async_future *const *futures, size_t count)
 {
-    async_future *all = new_combination(ROLE_ALL, sizeof(gathering), count, sizeof(async_future *));
+    async_future *all = combine(ROLE_ALL, futures, count, gather);
     if (!all)
         return future_out_of_memory("async_all");
-    gathering *self = future_payload(all);
-    *self = (gathering){.watcher.fire = gather, .future = async_retain(all), .count = count};
-    for (size_t i = 0; i < count; i++)
-        self->inputs[i] = async_retain(futures[i]);
-
     agenda later;
     agenda_begin(&later);
-    gather(&self->watcher, &later);
+    gather(&lookouts_of(future_payload(all))->watcher, &later);
     agenda_end(&later);
     return all;
 }
 
-/* ---- Any: watches every input. Each watcher holds its input and the race. ---- */
-
-typedef struct {
-    watcher watcher;
-    async_future *future;
-    async_future *input;
-} entrant;
-
-typedef struct {
-    size_t count;
-    entrant entrants[];
-} race;
-
-static void dismiss(entrant *done)
-{
-    async_release(done->input);
-    async_release(done->future);
-}
-
-/* An input that lives long, such as a promise to stop, must not collect the losers' watchers. */
+/* An async_any has a lookout for each input. One that lives long, such as a promise to stop, must
+ * not collect those of races that are over. */
 static void dismiss_losers(async_future *any)
 {
-    race *all = future_payload(any);
-    for (size_t i = 0; i < all->count; i++) {
-        if (watch_remove(all->entrants[i].input, &all->entrants[i].watcher))
-            dismiss(&all->entrants[i]);
+    combination *self = future_payload(any);
+    for (size_t i = 0; i < self->count; i++) {
+        if (watch_remove(self->inputs[i], &lookouts_of(self)[i].watcher)) {
+            async_release(self->inputs[i]);
+            async_release(any);
+        }
     }
 }
 
-static void finish(watcher *fired, agenda *later)
+static void finish_race(watcher *fired, agenda *later)
 {
-    entrant *self = CONTAINER_OF(fired, entrant, watcher);
-    async_future *any = self->future;
+    lookout *own = CONTAINER_OF(fired, lookout, watcher);
+    async_future *any = own->future;
+    combination *self = future_payload(any);
+    async_future *input = self->inputs[own - lookouts_of(self)];
     if (claim(any)) {
-        future_set_inner(any, async_retain(self->input));
-        finish_like(async_retain(any), self->input, later);
+        future_set_inner(any, async_retain(input));
+        future_inherit_failure(any, input, later);
+        call_finish(async_retain(any), NULL, later);
         dismiss_losers(any);
     }
-    dismiss(self);
+    async_release(input);
+    async_release(any);
 }
 
 async_future *async_any(async_future *const *futures, size_t count)
@@ -122,42 +111,17 @@ async_future *async_any(async_future *const *futures, size_t count)
     if (count == 0)
         return value_failed(
             failure_new(ASYNC_INVALID, "async_any() of no futures would never end"));
-    async_future *any = new_combination(ROLE_ANY, sizeof(race), count, sizeof(entrant));
+    async_future *any = combine(ROLE_ANY, futures, count, finish_race);
     if (!any)
         return future_out_of_memory("async_any");
-    race *all = future_payload(any);
-    all->count = count;
-    for (size_t i = 0; i < count; i++)
-        all->entrants[i] = (entrant){
-            .watcher.fire = finish, .future = async_retain(any), .input = async_retain(futures[i])};
-
     agenda later;
     agenda_begin(&later);
     for (size_t i = 0; i < count; i++)
-        watch_add_or_fire(futures[i], &all->entrants[i].watcher, &later);
+        watch_add_or_fire(futures[i], &lookouts_of(future_payload(any))[i].watcher, &later);
     agenda_end(&later);
-    if (call_phase_of(any) !=
-        PHASE_PENDING) /* the winner may have come before the last was added */
+    if (call_phase_of(any) != PHASE_PENDING) /* it was won before the last lookout was added */
         dismiss_losers(any);
     return any;
-}
-
-size_t combination_count_ended(async_future *combination)
-{
-    const gathering *all = future_payload(combination);
-    return combination->role == ROLE_ALL ? HINT(all->next) : 0;
-}
-
-async_future *combination_input(async_future *combination, size_t index)
-{
-    if (call_phase_of(combination) != PHASE_PENDING)
-        return NULL;
-    if (combination->role == ROLE_ANY) {
-        const race *any = future_payload(combination);
-        return index < any->count ? any->entrants[index].input : NULL;
-    }
-    const gathering *all = future_payload(combination);
-    return index < all->count ? all->inputs[index] : NULL;
 }
 
 /* ---- Promises: a reference to a future, under a type that may complete it ---- */

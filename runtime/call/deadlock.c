@@ -13,11 +13,6 @@ typedef struct {
     async_future *stranded; /* a call for which the system has refused a thread */
 } search;
 
-static vertex *first_vertex(const search *self)
-{
-    return self->waits.graph.first;
-}
-
 static void give_verdict(waiter *sleeper, verdict given, async_future *call)
 {
     sleeper->verdict = given;
@@ -38,19 +33,13 @@ static bool is_follower(const vertex *each)
     return each->kind == VERTEX_FUTURE && call_phase_of(each->subject) == PHASE_FOLLOWING;
 }
 
-static void clear_notes(search *self)
-{
-    for (vertex *each = first_vertex(self); each; each = each->next)
-        each->note = NULL;
-}
-
 /* ---- 1. True circles ---- */
 
 /* The most telling place to fail is the wait for a call that its key or limit holds back. */
 static int rank_as_victim(const vertex *each)
 {
     if (is_wait_for(each, WAIT_FOR_FUTURE))
-        return each->out->to->kind == VERTEX_HELD ? 5 : 4;
+        return each->out->to->kind & VERTEX_HELD ? 5 : 4;
     if (is_follower(each))
         return ((const async_future *)each->subject)->has_policy ? 3 : 2;
     return each->kind == VERTEX_WAIT;
@@ -95,18 +84,18 @@ static bool break_circles(search *self)
     if (!graph_find_stuck(&self->waits.graph, VERTEX_THREADS | VERTEX_ROOM | VERTEX_TURN, 0))
         return false;
     graph_find_cycles(&self->waits.graph, true);
-    for (vertex *each = first_vertex(self); each; each = each->next) {
+    for (vertex *each = self->waits.graph.first; each; each = each->next) {
         if (each->is_on_cycle && is_better_victim(each, each->component->note))
             each->component->note = each;
     }
     /* One that also waits for another circle may be none once that is broken. */
-    for (vertex *each = first_vertex(self); each; each = each->next) {
+    for (vertex *each = self->waits.graph.first; each; each = each->next) {
         for (const edge *out = each->out; out && each->is_stuck; out = out->next_out) {
             if (out->to->is_stuck && out->to->component != each->component)
                 each->component->note = NULL;
         }
     }
-    for (vertex *each = first_vertex(self); each; each = each->next) {
+    for (vertex *each = self->waits.graph.first; each; each = each->next) {
         if (each->note)
             convict(self, each->note, number);
     }
@@ -120,7 +109,7 @@ static bool run_on_thread_of(waiter *sleeper, const vertex *provider, async_futu
     if (sleeper->verdict != VERDICT_NONE ||
         (provider->kind == VERTEX_THREADS && !call_take_queued(call)))
         return false;
-    give_verdict(sleeper, provider->kind == VERTEX_TURN ? VERDICT_FIRE : VERDICT_RUN, call);
+    give_verdict(sleeper, VERDICT_RUN, call);
     return true;
 }
 
@@ -150,7 +139,7 @@ static bool free_waits_in_own_way(search *self)
 {
     graph_find_cycles(&self->waits.graph, false);
     bool has_found = false;
-    for (vertex *each = first_vertex(self); each; each = each->next) {
+    for (vertex *each = self->waits.graph.first; each; each = each->next) {
         bool is_provider = each->is_on_cycle && (each->kind & (VERTEX_THREADS | VERTEX_TURN));
         for (const edge *out = is_provider ? each->out : NULL; out; out = out->next_out) {
             async_future *call = find_indispensable(out->to, each);
@@ -159,8 +148,9 @@ static bool free_waits_in_own_way(search *self)
     }
     if (has_found)
         return true;
-    clear_notes(self);
-    for (vertex *each = first_vertex(self); each; each = each->next) {
+    for (vertex *each = self->waits.graph.first; each; each = each->next)
+        each->note = NULL;
+    for (vertex *each = self->waits.graph.first; each; each = each->next) {
         if (each->is_on_cycle && is_wait_for(each, WAIT_FOR_ROOM) && !each->component->note) {
             each->component->note = each; /* one is enough */
             give_verdict(each->subject, VERDICT_OVERFILL, NULL);
@@ -180,15 +170,15 @@ static bool have_all_waited_long(const search *self, const vertex *provider)
     return !out;
 }
 
-/* Returns the vertex that has needed it for longest, of those that are reason enough; or NULL. */
+/* Returns the vertex that has needed it for longest, of those that are in a circle with it or,
+ * after a while, that a task needs; or NULL. */
 static const vertex *choose_dependent(const search *self, const vertex *provider)
 {
     bool has_waited_long = have_all_waited_long(self, provider);
     const vertex *chosen = NULL;
     for (const edge *in = provider->in; in; in = in->next_in) {
         const vertex *each = in->from;
-        if (each->component == provider->component ||
-            (has_waited_long && is_needed_by_a_task(each)))
+        if (each->component == provider->component || (has_waited_long && each->is_marked))
             chosen = each;
     }
     return chosen;
@@ -197,7 +187,7 @@ static const vertex *choose_dependent(const search *self, const vertex *provider
 /* ROOM and IDLENESS need no call in particular. Returns it with the runner's reference, or NULL. */
 static async_future *take_call_for(const vertex *dependent, async_executor *executor)
 {
-    if (dependent->kind == VERTEX_QUEUED)
+    if (dependent->kind == NEEDS_THREAD)
         return call_take_queued(dependent->subject) ? dependent->subject : NULL;
     executor_lock(executor);
     async_future *first = deques_evict(&executor->state.queue, NULL);
@@ -229,16 +219,16 @@ static bool lend_thread(search *self, const vertex *provider, const vertex *depe
 /* It does one thing at a time, since that may be enough for all. */
 static bool relieve_stall(search *self)
 {
-    if (!graph_find_stuck(&self->waits.graph, 0, VERTEX_PROMISE | VERTEX_DROPPED | VERTEX_SHUTDOWN))
+    if (!graph_find_stuck(&self->waits.graph, 0, NEEDS_PROMISE | NEEDS_RESTART | VERTEX_SHUTDOWN))
         return false;
     graph_find_cycles(&self->waits.graph, true);
-    for (vertex *each = first_vertex(self); each; each = each->next) {
+    for (vertex *each = self->waits.graph.first; each; each = each->next) {
         bool is_provider = each->is_stuck && (each->kind & (VERTEX_THREADS | VERTEX_TURN));
         const vertex *dependent = is_provider ? choose_dependent(self, each) : NULL;
         if (dependent && dependent->kind != VERTEX_ROOM && lend_thread(self, each, dependent))
             return true;
     }
-    for (vertex *each = first_vertex(self); each; each = each->next) {
+    for (vertex *each = self->waits.graph.first; each; each = each->next) {
         if (each->is_stuck && is_wait_for(each, WAIT_FOR_ROOM) &&
             ((const waiter *)each->subject)->since <= self->long_ago) {
             give_verdict(each->subject, VERDICT_PASS, NULL);
@@ -253,10 +243,10 @@ static bool relieve_stall(search *self)
 static bool excuse_doomed(search *self)
 {
     unsigned free = VERTEX_HELD | VERTEX_THREADS | VERTEX_ROOM | VERTEX_TURN;
-    if (!graph_find_stuck(&self->waits.graph, free, VERTEX_SHUTDOWN | VERTEX_DROPPED))
+    if (!graph_find_stuck(&self->waits.graph, free, VERTEX_SHUTDOWN | NEEDS_RESTART))
         return false;
     bool has_found = false;
-    for (vertex *each = first_vertex(self); each; each = each->next) {
+    for (vertex *each = self->waits.graph.first; each; each = each->next) {
         waiter *listed = each->is_stuck && (each->kind == VERTEX_WAIT || is_follower(each))
                              ? waiter_of(each)
                              : NULL;

@@ -28,9 +28,10 @@ async_status async_executor_create(const char *name, const async_executor_config
     if (config)
         memcpy(&settings, config, config->size);
 
-    async_executor *built = executor_build(name, settings, ORIGIN_CREATED, false, NULL);
+    async_executor *built = executor_new(name, settings, ORIGIN_CREATED, false, NULL);
     if (!built)
         return report_and_release(name, &failure_no_memory);
+    kind_choose(built);
     failure *why = built->fault ? failure_retain(built->fault) : NULL;
     if (!why && (declared_find(name) || !registry_add(built)))
         why = failure_new(ASYNC_INVALID, "another executor has that name");
@@ -117,8 +118,10 @@ async_status async_executor_destroy(async_executor *executor)
     if (context_is_for(current_context, executor))
         return report_problem(ASYNC_INVALID, executor->name, "its own task cannot destroy it");
     async_status status = executors_close(executor);
-    if (status == ASYNC_OK)
-        registry_destroy(executor);
+    if (status == ASYNC_OK) {
+        executor->destroyed = true;
+        executor_release(executor);
+    }
     return status;
 }
 

@@ -15,11 +15,6 @@ void *policy_attach(async_future *call, const policy_steps *steps, size_t size)
     return self;
 }
 
-static call_policy *policy_at(list_node *node)
-{
-    return CONTAINER_OF(node, call_policy, node);
-}
-
 /* With `rung`, it takes the call only if that is still its action. With `guest`, it begins that
  * context in the same step, so that a drain waits for what becomes of the call. */
 static bool take(call_policy *self, const timed_action *rung, worker_context *guest)
@@ -120,12 +115,12 @@ void policies_end_holds(async_executor *closing)
 {
     for (;;) {
         executor_lock(closing);
-        list_node *first = closing->state.holds.calls.first;
-        async_future *call = first ? async_retain(policy_at(first)->call) : NULL;
+        call_policy *first = LIST_ITEM(closing->state.holds.calls.first, call_policy, node);
+        async_future *call = first ? async_retain(first->call) : NULL;
         executor_unlock(closing);
         if (!call)
             return;
-        policy_end_hold(call_policy_of(call));
+        policy_end_hold(first);
         async_release(call);
     }
 }
@@ -147,10 +142,7 @@ void policies_on_clock_change(void)
 void policies_visit_held(async_executor *executor, hold_visitor *visit, void *context)
 {
     executor_lock(executor);
-    for (list_node *node = executor->state.holds.calls.first; node; node = node->next) {
-        call_policy *each = policy_at(node);
-        if (visit(each, each->release ? each->release->alarm.due : NEVER, context) != VISIT_ON)
-            break;
-    }
+    for (EACH(call_policy, each, executor->state.holds.calls, node))
+        visit(each, each->release ? each->release->alarm.due : NEVER, context);
     executor_unlock(executor);
 }

@@ -49,8 +49,8 @@ void policies_on_clock_change(void);
 
 typedef enum {
     VISIT_ON,
-    VISIT_NEXT_LIST,
-    VISIT_TAKE /* for the gate: see call/gate.h */
+    VISIT_NEXT_LIST, /* these two are for the gate: see call/permit.h */
+    VISIT_TAKE
 } visit_step;
 
 /** Runs under a lock. `due` is NEVER unless the call waits for a time. */

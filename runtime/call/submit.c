@@ -9,12 +9,16 @@ static bool is_durable(const async_abi_function *function)
     return function->stored && function->stored->is_durable;
 }
 
-static inline void save_for_retries(async_abi_builder *builder)
+static inline bool has_times(const async_options *options)
 {
-    const async_abi_function *function = builder->function;
-    if (function_retries(function) && function->copies && builder->status == ASYNC_OK &&
-        !is_durable(function))
-        copies_save(builder);
+    return options->delay || options->at || options->timeout;
+}
+
+static inline async_status admit(async_future *call, const async_options *options)
+{
+    return unlikely(call->function->policies || has_times(options))
+               ? attempts_begin(call, options, 0)
+               : executor_admit(call);
 }
 
 /* Returns what is wrong with them, or NULL. */
@@ -30,7 +34,6 @@ static const char *check_options(const async_abi_function *function, const async
                                                      : NULL;
 }
 
-/* Returns the status for async_last_status(). With `future`, it stores a reference there. */
 __attribute__((noinline)) static async_status
 submit_slowly(async_abi_builder *builder, const async_options *options, async_future **future)
 {
@@ -49,79 +52,60 @@ submit_slowly(async_abi_builder *builder, const async_options *options, async_fu
             admit_or_refuse(call, why ? why : call_failure(call, ASYNC_INVALID, mistake, false));
     else if (is_durable(function))
         status = executor_hooks.store_durable(call, options);
-    else if (function->policies || options->delay || options->at || options->timeout)
-        status = attempts_begin(call, options, 0);
     else
-        status = executor_admit(call);
+        status = admit(call, options);
     caller_restore(caller);
     return status;
 }
 
-/* Binds the call and returns true, if that runs none of the program's code and cannot fail. */
-static inline bool bind_quickly(async_abi_builder *builder, async_executor *executor)
+/* Returns the status for async_last_status(). With `future`, it stores a reference there. The quick
+ * way is for a call that binding cannot fail, and for which it runs none of the program's code. */
+static ALWAYS_INLINE async_status submit(async_abi_builder *builder, const async_options *options,
+                                         async_future **future)
 {
     const async_abi_function *function = builder->function;
-    save_for_retries(builder);
-    executor = executor ? executor : declared_if_built(function->executor);
+    if (function_retries(function) && function->copies && builder->status == ASYNC_OK &&
+        !is_durable(function))
+        copies_save(builder);
+    async_executor *executor =
+        options->executor ? options->executor : declared_if_built(function->executor);
     if (unlikely(builder->status != ASYNC_OK || !executor || executor->has_decorator ||
-                 is_durable(function)))
-        return false;
+                 is_durable(function) || has_times(options)))
+        return submit_slowly(builder, options, future);
     builder->call->executor = executor;
-    return true;
-}
-
-static inline async_status admit(async_abi_builder *builder)
-{
-    static const async_options none;
-    return likely(!builder->function->policies) ? executor_admit(builder->call)
-                                                : attempts_begin(builder->call, &none, 0);
-}
-
-static inline async_status post_call(async_abi_builder *builder, async_executor *executor)
-{
-    /* Stored last: a body or handler that runs on this thread may make calls of its own. */
-    last_status = bind_quickly(builder, executor)
-                      ? admit(builder)
-                      : submit_slowly(builder, &(async_options){.executor = executor}, NULL);
-    return last_status;
-}
-
-static ALWAYS_INLINE async_future *submit_call(async_abi_builder *builder, async_executor *executor)
-{
-    async_future *call = builder->call;
-    if (bind_quickly(builder, executor)) {
-        atomic_store_explicit(&call->flags, 2UL * FUTURE_REFERENCE, memory_order_relaxed);
-        admit(builder);
-    } else {
-        submit_slowly(builder, &(async_options){.executor = executor}, &call);
+    if (future) {
+        *future = builder->call;
+        atomic_store_explicit(&builder->call->flags, 2UL * FUTURE_REFERENCE, memory_order_relaxed);
     }
-    return call;
+    return admit(builder->call, options);
 }
+
+static const async_options no_options;
 
 void async_abi_post(async_abi_builder *builder)
 {
-    post_call(builder, NULL);
+    /* Stored last: a body or handler that runs on this thread may make calls of its own. */
+    last_status = submit(builder, &no_options, NULL);
 }
 
 async_future *async_abi_submit(async_abi_builder *builder)
 {
-    return submit_call(builder, NULL);
+    async_future *future;
+    submit(builder, &no_options, &future);
+    return future;
 }
 
 async_future *async_abi_submit_awaited(async_abi_builder *builder)
 {
     if (likely(builder->status == ASYNC_OK))
         builder->call->is_awaited = true;
-    return submit_call(builder, NULL);
+    return async_abi_submit(builder);
 }
 
 async_future *async_abi_submit_with(async_abi_builder *builder, const async_options *options)
 {
-    if (!options || (!options->delay && !options->at && !options->timeout))
-        return submit_call(builder, options ? options->executor : NULL);
     async_future *future;
-    save_for_retries(builder);
-    submit_slowly(builder, options, &future);
+    submit(builder, options ? options : &no_options, &future);
     return future;
 }
 
@@ -183,7 +167,8 @@ async_status async_execute(async_executor *executor, void (*task)(void *context)
     async_abi_builder builder =
         pack(&plain_task, (task_frame){.plain = task, .context = context, .discard = discard});
     ASYNC_ABI_NOTE_ORIGIN(&builder);
-    return post_call(&builder, executor);
+    last_status = submit(&builder, &(async_options){.executor = executor}, NULL);
+    return last_status;
 }
 
 async_future *async_submit(async_executor *executor, void (*task)(void *context), void *context,
@@ -192,7 +177,7 @@ async_future *async_submit(async_executor *executor, void (*task)(void *context)
     async_abi_builder builder =
         pack(&plain_task, (task_frame){.plain = task, .context = context, .discard = discard});
     ASYNC_ABI_NOTE_ORIGIN(&builder);
-    return submit_call(&builder, executor);
+    return async_abi_submit_with(&builder, &(async_options){.executor = executor});
 }
 
 async_future *async_supply(async_executor *executor, async_future *(*task)(void *context),
@@ -201,5 +186,5 @@ async_future *async_supply(async_executor *executor, async_future *(*task)(void 
     async_abi_builder builder = pack(
         &supplying_task, (task_frame){.supplying = task, .context = context, .discard = discard});
     ASYNC_ABI_NOTE_ORIGIN(&builder);
-    return submit_call(&builder, executor);
+    return async_abi_submit_with(&builder, &(async_options){.executor = executor});
 }

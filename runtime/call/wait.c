@@ -1,9 +1,7 @@
 /* A task that waits without a limit does more than sleep, since it occupies a thread that the
  * result may need. It looks through the blockers that it cannot go on without, and runs those that
- * are queued for its own thread. That is only the quick way: whatever it misses, call/deadlock.c
- * finds.
+ * are queued for its own thread. That is only the quick way: whatever it misses, the search finds.
  */
-#include "call/wait.h"
 
 #include "call/blockers.h"
 #include "executor/backoff.h"
@@ -18,16 +16,6 @@ static THREAD_LOCAL unsigned found_done; /* waits that ended at once, since the 
 
 /* ---- Running a call here ---- */
 
-static inline void run_for_waiter(async_future *call)
-{
-    if (likely(context_has_stack_left(current_context)))
-        call_run_here(call);
-    else
-        call_refuse(call,
-                    call_failure(call, ASYNC_NO_MEMORY,
-                                 "the calls that wait for it have used up the 'stack'", false));
-}
-
 static bool run_if_queued_here(async_future *call)
 {
     if (call_phase_of(call) != PHASE_QUEUED)
@@ -40,20 +28,8 @@ static bool run_if_queued_here(async_future *call)
         executor_release(executor);
     }
     if (is_taken)
-        run_for_waiter(call);
+        call_run_for_waiter(call);
     return is_taken;
-}
-
-void wait_obey(waiter *self)
-{
-    if (self->verdict == VERDICT_RUN) {
-        run_for_waiter(self->call);
-    } else if (self->verdict == VERDICT_FIRE) {
-        agendas_run(self->call);
-    } else if (self->verdict == VERDICT_EXCUSE) {
-        self->is_excused = true;
-        worker_excuse_this_thread();
-    }
 }
 
 /* ---- Looking through the blockers ---- */
@@ -121,8 +97,8 @@ static void end_exploration(exploration *view)
 {
     for (size_t i = 0; i < view->seen.count; i++)
         future_unmark(view->seen.items[i], FUTURE_EXPLORED);
-    future_stack_cut(&view->seen, 0);
-    future_stack_cut(&view->unseen, 0);
+    future_stack_destroy(&view->seen);
+    future_stack_destroy(&view->unseen);
 }
 
 /* ---- Helping a call that another worker has stolen ---- */
@@ -249,9 +225,7 @@ __attribute__((noinline)) static async_status wait_until_done(async_future *futu
 {
     instant deadline = clock_after(ms), idle_since = 0;
     waiter self = {.kind = WAIT_FOR_FUTURE, .future = future};
-    exploration view;
-    future_stack_begin(&view.unseen);
-    future_stack_begin(&view.seen);
+    exploration view = {0};
     async_status status = ASYNC_OK;
     while (status == ASYNC_OK && (agendas_catch_up(), !async_is_done(future))) {
         /* A wait behind a deadline has a limit too, which running a call here would break. */
@@ -267,7 +241,7 @@ __attribute__((noinline)) static async_status wait_until_done(async_future *futu
             sleep_on(&self, NULL, PHASE_MOVING, deadline);
         if (self.verdict == VERDICT_CIRCLE)
             status = report_circle(future);
-        wait_obey(&self);
+        worker_obey(&self);
     }
     end_exploration(&view);
     if (unlikely(records_are_watched)) /* its runner lets go, so that a release is the last */
@@ -284,7 +258,7 @@ static ALWAYS_INLINE async_status wait_for(async_future *future, long ms)
     } else {
         if (ms == ASYNC_FOREVER && !(flags & FUTURE_HAS_DEADLINE) && !future_is_inherited(future) &&
             worker_take_back(future))
-            run_for_waiter(future);
+            call_run_for_waiter(future);
         async_status waited =
             future_flags(future) & FUTURE_DONE ? ASYNC_OK : wait_until_done(future, ms);
         if (waited != ASYNC_OK)

@@ -58,38 +58,25 @@ static void add_dependents(wait_graph *self, waiter *listed)
             link_to(self, vertex_for(self, each->call, VERTEX_FUTURE), listed, VERTEX_WAIT);
     }
     for (const agenda *each = listed->agenda; each; each = each->outer) {
-        for (list_node *node = each->calls.first; node; node = node->next) {
-            async_future *call = CONTAINER_OF(node, watcher, node)->runs;
-            link_to(self, vertex_for(self, call, VERTEX_FUTURE), listed, VERTEX_TURN);
-        }
+        for (EACH(watcher, put_off, each->calls, node))
+            link_to(self, vertex_for(self, put_off->runs, VERTEX_FUTURE), listed, VERTEX_TURN);
     }
 }
 
 /* ---- Futures ---- */
 
-static void link_to_threads(wait_graph *self, vertex *queued)
-{
-    async_executor *executor = executor_retain_for(queued->subject);
-    if (executor) {
-        link_to(self, queued, executor, VERTEX_THREADS);
-        executor_release(executor);
-    }
-}
-
 static void expand_future(wait_graph *self, vertex *future)
 {
-    static const vertex_kind kinds[] = {
-        [NEEDS_NOTHING] = VERTEX_FUTURE, [NEEDS_ALL] = VERTEX_FUTURE,
-        [NEEDS_ANY] = VERTEX_FUTURE,     [NEEDS_PERMIT] = VERTEX_HELD,
-        [NEEDS_THREAD] = VERTEX_QUEUED,  [NEEDS_PROMISE] = VERTEX_PROMISE,
-        [NEEDS_SHARE] = VERTEX_HELD,     [NEEDS_RESTART] = VERTEX_DROPPED};
     size_t count = self->futures.count;
-    need found = blockers_of(future->subject, &self->futures, self->most_inputs);
-    future->kind = kinds[found];
-    future->needs_any = found == NEEDS_ANY || found == NEEDS_SHARE;
+    future->kind = blockers_of(future->subject, &self->futures, self->most_inputs);
+    future->needs_any = future->kind & (NEEDS_ANY | NEEDS_SHARE);
     link_to_futures(self, future, count);
-    if (found == NEEDS_THREAD)
-        link_to_threads(self, future);
+    async_executor *executor =
+        future->kind == NEEDS_THREAD ? executor_retain_for(future->subject) : NULL;
+    if (executor) {
+        link_to(self, future, executor, VERTEX_THREADS);
+        executor_release(executor);
+    }
 }
 
 /* ---- Executors ---- */
@@ -174,7 +161,6 @@ static vertex *expand_after(wait_graph *self, vertex *done)
 bool wait_graph_build(wait_graph *self, size_t most_inputs)
 {
     *self = (wait_graph){.most_inputs = most_inputs};
-    future_stack_begin(&self->futures);
     for (waiter *each = NULL; (each = waiters_next(each));) {
         self->has_task |= each->is_task;
         if (is_blocked_task(each))
@@ -202,5 +188,5 @@ void wait_graph_destroy(wait_graph *self)
             executor_release(each->subject);
     }
     graph_destroy(&self->graph);
-    future_stack_cut(&self->futures, 0);
+    future_stack_destroy(&self->futures);
 }

@@ -2,11 +2,11 @@
  *
  *     a WAIT      -> its FUTURE, or the ROOM or the IDLENESS of an executor
  *     a FUTURE    -> its blockers (call/blockers.h); while its body runs, that thread's WAIT
- *     a QUEUED    -> the THREADS of its executor, which are any one of their WAITs
+ *     a FUTURE    -> while it is queued, its executor's THREADS, which are any one of their WAITs
  *     a callback  -> its TURN on a thread, which comes after that thread's WAIT
  *     ROOM        -> any one of the executor's calls;  IDLENESS -> all of them
  *
- * It starts from the listed waiters, and has only what they need. */
+ * It starts from the listed waiters, and has only what they need. What tasks need `is_marked`. */
 #ifndef ASYNCRT_CALL_WAIT_GRAPH_H
 #define ASYNCRT_CALL_WAIT_GRAPH_H
 
@@ -15,20 +15,17 @@
 #include "executor/waiter.h"
 
 typedef enum {
-    /* The subject is a waiter. */
-    VERTEX_WAIT = 1 << 0,
-    VERTEX_SHUTDOWN = 1 << 1, /* a wait that lasts until shutdown has ended */
-    VERTEX_TURN = 1 << 2,
-    /* It is a future. */
-    VERTEX_FUTURE = 1 << 3,
-    VERTEX_HELD = 1 << 4,
-    VERTEX_QUEUED = 1 << 5,
-    VERTEX_PROMISE = 1 << 6,
-    VERTEX_DROPPED = 1 << 7,
+    /* The subject is a future. Once it is known what that needs, its `need` is its kind. */
+    VERTEX_FUTURE = NEEDS_ALL,
+    VERTEX_HELD = NEEDS_PERMIT | NEEDS_SHARE,
+    /* It is a waiter. */
+    VERTEX_WAIT = 1 << 8,
+    VERTEX_SHUTDOWN = 1 << 9, /* a wait that lasts until shutdown has ended */
+    VERTEX_TURN = 1 << 10,
     /* It is an executor. */
-    VERTEX_THREADS = 1 << 8,
-    VERTEX_ROOM = 1 << 9,
-    VERTEX_IDLENESS = 1 << 10,
+    VERTEX_THREADS = 1 << 11,
+    VERTEX_ROOM = 1 << 12,
+    VERTEX_IDLENESS = 1 << 13,
 } vertex_kind;
 
 typedef struct {
@@ -37,11 +34,6 @@ typedef struct {
     size_t most_inputs;
     bool has_task;
 } wait_graph;
-
-static inline bool is_needed_by_a_task(const vertex *each)
-{
-    return each->is_marked;
-}
 
 /** Needs the waiters to be frozen. Of each async_all it takes the first `most_inputs` that have not
  * ended. Returns false for lack of memory. */

@@ -96,8 +96,11 @@ static bool is_attended_by_this_thread(const async_executor *loop)
 
 bool context_serves_a_loop(void)
 {
-    if (has_attended) /* the loop may have been destroyed, or taken on by another thread */
-        has_attended = registry_find(is_attended_by_this_thread) != NULL;
+    if (!has_attended)
+        return false;
+    has_attended = false; /* the loop may have been destroyed, or taken on by another thread */
+    for (async_executor *each = NULL; (each = registry_next(each));)
+        has_attended |= !each->destroyed && is_attended_by_this_thread(each);
     return has_attended;
 }
 

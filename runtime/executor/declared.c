@@ -165,12 +165,13 @@ static async_executor *build_named(async_abi_executor *declaration, failure **wh
     bool may_persist = false;
     failure *fault = read_settings(declaration, &config, &may_persist);
     executor_origin origin = declaration->state.is_internal ? ORIGIN_INTERNAL : ORIGIN_DECLARED;
-    async_executor *executor =
-        executor_build(declaration->name, config, origin, may_persist, fault);
-    if (executor)
+    async_executor *executor = executor_new(declaration->name, config, origin, may_persist, fault);
+    if (executor) {
+        kind_choose(executor);
         registry_add(executor);
-    else
+    } else {
         *why = &failure_no_memory;
+    }
 
     lock_acquire(&declarations_lock);
     tools_release(declaration);

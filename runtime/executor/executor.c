@@ -106,11 +106,6 @@ static struct {
     _Atomic executor_mode mode;
 } registry;
 
-static async_executor *executor_at(list_node *node)
-{
-    return node ? CONTAINER_OF(node, async_executor, registration) : NULL;
-}
-
 void executor_release(async_executor *executor)
 {
     if (executor->origin != ORIGIN_CREATED)
@@ -133,8 +128,7 @@ void executor_release(async_executor *executor)
 
 static async_executor *find_created(const char *name)
 {
-    for (list_node *node = registry.executors.first; node; node = node->next) {
-        async_executor *each = executor_at(node);
+    for (EACH(async_executor, each, registry.executors, registration)) {
         if (each->origin == ORIGIN_CREATED && !each->destroyed && strcmp(each->name, name) == 0)
             return each;
     }
@@ -147,16 +141,6 @@ async_executor *registry_find_created(const char *name)
     async_executor *found = find_created(name);
     lock_release(&registry.lock);
     return found;
-}
-
-const async_executor *registry_find(bool (*test)(const async_executor *executor))
-{
-    lock_acquire(&registry.lock);
-    list_node *node = registry.executors.first;
-    while (node && (executor_at(node)->destroyed || !test(executor_at(node))))
-        node = node->next;
-    lock_release(&registry.lock);
-    return executor_at(node);
 }
 
 bool registry_add(async_executor *executor)
@@ -176,27 +160,12 @@ bool registry_add(async_executor *executor)
     return is_free;
 }
 
-void registry_destroy(async_executor *executor)
-{
-    lock_acquire(&registry.lock);
-    executor->destroyed = true;
-    lock_release(&registry.lock);
-    executor_release(executor);
-}
-
-bool registry_is_named(const async_executor *executor)
-{
-    lock_acquire(&registry.lock);
-    bool is_named = !executor->destroyed;
-    lock_release(&registry.lock);
-    return is_named;
-}
-
 async_executor *registry_next(async_executor *previous)
 {
     lock_acquire(&registry.lock);
     async_executor *next =
-        executor_at(previous ? previous->registration.next : registry.executors.first);
+        LIST_ITEM(previous ? previous->registration.next : registry.executors.first, async_executor,
+                  registration);
     if (next)
         executor_retain(next);
     lock_release(&registry.lock);
@@ -242,8 +211,7 @@ void registry_fork(fork_stage stage)
         return;
     atomic_store(&registry.mode, MODE_OPEN);
     memset(&halt, 0, sizeof halt);
-    for (list_node *node = registry.executors.first; node; node = node->next) {
-        async_executor *each = executor_at(node);
+    for (EACH(async_executor, each, registry.executors, registration)) {
         /* The parent's calls stay where they are: to free them would run its clean-up code. */
         each->inherited[0] = each->state.queue.ring.calls;
         each->inherited[1] = deque_next(&each->state.queue);

@@ -105,8 +105,8 @@ struct async_executor {
     _Atomic(const void *) loop_thread; /* see context.c */
     const void *inherited[3];          /* after a fork: keeps calls reachable, for leak checkers */
     _Alignas(CACHE_LINE) atomic_size_t references;
-    list_node registration; /* these two are under the registry's lock */
-    bool destroyed;
+    list_node registration; /* under the registry's lock */
+    atomic_bool destroyed;  /* so another may have its name */
 };
 
 static inline void executor_lock(async_executor *executor)
@@ -213,17 +213,8 @@ async_executor *executor_retain_for(async_future *call);
 /** Lists a new executor. Returns false if it is a created one and its name is taken. */
 bool registry_add(async_executor *executor);
 
-/** Takes a created executor's name back, and drops its owner's reference. */
-void registry_destroy(async_executor *executor);
-
 /** Returns the created executor of that name, borrowed, or NULL. */
 async_executor *registry_find_created(const char *name);
-
-/** Returns an executor that is not destroyed and passes `test`, or NULL. Only compare it. */
-const async_executor *registry_find(bool (*test)(const async_executor *executor));
-
-/** Returns false once it has been destroyed, after which another may have its name. */
-bool registry_is_named(const async_executor *executor);
 
 /** Steps through all executors, from and to NULL. Each is retained until the next step. */
 async_executor *registry_next(async_executor *previous);

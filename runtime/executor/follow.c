@@ -107,28 +107,20 @@ void future_follow(async_future *outer, async_future *inner, const char *executo
     async_release(inner);
 }
 
-/* Needs the lock of `inner`. */
-static follower *find_follower(const async_future *inner, const async_future *outer)
-{
-    for (list_node *node = inner->watchers.first; node; node = node->next) {
-        watcher *each = CONTAINER_OF(node, watcher, node);
-        if (each->fire == on_inner_end && CONTAINER_OF(each, follower, watcher)->outer == outer)
-            return CONTAINER_OF(each, follower, watcher);
-    }
-    return NULL;
-}
-
 void follower_give_verdict(async_future *outer, verdict given, agenda *later)
 {
     async_future *inner = future_get_inner(outer);
     if (!inner)
         return;
     lock_acquire(watch_lock(inner));
-    follower *found = find_follower(inner, outer);
-    if (found) {
-        list_remove(&inner->watchers, &found->watcher.node);
-        found->verdict = given;
-        agenda_add(later, &found->watcher);
+    for (EACH(watcher, each, inner->watchers, node)) {
+        follower *found = each->fire == on_inner_end ? CONTAINER_OF(each, follower, watcher) : NULL;
+        if (found && found->outer == outer) {
+            list_remove(&inner->watchers, &each->node);
+            found->verdict = given;
+            agenda_add(later, each);
+            break;
+        }
     }
     lock_release(watch_lock(inner));
     async_release(inner);

@@ -4,18 +4,13 @@
 #include "os/thread.h"
 #include "os/wakeup.h"
 
-static ALWAYS_INLINE admission_result queue_call(admission *entry)
+admission_result kind_queue_call(admission *entry)
 {
     executor_state *state = &entry->executor->state;
     if (unlikely(!ring_has_slot(&state->queue.ring)) &&
         !deque_make_slot(&entry->executor->state.queue))
         return NO_MEMORY;
     return likely(ring_push(&state->queue.ring, entry->call, 0)) ? ACCEPTED : CALLED_OFF;
-}
-
-admission_result kind_queue_call(admission *entry)
-{
-    return queue_call(entry);
 }
 
 static bool always(const async_executor *executor)
@@ -83,7 +78,7 @@ static admission_result pool_dispatch(admission *entry)
     }
     call_deque *deque = context_deque_in(pool);
     bool is_own = deque && !deque_only_feeds_others(deque) && may_use_deques(pool);
-    admission_result result = is_own ? push_own_call(entry, deque) : queue_call(entry);
+    admission_result result = is_own ? push_own_call(entry, deque) : kind_queue_call(entry);
     entry->roused = worker_rouse(&pool->state);
     return result;
 }
@@ -147,7 +142,7 @@ void loop_signal(async_executor *loop)
 
 static admission_result loop_dispatch(admission *entry)
 {
-    admission_result result = queue_call(entry);
+    admission_result result = kind_queue_call(entry);
     if (result == ACCEPTED)
         loop_signal(entry->executor);
     return result;
@@ -224,25 +219,16 @@ bool kind_is_loop_for_this_thread(const async_executor *executor)
 
 static const executor_kind *in_place_of_threads;
 
-static void choose_kind(async_executor *executor)
+void kind_choose(async_executor *executor)
 {
     async_executor_kind chosen = executor->fault ? ASYNC_INLINE : executor->config.kind;
     bool has_threads = chosen == ASYNC_POOL || chosen == ASYNC_THREAD_PER_TASK;
     executor->kind = has_threads && in_place_of_threads ? in_place_of_threads : &kinds[chosen];
 }
 
-async_executor *executor_build(const char *name, async_executor_config config,
-                               executor_origin origin, bool may_persist, failure *fault)
-{
-    async_executor *executor = executor_new(name, config, origin, may_persist, fault);
-    if (executor)
-        choose_kind(executor);
-    return executor;
-}
-
 void kinds_replace_threads(const executor_kind *replacement)
 {
     in_place_of_threads = replacement;
     for (async_executor *each = NULL; (each = registry_next(each));)
-        choose_kind(each);
+        kind_choose(each);
 }

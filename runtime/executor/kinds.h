@@ -4,9 +4,8 @@
 
 #include "executor/kind.h"
 
-/** As executor_new(), and gives the executor its kind. */
-async_executor *executor_build(const char *name, async_executor_config config,
-                               executor_origin origin, bool may_persist, failure *fault);
+/** Gives a new executor its kind. */
+void kind_choose(async_executor *executor);
 
 /** Has every executor that would start threads be of this kind, from now on. None may have any. */
 void kinds_replace_threads(const executor_kind *replacement);

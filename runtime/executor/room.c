@@ -113,19 +113,16 @@ void room_lend(async_executor *executor, call_deque *deque)
 
 static THREAD_LOCAL room_request *volatile sleeping_request;
 
-static room_request *request_at(list_node *node)
-{
-    return CONTAINER_OF(node, room_request, node);
-}
-
 /* Gives room to the first callers. Returns the last of them, for latch_wake(). */
 static latch *grant(async_executor *executor)
 {
     list *blocked = &executor->state.room.blocked;
     latch *last = NULL;
-    while (blocked->first && take_if_it_fits(request_at(blocked->first)->call)) {
+    for (room_request *first;
+         (first = LIST_ITEM(blocked->first, room_request, node)) && take_if_it_fits(first->call);) {
+        list_remove(blocked, &first->node);
         latch_wake(last);
-        last = latch_open_quietly(&request_at(list_take_first(blocked))->wake);
+        last = latch_open_quietly(&first->wake);
     }
     if (!blocked->first && HINT(executor->state.room_wanted))
         atomic_store(&executor->state.room_wanted, false);
@@ -151,8 +148,8 @@ void room_resize(async_executor *executor, size_t places)
 
 void room_wake_all(async_executor *executor)
 {
-    for (list_node *node = executor->state.room.blocked.first; node; node = node->next)
-        latch_open(&request_at(node)->wake);
+    for (EACH(room_request, each, executor->state.room.blocked, node))
+        latch_open(&each->wake);
 }
 
 void room_join(room_request *request, async_future *call)

@@ -264,3 +264,13 @@ void call_run_here(async_future *call)
         context_end_guest(&guest);
     current_body = outer_body;
 }
+
+void call_run_for_waiter(async_future *call)
+{
+    if (likely(context_has_stack_left(current_context)))
+        call_run_here(call);
+    else
+        call_refuse(call,
+                    call_failure(call, ASYNC_NO_MEMORY,
+                                 "the calls that wait for it have used up the 'stack'", false));
+}

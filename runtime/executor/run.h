@@ -11,6 +11,9 @@ void call_run(async_future *call);
 /** For any other thread. The call needs no executor, and gives back its room before it starts. */
 void call_run_here(async_future *call);
 
+/** The same, for a thread that waits for it. It refuses the call if the stack is used up. */
+void call_run_for_waiter(async_future *call);
+
 /** Ends a call whose body has ended its thread. */
 void call_abandon(async_future *call);
 

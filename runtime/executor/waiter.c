@@ -133,7 +133,7 @@ waiter *waiters_next(const waiter *previous)
     list_node *node = previous ? previous->node.next : NULL;
     for (size_t i = previous ? stripe_of(previous) + 1 : 0; !node && i < LENGTH_OF(stripes); i++)
         node = stripes[i].waiters.first;
-    return node ? CONTAINER_OF(node, waiter, node) : NULL;
+    return LIST_ITEM(node, waiter, node);
 }
 
 void waiters_fork(fork_stage stage)

@@ -18,13 +18,13 @@ typedef enum {
     WAIT_AS_FOLLOWER,  /* no thread: `future` is a call that keeps permits while it follows */
 } wait_kind;
 
-/** A wait for a future or for idleness may get any of the first four, and wait_obey() carries them
- * out; a follower, CIRCLE or EXCUSE. Any verdict ends a wait for room, and none gives it a call. */
+/** A wait for a future or for idleness may get any of the first three, and worker_obey() carries
+ * them out; a follower, CIRCLE or EXCUSE. Any verdict ends a wait for room, and none gives it a
+ * call. */
 typedef enum {
     VERDICT_NONE,
     VERDICT_CIRCLE,   /* the wait can never end */
-    VERDICT_RUN,      /* run `call` on this thread, which now has the runner's reference */
-    VERDICT_FIRE,     /* run `call`, which is on this thread's agenda, out of turn */
+    VERDICT_RUN,      /* run `call`, which is on this thread's agenda or has been taken for it */
     VERDICT_EXCUSE,   /* it will not end before shutdown has, so shutdown must not wait for it */
     VERDICT_OVERFILL, /* go over the limit, until the executor has room again */
     VERDICT_PASS,     /* go over the limit, this once */

@@ -553,3 +553,12 @@ void worker_excuse_this_thread(void)
     }
     progress_announce();
 }
+
+void worker_obey(waiter *self)
+{
+    self->is_excused |= self->verdict == VERDICT_EXCUSE;
+    if (self->verdict == VERDICT_EXCUSE)
+        worker_excuse_this_thread();
+    else if (self->verdict == VERDICT_RUN && !agendas_run(self->call))
+        call_run_for_waiter(self->call);
+}

@@ -96,4 +96,7 @@ void worker_join_last(async_executor *executor);
  * for this thread. */
 void worker_excuse_this_thread(void);
 
+/** Does what the search has told a waiter to, if that is to run a call or to be excused. */
+void worker_obey(waiter *self);
+
 #endif

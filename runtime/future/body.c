@@ -61,8 +61,7 @@ bool scope_wait_interruptibly(latch *wake, instant deadline)
 void scope_wake_interrupted(void)
 {
     lock_acquire(&interruptible.lock);
-    for (list_node *node = interruptible.sleepers.first; node; node = node->next) {
-        const sleeper *each = CONTAINER_OF(node, sleeper, node);
+    for (EACH(sleeper, each, interruptible.sleepers, node)) {
         if (is_interrupted(each->scope))
             latch_open(each->wake);
     }

@@ -10,22 +10,13 @@ enum { DEEPEST_AGENDA = 16 };
 
 THREAD_LOCAL agenda *current_agenda;
 
-static watcher *watcher_at(list_node *node)
-{
-    return CONTAINER_OF(node, watcher, node);
-}
-
 static void fire_all(agenda *later, bool runs_calls)
 {
-    for (list_node *node; (node = list_take_first(&later->steps)) ||
-                          (runs_calls && (node = list_take_first(&later->calls)));)
-        watcher_at(node)->fire(watcher_at(node), later);
-}
-
-void agenda_take_over(agenda *later, agenda *from)
-{
-    list_append_all(&later->steps, &from->steps);
-    list_append_all(&later->calls, &from->calls);
+    while (later->steps.first || (runs_calls && later->calls.first)) {
+        watcher *next = LIST_ITEM(
+            list_take_first(later->steps.first ? &later->steps : &later->calls), watcher, node);
+        next->fire(next, later);
+    }
 }
 
 void agenda_work_through(agenda *later)
@@ -33,7 +24,8 @@ void agenda_work_through(agenda *later)
     if (later->depth < DEEPEST_AGENDA) {
         fire_all(later, true);
     } else {
-        agenda_take_over(later->outer, later);
+        list_append_all(&later->outer->steps, &later->steps);
+        list_append_all(&later->outer->calls, &later->calls);
         later->outer->has_deferred = true;
     }
 }
@@ -47,10 +39,10 @@ void agendas_catch_up(void)
 bool agendas_run(const async_future *call)
 {
     for (agenda *each = current_agenda; each; each = each->outer) {
-        for (list_node *node = each->calls.first; node; node = node->next) {
-            if (watcher_at(node)->runs == call) {
-                list_remove(&each->calls, node);
-                watcher_at(node)->fire(watcher_at(node), each);
+        for (EACH(watcher, listed, each->calls, node)) {
+            if (listed->runs == call) {
+                list_remove(&each->calls, &listed->node);
+                listed->fire(listed, each);
                 return true;
             }
         }
@@ -127,7 +119,7 @@ static void notify(async_future *future, agenda *later)
     lock_acquire(watch_lock(future));
     for (list_node *node = future->watchers.first, *next; node; node = next) {
         next = node->next;
-        watcher *each = watcher_at(node);
+        watcher *each = CONTAINER_OF(node, watcher, node);
         if (!each->fire) {
             unlink_watcher(future, each);
             latch_wake(last_sleeper);
@@ -154,24 +146,6 @@ failure *outcome_as_cancelled(const async_future *future, failure *outcome)
     return describe_briefly(future, ASYNC_CANCELLED, "cancelled by async_cancel()", true);
 }
 
-failure *outcome_inherited_from(const async_future *source)
-{
-    failure *outcome = future_failure(source);
-    if (!outcome)
-        return NULL;
-    async_error error = outcome->error;
-    if (error.status == ASYNC_CANCELLED) { /* nobody cancelled the dependent itself */
-        error.status = ASYNC_FAILED;
-        error.code = ECANCELED;
-        return failure_copy(&error, outcome->expected);
-    }
-    if (error.status == ASYNC_STORED) {
-        error.message = "it was stored, so nothing here can follow its run";
-        return failure_copy(&error, false);
-    }
-    return failure_retain(outcome);
-}
-
 bool future_settle(async_future *future, failure *outcome, agenda *later)
 {
     if (future_is_inherited(future))
@@ -196,6 +170,27 @@ bool future_settle(async_future *future, failure *outcome, agenda *later)
     /* This publishes the outcome, to future_flags(). */
     if (future_mark(future, flags) & FUTURE_WATCHED)
         notify(future, later);
+    return true;
+}
+
+bool future_inherit_failure(async_future *dependent, async_future *source, agenda *later)
+{
+    failure *outcome = future_failure(source);
+    if (!outcome)
+        return false;
+    async_error error = outcome->error;
+    if (error.status == ASYNC_CANCELLED) { /* nobody cancelled the dependent itself */
+        error.status = ASYNC_FAILED;
+        error.code = ECANCELED;
+        outcome = failure_copy(&error, outcome->expected);
+    } else if (error.status == ASYNC_STORED) {
+        error.message = "it was stored, so nothing here can follow its run";
+        outcome = failure_copy(&error, false);
+    } else {
+        failure_retain(outcome);
+    }
+    if (future_settle(dependent, outcome, later))
+        future_mark(source, FUTURE_OBSERVED);
     return true;
 }
 

@@ -45,9 +45,6 @@ static inline void agenda_add(agenda *later, watcher *added)
     list_append(added->runs ? &later->calls : &later->steps, &added->node);
 }
 
-/** Moves all that `from` has to `later`. */
-void agenda_take_over(agenda *later, agenda *from);
-
 void agenda_work_through(agenda *later);
 
 /** Fires its watchers, and those that they add. */
@@ -141,8 +138,8 @@ static inline void future_settle_and_release(async_future *future, failure *outc
 /** Releases `outcome`, and returns that of a future which has been cancelled. */
 failure *outcome_as_cancelled(const async_future *future, failure *outcome);
 
-/** Returns what a future that depends on `source`, which is done, inherits from it; or NULL. */
-failure *outcome_inherited_from(const async_future *source);
+/** If `source` has failed, passes that on to a future that depends on it, and returns true. */
+bool future_inherit_failure(async_future *dependent, async_future *source, agenda *later);
 
 /** Replaces `inner`, taking over that reference. */
 void future_set_inner(async_future *future, async_future *inner);

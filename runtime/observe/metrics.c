@@ -89,7 +89,7 @@ static const void *member_of(const void *snapshot, const metric *what)
 
 static bool is_shown(const async_executor *executor)
 {
-    return executor->origin != ORIGIN_INTERNAL && registry_is_named(executor);
+    return executor->origin != ORIGIN_INTERNAL && !executor->destroyed;
 }
 
 static void write_executors(text_buffer *out, const metric *what, bool is_size)
