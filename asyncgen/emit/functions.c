@@ -85,10 +85,8 @@ static bool is_called_by_runtime(const source_unit *unit, const c_function *code
 
 static void describe_policies(arena *memory, scope *values, const annotated_function *function)
 {
-    bool retries = find_policy(function, "@retry");
     scope_set_flag(values, "has_policies", function->policies->len > 0);
-    scope_set_flag(values, "retries", retries);
-    scope_set_flag(values, "has_other_policies", function->policies->len > retries);
+    scope_set_flag(values, "retries", find_policy(function, "@retry"));
     GPtrArray *numbers = scope_set_list(values, "numbers"), *keys = scope_set_list(values, "keys");
     async_abi_numbers given = function->numbers;
     for (size_t i = 0; numbers_key(i); i++) {

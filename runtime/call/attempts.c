@@ -16,7 +16,6 @@ typedef struct {
     instant due; /* of its first attempt, or 0 for at once; these two are constant */
     bool is_by_wall_clock;
     call_key *unique_key; /* until it starts; or NULL */
-    int64_t stored_id;
 } attempts;
 
 static attempts *attempts_of(call_policy *policy)
@@ -119,7 +118,7 @@ static void give_up(attempts *self, async_status why)
     async_future *call = self->gate.policy.call;
     call->admission = ADMIT_BY_POLICY;
     self->gate.policy.has_given_up = true;
-    if (call_is_called_off(call) || (self->stored_id != 0 && why == ASYNC_CANCELLED)) {
+    if (call_is_called_off(call)) {
         call_refuse(call, NULL);
     } else if (call_may_persist(call)) {
         instant left = time_left(self);
@@ -286,7 +285,7 @@ static async_status admit_unique(attempts *self)
 
 /* ---- Beginning ---- */
 
-static async_status begin(async_future *call, const async_options *options, int64_t stored_id)
+static async_status begin(async_future *call, const async_options *options)
 {
     const async_abi_policies *policies = call->function->policies;
     bool is_unique = policies && policies->unique_key;
@@ -300,8 +299,7 @@ static async_status begin(async_future *call, const async_options *options, int6
     }
     executor_retain(call->executor); /* it may be destroyed while the call follows a future */
     self->unique_key = key;
-    self->stored_id = stored_id;
-    self->gate.policy.may_run_again = function_retries(call->function) || stored_id != 0;
+    self->gate.policy.may_run_again = function_retries(call->function);
     if (options->at != 0 && wall_clock_now() < options->at * SECOND) {
         self->gate.policy.follows_wall_clock = self->is_by_wall_clock = true;
         self->due = options->at * SECOND;
@@ -316,16 +314,10 @@ static async_status begin(async_future *call, const async_options *options, int6
     return hold_until_due(self);
 }
 
-async_status attempts_begin(async_future *call, const async_options *options, int64_t stored_id)
+async_status attempts_begin(async_future *call, const async_options *options)
 {
     int saved = errno;
-    async_status status = begin(call, options, stored_id);
+    async_status status = begin(call, options);
     errno = saved;
     return status;
-}
-
-int64_t attempts_stored_id(const async_future *call)
-{
-    call_policy *policy = call_policy_of(call);
-    return policy && policy->steps == &steps ? attempts_of(policy)->stored_id : 0;
 }

@@ -6,12 +6,8 @@
 #include "future/future.h"
 #include "os/fork.h"
 
-/** As executor_admit(), with valid options. `stored_id` is 0, unless the call stands in for a
- * stored one in the test mode. */
-async_status attempts_begin(async_future *call, const async_options *options, int64_t stored_id);
-
-/** Returns that id, or 0. */
-int64_t attempts_stored_id(const async_future *call);
+/** As executor_admit(), with valid options. */
+async_status attempts_begin(async_future *call, const async_options *options);
 
 void merges_fork(fork_stage stage);
 

@@ -7,7 +7,6 @@
 THREAD_LOCAL unsigned large_records_left;
 static THREAD_LOCAL size_t large_payload;
 THREAD_LOCAL async_status last_status;
-THREAD_LOCAL job_firing current_firing;
 
 async_status async_last_status(void)
 {

@@ -29,19 +29,6 @@ void *copy_blank(async_abi_builder *builder, size_t count, size_t size, size_t a
 void copies_save(async_abi_builder *builder);
 void copies_restore(async_future *call);
 
-/** What tells the processes of a store that they are firing the same job. */
-typedef struct {
-    int64_t time; /* for which a cron job has fired, or 0 */
-    long period;  /* of a job with a rate or a delay, or 0 */
-    bool is_delay;
-    uint64_t schedule; /* a digest of a cron job's expression and zone */
-    bool is_probe;     /* it is stored only if the store shows that this firing was missed */
-    bool is_quiet;     /* a failure to store it is no news */
-} job_firing;
-
-/** Set while a durable job makes its call; otherwise zeros. */
-extern THREAD_LOCAL job_firing current_firing;
-
 failure *builder_explain(const async_abi_builder *builder, failure *no_executor);
 
 /** Binds a built call to `executor`, or to its function's for NULL. Returns the call, with the

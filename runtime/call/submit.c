@@ -16,9 +16,8 @@ static inline bool has_times(const async_options *options)
 
 static inline async_status admit(async_future *call, const async_options *options)
 {
-    return unlikely(call->function->policies || has_times(options))
-               ? attempts_begin(call, options, 0)
-               : executor_admit(call);
+    return unlikely(call->function->policies || has_times(options)) ? attempts_begin(call, options)
+                                                                    : executor_admit(call);
 }
 
 /* Returns what is wrong with them, or NULL. */

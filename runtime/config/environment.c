@@ -91,7 +91,8 @@ static int name_length(const char *variable)
 static bool is_the_runtimes(const char *variable)
 {
     const char *key = after_name(variable, "store");
-    return key && (strncmp(key, "CONSUME=", 8) == 0 || strncmp(key, "TIMEOUT=", 8) == 0);
+    return key && (strncmp(key, "CONSUME=", 8) == 0 || strncmp(key, "TIMEOUT=", 8) == 0 ||
+                   strncmp(key, "LEASE=", 6) == 0);
 }
 
 typedef bool setter(void *target, const char *key, const char *value, problem *why);

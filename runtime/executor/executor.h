@@ -26,7 +26,6 @@ typedef enum {
 typedef struct {
     size_t places, taken; /* the second includes those that are free but not yet collected */
     size_t collected;     /* in all; only its changes matter */
-    int reserved;         /* for stored calls that are claimed, or about to be */
     int callers;          /* that have dropped the lock before their call is accepted */
     list blocked;         /* callers waiting for room, the earliest first */
 } room_state;

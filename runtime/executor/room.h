@@ -130,12 +130,4 @@ static inline void room_return(async_future *call)
     }
 }
 
-/** Returns how many calls it takes to keep all its threads busy. */
-int room_concurrency(async_executor *executor);
-
-/** Sets aside up to `wanted` places for stored calls, as long as no more than `most` are set aside
- * in all. Returns how many. */
-int room_reserve(async_executor *executor, int wanted, int most);
-void room_unreserve(async_executor *executor, int count);
-
 #endif

@@ -22,7 +22,7 @@
 
 /* Generated code stops the compile unless this is the version that it was written for. It also
  * names the version node of the symbols here, so the loader checks the shared library. */
-#define ASYNC_ABI_VERSION 2
+#define ASYNC_ABI_VERSION 3
 
 typedef __SIZE_TYPE__ async_abi_size;
 
@@ -170,8 +170,7 @@ typedef struct async_abi_numbers {
 /** A function's policies. It has static storage. */
 typedef struct async_abi_policies {
     const char *name;
-    _Bool retries;   /* if it also copies, its frame starts with a pointer for the runtime */
-    _Bool has_other; /* than @retry */
+    _Bool retries; /* if it also copies, its frame starts with a pointer for the runtime */
     void (*serial_key)(async_abi_key *key, void *frame); /* these two may be NULL */
     void (*unique_key)(async_abi_key *key, void *frame);
     async_abi_numbers numbers; /* the runtime applies the environment to them */
@@ -358,9 +357,9 @@ typedef struct async_abi_job {
     async_abi_executor *executor;      /* NULL for a thread of the scheduler's */
     const async_abi_setting *settings; /* when it runs */
     async_abi_size setting_count;
-    _Bool is_async;             /* `run` makes a call */
-    _Bool is_durable;           /* which is stored */
-    struct async_abi_job *next; /* the runtime's */
+    _Bool is_async;                 /* `run` makes a call */
+    const async_abi_stored *stored; /* in place of `run`, if its function is @durable */
+    struct async_abi_job *next;     /* the runtime's */
 } async_abi_job;
 
 /** Keeps `job` for ever. The next async_start() starts it. */

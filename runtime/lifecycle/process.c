@@ -14,7 +14,6 @@
 #include "future/watch.h"
 #include "lifecycle/shutdown.h"
 #include "lifecycle/signals.h"
-#include "lifecycle/test_mode.h"
 #include "observe/timings.h"
 #include "observe/trace.h"
 #include "os/exit.h"
@@ -37,12 +36,12 @@
 
 /* In lock order: a module's lock may be held while a later one's is taken. */
 static void (*const modules[])(fork_stage) = {
-    backlog_fork, join_fork,     poller_fork,     leases_fork,    group_commit_fork,
-    catalog_fork, shutdown_fork, wall_clock_fork, scheduler_fork, waiters_fork,
-    merges_fork,  rules_fork,    events_fork,     declared_fork,  environment_fork,
-    permits_fork, registry_fork, contexts_fork,   report_fork,    body_fork,
-    timings_fork, watch_fork,    records_fork,    timer_fork,     signals_fork,
-    thread_fork,
+    backlog_fork,      join_fork,        poller_fork,  leases_fork,   connection_fork,
+    group_commit_fork, firings_fork,     catalog_fork, shutdown_fork, wall_clock_fork,
+    scheduler_fork,    waiters_fork,     merges_fork,  rules_fork,    events_fork,
+    declared_fork,     environment_fork, permits_fork, registry_fork, contexts_fork,
+    report_fork,       body_fork,        timings_fork, watch_fork,    records_fork,
+    timer_fork,        signals_fork,     thread_fork,
 };
 
 static void tell_modules(fork_stage stage)
@@ -163,9 +162,7 @@ async_status async_start(void)
     async_status numbers = rules_check_all();
     first = first == ASYNC_OK ? numbers : first;
     shutdown_at_exit();
-    if (is_simulated())
-        test_mode_start();
-    async_status stored = is_simulated() ? ASYNC_OK : poller_start();
-    async_status jobs = scheduler_start();
+    async_status jobs = scheduler_start(); /* first, since the poller must know the durable ones */
+    async_status stored = poller_start();
     return first != ASYNC_OK ? first : stored != ASYNC_OK ? stored : jobs;
 }

@@ -1,10 +1,7 @@
-#include "lifecycle/test_mode.h"
-
+/* The test mode of <asyncrt_test.h>. */
 #include "call/alarm.h"
-#include "call/attempts.h"
-#include "call/builder.h"
 #include "call/deadlock.h"
-#include "executor/decoration.h"
+#include "executor/declared.h"
 #include "executor/kinds.h"
 #include "executor/loop.h"
 #include "executor/worker.h"
@@ -12,7 +9,10 @@
 #include "os/simulation.h"
 #include "os/thread.h"
 #include "os/wall_clock.h"
-#include "store/codec.h"
+#include "store/group_commit.h"
+#include "store/lease.h"
+#include "store/memory.h"
+#include "store/poller.h"
 
 #include <asyncrt_test.h>
 #include <stdlib.h>
@@ -150,8 +150,12 @@ static bool step(instant deadline)
     bool is_body_waiting = simulation_settle() || current_context;
     instant now = clock_now(), next = timer_ring_if_due();
     if (next <= now || start_one(true, is_body_waiting) || simulation_resume_thread(&next) ||
-        start_one(false, is_body_waiting))
+        poller_step(&next))
         return true;
+    if (start_one(false, is_body_waiting)) {
+        poller_wake(); /* that may have made room for a stored call */
+        return true;
+    }
     next = clock_earlier(next, deadline);
     if (deadlock_search(next - now >= PROMISE_PATIENCE ? 0 : PROMISE_PATIENCE) == FOUND_A_FAULT) {
         simulation_settle();
@@ -183,112 +187,11 @@ size_t async_test_run(void)
     return async_test_advance(0);
 }
 
-/* ---- The store. A call goes through the codec, and then has the policies of any other. ---- */
-
-typedef struct {
-    list_node node;
-    async_future *call; /* the runner's reference until the start; then another */
-    async_options options;
-    instant stored_at;
-    int64_t id;
-} stored_row;
-
-static struct {
-    lock lock;
-    list rows;
-    int64_t last_id;
-    bool is_started;
-} store;
-
-static void forget_row(async_future *call, void *stored)
-{
-    stored_row *row = stored;
-    lock_acquire(&store.lock);
-    if (list_is_linked(&row->node))
-        list_remove(&store.rows, &row->node);
-    lock_release(&store.lock);
-    free(row);
-    async_release(call);
-}
-
-static void start_row(stored_row *row)
-{
-    async_future *call = row->call;
-    async_options options = row->options;
-    int64_t id = row->id;
-    long waited = (long)((clock_now() - row->stored_at) / MILLISECOND);
-    options.delay = options.delay > waited ? options.delay - waited : 0;
-    attempts_begin(async_retain(call), &options, id);
-    async_on_done(call, forget_row, row);
-}
-
-static async_status store_call(async_future *call, const async_options *options)
-{
-    const async_abi_function *function = call->function;
-    char *json, *context = decoration_save(call);
-    async_abi_builder copy = {0};
-    async_status status = codec_encode(call, &json);
-    if (status == ASYNC_OK)
-        status = codec_decode(function, json, true, &copy);
-    if (status == ASYNC_OK && function_retries(function) && function->copies)
-        copies_save(&copy);
-    stored_row *row = status == ASYNC_OK && copy.status == ASYNC_OK && !current_firing.is_probe &&
-                              (!call->executor->has_decorator || decoration_add(copy.call))
-                          ? malloc(sizeof *row)
-                          : NULL;
-    if (row) {
-        copy.call->executor = call->executor;
-        copy.call->admission = ADMIT_ALWAYS;
-        if (copy.call->decorated)
-            decoration_load(copy.call, context);
-        lock_acquire(&store.lock);
-        *row = (stored_row){.call = copy.call,
-                            .options = options ? *options : (async_options){0},
-                            .stored_at = clock_now(),
-                            .id = ++store.last_id};
-        list_append(&store.rows, &row->node);
-        lock_release(&store.lock);
-    } else {
-        async_release(copy.call);
-        status = status != ASYNC_OK || current_firing.is_probe ? status : ASYNC_NO_MEMORY;
-    }
-    free(json);
-    free(context);
-    call_refuse(call, status == ASYNC_OK
-                          ? call_stored_outcome(call)
-                          : call_failure(call, status, "it cannot be stored", false));
-    if (row && store.is_started)
-        start_row(row);
-    return status;
-}
-
-void test_mode_start(void)
-{
-    if (store.is_started)
-        return;
-    store.is_started = true;
-    list waiting = store.rows;
-    store.rows = (list){0};
-    for (list_node *node; (node = list_take_first(&waiting));) {
-        list_append(&store.rows, node);
-        start_row(CONTAINER_OF(node, stored_row, node));
-    }
-}
-
 static void empty_store(void)
 {
-    for (list_node *node; (node = list_take_first(&store.rows));) {
-        stored_row *row = CONTAINER_OF(node, stored_row, node);
-        async_future *call = async_retain(row->call);
-        if (store.is_started) {
-            async_cancel(call, false);
-        } else {
-            call_refuse(call, NULL);
-            free(row);
-        }
-        async_release(call);
-    }
-    store.last_id = 0;
+    leases_give_back_all();
+    group_commit((store_work){0}, &(store_error){""}); /* their outcomes */
+    memory_store_clear();
 }
 
 async_status async_test_begin(void)
@@ -301,12 +204,12 @@ async_status async_test_begin(void)
         return report_problem(
             ASYNC_INVALID, NULL,
             "async_test_begin() must come before the first call, and before async_start()");
+    connection_close();
     simulated_time.now = clock_now();
     simulated_time.wall_offset = wall_clock_now() - simulated_time.now;
     simulation.step = step;
     simulated_time.is_on = true;
     kinds_replace_threads(&manual_kind);
     executor_hooks.start_search = NULL;
-    executor_hooks.store = executor_hooks.store_durable = store_call;
     return ASYNC_OK;
 }

@@ -10,17 +10,10 @@
 #include "future/describe.h"
 #include "os/wall_clock.h"
 #include "schedule/trigger.h"
+#include "store/firing.h"
+#include "store/poller.h"
 
 #include <string.h>
-
-/* What a durable job has to make up for, since the store may have missed a firing. */
-typedef enum {
-    OWES_NOTHING,
-    OWES_PROBE /* while no process ran */,
-    OWES_RUN /* in an outage */
-} job_debt;
-
-enum { MAKE_UP_MS = 2000 };
 
 /* A job is one call, held between its runs. This is its frame. */
 typedef struct {
@@ -28,10 +21,8 @@ typedef struct {
     call_policy *policy;
     trigger trigger;
     bool has_run_left;
-    bool is_durable, makes_up, is_making_up;
-    job_debt debt;
-    instant debt_due;
-    uint64_t schedule;
+    durable_job
+        *durable; /* or NULL. Its runs are stored calls, and this one only tells the time. */
     void (*task)(void *context);
     void *context;
 
@@ -90,18 +81,13 @@ static void end_early(job *self, async_status why, agenda *later)
     end(self, &failure_no_memory, later);
 }
 
-static instant next_due(const job *self)
-{
-    return clock_earlier(self->has_run_left ? self->trigger.due : NEVER,
-                         self->debt ? self->debt_due : NEVER);
-}
-
 /* jobs_on_clock_change() counts the change and then cuts short the holds that it finds. This makes
  * its hold findable and then reads the count, so one of the two cuts it short. */
 static void hold_until_due(job *self, unsigned changes_seen, agenda *later)
 {
     async_future *call = async_retain(self->policy->call); /* another thread may end the job */
-    async_status status = policy_hold(self->policy, PHASE_HELD_FOR_SCHEDULE, next_due(self), &pool);
+    async_status status =
+        policy_hold(self->policy, PHASE_HELD_FOR_SCHEDULE, self->trigger.due, &pool);
     if (status != ASYNC_OK)
         end_early(self, status, later);
     else if (atomic_load(&jobs.clock_changes) != changes_seen)
@@ -109,32 +95,19 @@ static void hold_until_due(job *self, unsigned changes_seen, agenda *later)
     async_release(call);
 }
 
-static void store_call(job *self)
+static void fire_durable(job *self)
 {
-    const trigger *when = &self->trigger;
-    job_firing firing = {.time = when->kind == TRIGGER_CRON ? when->last_firing : 0,
-                         .period = when->period,
-                         .is_delay = when->kind == TRIGGER_FIXED_DELAY,
-                         .schedule = self->schedule,
-                         .is_probe = self->is_making_up && self->debt == OWES_PROBE,
-                         .is_quiet = self->is_making_up};
-    last_status = ASYNC_OK;
-    current_firing = firing;
-    if (!firing.is_probe || when->kind != TRIGGER_CRON ||
-        trigger_latest_firing(when, &current_firing.time))
-        self->task(self->context);
-    current_firing = (job_firing){0};
-    self->debt = last_status != ASYNC_STORE_FAILED || !self->makes_up ? OWES_NOTHING
-                 : firing.is_probe                                    ? OWES_PROBE
-                                                                      : OWES_RUN;
-    self->debt_due = clock_after(MAKE_UP_MS);
+    bool is_cron = self->trigger.kind == TRIGGER_CRON;
+    firing_note(self->durable,
+                is_cron ? self->trigger.last_firing * 1000 : wall_clock_now() / MILLISECOND);
+    poller_wake();
 }
 
 static void run_task(void *frame)
 {
     job *self = frame;
-    if (self->is_durable)
-        store_call(self);
+    if (self->durable)
+        fire_durable(self);
     else
         self->task(self->context);
     context_forget_function(); /* it is in the frame, which may be about to go */
@@ -150,12 +123,9 @@ static void note_firing(job *self)
     lock_release(&jobs.lock);
 }
 
-static void start_run(job *self, bool is_making_up)
+static void start_run(job *self)
 {
-    self->is_making_up = is_making_up;
-    self->debt_due = clock_after(MAKE_UP_MS);
-    if (!is_making_up)
-        note_firing(self);
+    note_firing(self);
     async_future *call = self->policy->call;
     if (call->decorated) {
         decoration_load(call, NULL);
@@ -176,12 +146,10 @@ static void resume(call_policy *policy)
     agenda_begin(&later);
     if (policy_is_called_off(policy))
         end_early(self, ASYNC_CANCELLED, &later);
-    else if (!self->has_run_left && !self->debt)
+    else if (!self->has_run_left)
         end(self, NULL, &later);
-    else if (self->has_run_left && trigger_confirm(&self->trigger))
-        start_run(self, false);
-    else if (self->debt && self->debt_due <= clock_now())
-        start_run(self, true);
+    else if (trigger_confirm(&self->trigger))
+        start_run(self);
     else
         hold_until_due(self, changes, &later);
     agenda_end(&later);
@@ -192,16 +160,15 @@ static void run_ended(call_policy *policy, failure *outcome, agenda *later)
     job *self = future_payload(policy->call);
     call_drop_arguments(policy->call);
     lock_acquire(&jobs.lock);
-    self->stats.runs += policy->has_run && !self->is_making_up;
+    self->stats.runs += policy->has_run;
     self->stats.failures += outcome != NULL;
     lock_release(&jobs.lock);
     if (outcome && !outcome->expected)
         report_error(&outcome->error);
 
     unsigned changes = atomic_load(&jobs.clock_changes);
-    if (!self->is_making_up)
-        self->has_run_left = trigger_after_run(&self->trigger);
-    if (self->has_run_left || self->debt) {
+    self->has_run_left = trigger_after_run(&self->trigger);
+    if (self->has_run_left) {
         failure_release(outcome);
         hold_until_due(self, changes, later);
     } else {
@@ -233,9 +200,7 @@ typedef struct {
 static void start(job *self, starting *all)
 {
     self->has_run_left = trigger_first(&self->trigger);
-    if (self->makes_up && self->has_run_left && self->trigger.kind != TRIGGER_ONCE)
-        self->debt = OWES_PROBE;
-    instant due = self->has_run_left && !self->debt ? self->trigger.due : clock_now();
+    instant due = self->has_run_left ? self->trigger.due : clock_now();
     if (!policy_move_hold(self->policy, due, &pool) && policy_take_held(self->policy)) {
         list_remove(&jobs.all, &self->node);
         list_append(&all->lost, &self->node);
@@ -287,6 +252,29 @@ static async_future *refuse(const job_spec *spec, failure *why)
     return future;
 }
 
+/* Returns NULL, and sets `*why`, if it cannot be added. */
+static durable_job *add_durable(const job_spec *spec, const trigger *when, failure **why)
+{
+    firing_rule rule = {.stored = spec->stored,
+                        .suffix = spec->name + strlen(spec->stored->function->name),
+                        .is_disabled = when->kind == TRIGGER_DISABLED,
+                        .skips_missed = spec->when.skips_missed,
+                        .period_ms = when->period,
+                        .is_delay = when->kind == TRIGGER_FIXED_DELAY};
+    int64_t latest;
+    if (when->kind == TRIGGER_CRON) {
+        rule.schedule =
+            text_digest(text_digest(TEXT_DIGEST_START, spec->when.cron), spec->when.zone);
+        rule.missed_firing = trigger_latest_firing(when, &latest) ? latest * 1000 : 0;
+    }
+    async_status status;
+    durable_job *added = firings_add(&rule, &status);
+    if (!added)
+        *why = status == ASYNC_INVALID ? failure_new(status, "its @serial key cannot be stored")
+                                       : &failure_no_memory;
+    return added;
+}
+
 async_future *job_create(job_spec spec)
 {
     trigger made;
@@ -295,6 +283,7 @@ async_future *job_create(job_spec spec)
         why = trigger_make(&made, &spec.when);
     if (!why && !spec.executor)
         spec.executor = declared_resolve(&pool, &why);
+    durable_job *durable = !why && spec.stored ? add_durable(&spec, &made, &why) : NULL;
     if (why)
         return refuse(&spec, why);
 
@@ -313,9 +302,7 @@ async_future *job_create(job_spec spec)
         .function = {.name = self->name, FRAME(job), .is_runtimes = spec.is_async, .run = run_task},
         .policy = policy,
         .trigger = made,
-        .is_durable = spec.is_durable,
-        .makes_up = spec.is_durable && !spec.when.skips_missed,
-        .schedule = text_digest(text_digest(TEXT_DIGEST_START, spec.when.cron), spec.when.zone),
+        .durable = durable,
         .task = spec.task,
         .context = spec.context};
     memcpy(self->name, spec.name, name_size);
@@ -341,6 +328,15 @@ async_future *job_create(job_spec spec)
 /* ---- Looking at them ---- */
 
 /* Needs the lock of `jobs`. */
+static async_job_stats stats_of(const job *self)
+{
+    async_job_stats stats = self->stats;
+    if (self->durable)
+        firing_count(self->durable, &stats);
+    return stats;
+}
+
+/* Needs the lock of `jobs`. */
 static job *first_named(const char *name)
 {
     list_node *node = jobs.all.first;
@@ -354,8 +350,8 @@ bool async_job_snapshot_sized(const char *name, async_job_stats *stats, size_t s
     memset(stats, 0, size);
     lock_acquire(&jobs.lock);
     const job *found = first_named(name);
-    if (found)
-        memcpy(stats, &found->stats, size < sizeof *stats ? size : sizeof *stats);
+    async_job_stats now = found ? stats_of(found) : (async_job_stats){0};
+    memcpy(stats, &now, size < sizeof *stats ? size : sizeof *stats);
     lock_release(&jobs.lock);
     return found != NULL;
 }
@@ -378,12 +374,11 @@ void jobs_visit(void (*visit)(const char *name, const async_job_stats *stats, vo
             continue;
         async_job_stats sum = {0};
         for (list_node *later = node; later; later = later->next) {
-            const async_job_stats *stats = &job_at(later)->stats;
+            async_job_stats stats = stats_of(job_at(later));
             if (strcmp(job_at(later)->name, each->name) == 0)
-                sum = (async_job_stats){sum.runs + stats->runs, sum.failures + stats->failures,
-                                        sum.missed + stats->missed,
-                                        sum.lateness > stats->lateness ? sum.lateness
-                                                                       : stats->lateness};
+                sum = (async_job_stats){
+                    sum.runs + stats.runs, sum.failures + stats.failures, sum.missed + stats.missed,
+                    sum.lateness > stats.lateness ? sum.lateness : stats.lateness};
         }
         visit(each->name, &sum, context);
     }

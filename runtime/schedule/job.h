@@ -14,7 +14,8 @@ typedef struct {
     async_executor *executor; /* NULL for the scheduler's threads */
     void (*task)(void *context);
     void *context;
-    bool is_async, is_durable; /* the task makes a call; which is stored */
+    bool is_async;                  /* the task makes a call */
+    const async_abi_stored *stored; /* the function of a @durable job, which has no task; or NULL */
 } job_spec;
 
 /** Returns the future of a new job, which has failed already if the spec is bad. The job waits for

@@ -77,7 +77,7 @@ static async_status create_declared(async_abi_job *job)
                      .task = run_declared,
                      .context = job,
                      .is_async = job->is_async,
-                     .is_durable = job->is_durable};
+                     .stored = job->stored};
     problem bad;
     if (!read_timing(job, &spec.when, &bad))
         return report_problem(ASYNC_INVALID, NULL, "job '%s': %s", job->name, bad.text);
@@ -147,7 +147,7 @@ async_future *async_schedule_sized(const char *name, const async_timing *when, s
                                  task,
                                  context,
                                  false,
-                                 false});
+                                 NULL});
 }
 
 /* ---- The process ---- */

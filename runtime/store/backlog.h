@@ -4,10 +4,10 @@
 #define ASYNCRT_STORE_BACKLOG_H
 
 #include "os/fork.h"
-#include "store/driver.h"
+#include "store/tally.h"
 
 /** Visits each function, under a lock. Returns false if there is no store, or it cannot be read. */
-bool backlog_visit(store_tally_visitor *visit, void *context);
+bool backlog_visit(void (*visit)(const store_tally *tally, void *context), void *context);
 
 void backlog_fork(fork_stage stage);
 

@@ -103,10 +103,10 @@ static signature as_signature(uint64_t hash)
     return made;
 }
 
-signature signature_of(const async_abi_function *function, int schema)
+signature signature_of(const async_abi_function *function, bool names_enums)
 {
     uint64_t hash = TEXT_DIGEST_START;
-    digest_fields(&hash, function->parameters, function->parameter_count, schema >= 2);
+    digest_fields(&hash, function->parameters, function->parameter_count, names_enums);
     return as_signature(hash);
 }
 
@@ -142,6 +142,14 @@ static bool was_named(const async_abi_stored *stored, const char *name)
     while (former && *former && strcmp(*former, name) != 0)
         former++;
     return former && *former;
+}
+
+const char *catalog_first_name(const async_abi_stored *stored)
+{
+    const char *name = stored->name;
+    for (const char *const *former = stored->former_names; former && *former; former++)
+        name = *former;
+    return name;
 }
 
 const async_abi_stored *catalog_next_named(const async_abi_stored *previous, const char *name)

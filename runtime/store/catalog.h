@@ -13,6 +13,9 @@ async_abi_stored *catalog_next(const async_abi_stored *previous);
 /** Returns whether no other function has its name in the store. */
 bool catalog_is_unique(const async_abi_stored *stored);
 
+/** Returns its former name if it has one, and else its name. */
+const char *catalog_first_name(const async_abi_stored *stored);
+
 /** Steps through those that have `name` in the store, or had it in an earlier release. */
 const async_abi_stored *catalog_next_named(const async_abi_stored *previous, const char *name);
 
@@ -28,8 +31,8 @@ typedef struct {
     char text[17];
 } signature;
 
-/** Schema 1 stored enums as numbers, so a function that takes one has another signature there. */
-signature signature_of(const async_abi_function *function, int schema);
+/** Rows that hold enums as numbers, and not by their names, have another signature. */
+signature signature_of(const async_abi_function *function, bool names_enums);
 
 /** Covers all that decides which values the function can take. A row that it could not take gets
  * "!" and this added to its signature, and so moves to a group that only other releases claim. */

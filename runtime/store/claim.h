@@ -1,30 +1,31 @@
 /* Taking rows. Each executor has one claim for all its functions, so that their rows start in the
- * order of their ids; but a function with a limit has its own, so that its backlog holds up no
- * other. One thread at a time uses this: the one that starts the poller, and then the poller. */
+ * order of their ids. One thread at a time uses this: the one that starts the poller, and then the
+ * poller. */
 #ifndef ASYNCRT_STORE_CLAIM_H
 #define ASYNCRT_STORE_CLAIM_H
 
 #include "os/clock.h"
 #include "store/driver.h"
 
-/** Follows a survey of the groups. Returns false for lack of memory. */
+/** Follows a change of the groups. Returns false for lack of memory. */
 bool claims_update(void);
 
-/** Returns whether one of the functions has @serial. */
-bool claims_need_turns(void);
-
-/** Notes that any function may have rows that are ready. */
+/** Notes that any function may have rows that are pending. */
 void claims_expect_rows(void);
 
 /** Returns whether some may still have. */
 bool claims_have_backlog(void);
 
-/** Returns a claim for each executor that has a backlog and capacity. Give them to the next. Lowers
- * `*again` to when a function's rate will allow more. */
-store_claim *claims_prepare(int64_t asked_at, instant *again);
+/** Prepares a claim for each executor that has a backlog and capacity, and returns whether there is
+ * one. Lowers `*again` to when a function's rate will allow more, and sets `*is_crowded` if calls
+ * that are not stored fill an executor. */
+bool claims_prepare(int64_t asked_at, instant *again, bool *is_crowded);
+
+void claims_write(store_connection *store);
+void claims_read(store_connection *store);
 
 /** Starts the rows that were claimed. */
-void claims_finish(store_claim *claims, bool is_committed);
+void claims_finish(bool has_succeeded);
 
 /** For a forked child. */
 void claims_reset(void);

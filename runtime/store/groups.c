@@ -1,19 +1,15 @@
 #include "store/groups.h"
 
+#include "base/text.h"
 #include "executor/declared.h"
 #include "future/report.h"
 #include "store/catalog.h"
 #include "store/codec.h"
-#include "store/group_commit.h"
-
-#include <inttypes.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
+#include "store/connection.h"
 
 static struct {
     list all;
-    bool has_surveyed, needs_survey;
+    bool has_changed;
 } groups;
 
 static row_group *group_at(list_node *node)
@@ -39,19 +35,13 @@ const row_group *groups_find(const char *function, const char *shape)
     return find(function, shape);
 }
 
-/* Copies both texts to `place`, one after the other, and returns where the second is. */
-static const char *copy_names(char *place, const char *function, const char *shape)
-{
-    char *second = stpcpy(place, function) + 1;
-    return memcpy(second, shape, strlen(shape) + 1);
-}
-
 static row_group *find_or_add(const char *function, const char *shape)
 {
     row_group *group = find(function, shape);
     if (!group && (group = malloc(sizeof *group + strlen(function) + strlen(shape) + 2))) {
         *group = (row_group){.function = group->texts};
-        group->signature = copy_names(group->texts, function, shape);
+        char *second = stpcpy(group->texts, function) + 1;
+        group->signature = memcpy(second, shape, strlen(shape) + 1);
         list_append(&groups.all, &group->node);
     }
     return group;
@@ -84,26 +74,41 @@ async_status groups_check_names(void)
 static bool bind(row_group *group)
 {
     failure *why = NULL;
-    if (group->stored && !group->executor)
-        group->executor = declared_resolve(group->stored->function->executor, &why);
+    if (group->source.stored && !group->executor)
+        group->executor = declared_resolve(group->source.stored->function->executor, &why);
     report_failure(why);
-    return !group->stored || group->executor;
+    return !group->source.stored || group->executor;
 }
 
-static bool add_own(const async_abi_stored *stored, int schema)
+static bool add_own(row_source source, const char *shape)
 {
-    if (!catalog_is_unique(stored))
+    if (!catalog_is_unique(source.stored))
         return true;
-    row_group *group = find_or_add(stored->name, signature_of(stored->function, schema).text);
+    row_group *group = find_or_add(source.stored->name, shape);
     if (!group)
         return false;
-    if (group->stored != stored)
+    if (group->source.stored != source.stored)
         group->executor = NULL;
-    group->stored = stored;
-    group->is_own = true;
+    group->source = source;
     bool is_bound = bind(group);
-    group->is_wanted |= is_stored_on(stored, group->executor);
+    group->is_wanted |= is_stored_on(source.stored, group->executor);
     return is_bound;
+}
+
+bool groups_add_own(void)
+{
+    bool is_whole = groups.has_changed = true;
+    for (row_group *each = group_at(groups.all.first); each; each = group_at(each->node.next))
+        each->is_judged = false;
+    for (const async_abi_stored *each = NULL; is_whole && (each = catalog_next(each));)
+        is_whole =
+            add_own((row_source){each, .is_own = true}, signature_of(each->function, true).text);
+    for (durable_job *each = NULL; is_whole && (each = firings_next(each));) {
+        const firing_rule *rule = firing_rule_of(each);
+        is_whole = rule->is_disabled ||
+                   add_own((row_source){rule->stored, each, true}, firing_signature(each));
+    }
+    return is_whole;
 }
 
 /* ---- The store's groups ---- */
@@ -111,8 +116,17 @@ static bool add_own(const async_abi_stored *stored, int schema)
 static bool has_signature(const async_abi_stored *stored, const char *text)
 {
     enum { LENGTH = sizeof(signature) - 1 };
-    return strncmp(text, signature_of(stored->function, STORE_SCHEMA_VERSION).text, LENGTH) == 0 ||
-           strncmp(text, signature_of(stored->function, 1).text, LENGTH) == 0;
+    return strncmp(text, signature_of(stored->function, true).text, LENGTH) == 0 ||
+           strncmp(text, signature_of(stored->function, false).text, LENGTH) == 0;
+}
+
+static durable_job *find_job(const async_abi_stored *stored, const char *shape)
+{
+    durable_job *each = NULL;
+    while ((each = firings_next(each)) &&
+           (firing_rule_of(each)->stored != stored || strcmp(firing_signature(each), shape) != 0))
+        continue;
+    return each;
 }
 
 /* A value that does not fit says nothing about the other rows. */
@@ -120,120 +134,107 @@ static void choose_function(row_group *group, const char *arguments)
 {
     const char *marks = strchr(group->signature, '!');
     for (const async_abi_stored *each = NULL; (each = catalog_next_named(each, group->function));) {
-        if (marks && strstr(marks, signature_of_reader(each).text)) {
-            group->is_reported |= groups.has_surveyed; /* by the lease that marked it */
+        row_source source = {each, find_job(each, group->signature),
+                             has_signature(each, group->signature)};
+        if ((marks && strstr(marks, signature_of_reader(each).text)) ||
+            (source.job && firing_rule_of(source.job)->is_disabled)) {
+            group->is_no_news =
+                true; /* a lease has reported the mark, or the user has disabled it */
             continue;
         }
-        bool is_own = has_signature(each, group->signature);
         async_abi_builder trial = {0};
         async_status status =
-            is_own ? ASYNC_OK : codec_decode(each->function, arguments, false, &trial);
+            source.is_own ? ASYNC_OK : codec_decode(each->function, arguments, false, &trial);
         async_release(trial.call);
         if (status != ASYNC_INVALID &&
-            (!group->stored || strcmp(each->name, group->function) == 0)) {
-            group->stored = each;
-            group->is_own = is_own;
-        }
+            (!group->source.stored || strcmp(each->name, group->function) == 0))
+            group->source = source;
     }
 }
 
-static void note_whole(const store_group *seen, void *is_whole)
+/* Without memory, it is left for the next time. */
+static void note_group(const char *const *columns, void *unused)
 {
-    row_group *group = find_or_add(seen->function, seen->signature);
-    if (!group) {
-        *(bool *)is_whole = false;
-        return;
-    }
-    if (!group->stored && seen->arguments)
-        choose_function(group, seen->arguments);
-    group->is_wanted = group->stored != NULL;
-    group->count = seen->count;
-    group->is_noted = seen->is_stray;
-}
-
-void groups_note(const store_group *seen, void *unused)
-{
+    enum { FUNCTION, SIGNATURE, IS_TAKEN, ARGUMENTS };
     (void)unused;
-    row_group *group = find(seen->function, seen->signature);
-    groups.needs_survey |= !group || (group->stored && !group->is_wanted);
-    if (group) {
-        group->first = seen->first;
-        group->is_noted = seen->is_stray;
-    }
-}
-
-/* So that asyncctl can show it. Without memory, it is left for the next time. */
-static void note_in_store(row_group *group, bool is_stray)
-{
-    store_outcome *note =
-        group->is_noted == is_stray
-            ? NULL
-            : malloc(sizeof *note + strlen(group->function) + strlen(group->signature) + 2);
-    if (!note)
+    row_group *group = find_or_add(columns[FUNCTION], columns[SIGNATURE]);
+    if (!group)
         return;
-    *note = (store_outcome){.kind = is_stray ? OUTCOME_STRAY : OUTCOME_NO_STRAY,
-                            .function = (char *)(note + 1),
-                            .delay = -1};
-    note->signature = copy_names((char *)(note + 1), group->function, group->signature);
-    group->is_noted = is_stray;
-    group_commit_add_outcome(note);
+    if (!group->is_wanted && !group->is_judged && columns[ARGUMENTS]) {
+        if (!group->source.stored)
+            choose_function(group, columns[ARGUMENTS]);
+        group->is_wanted = group->source.stored != NULL;
+        group->is_judged = groups.has_changed = true;
+    }
+    group->is_stranded = group->is_judged && !group->is_wanted && !column_number(columns[IS_TAKEN]);
 }
 
-static void report_stray(row_group *group, int64_t count)
+static bool is_taken(const row_group *group)
 {
-    char number[24] = "", message[160];
-    if (count > 0)
-        snprintf(number, sizeof number, "%" PRId64 " ", count);
-    snprintf(message, sizeof message, "%sstored %s kept and will not run here: %s", number,
-             count == 1 ? "call is" : "calls are",
-             catalog_next_named(NULL, group->function)
-                 ? "its parameters have changed"
-                 : "this program cannot run that function from the store");
-    if (!group->is_reported)
-        report_error(&(async_error){ASYNC_WRONG_TYPE, 0, message, group->function, "", ""});
-    group->is_reported = true;
+    return group->source.stored != NULL;
 }
 
-bool groups_survey(store_error *why)
+static bool is_declined(const row_group *group)
 {
-    *why = (store_error){"the executors of stored calls cannot be set up"};
-    bool is_whole = true;
-    for (const async_abi_stored *each = NULL; is_whole && (each = catalog_next(each));)
-        is_whole = add_own(each, STORE_SCHEMA_VERSION) && add_own(each, 1);
-    if (!is_whole ||
-        !group_commit(NULL,
-                      &(store_upkeep){
-                          .visit_group = note_whole, .is_whole_census = true, .context = &is_whole},
-                      why))
-        return false;
+    return group->is_judged && !group->source.stored;
+}
+
+static bool is_known(const row_group *group)
+{
+    return group->is_wanted || group->is_judged;
+}
+
+/* Returns the groups that pass, as a statement takes them, for free(); or NULL. */
+static char *write_groups(bool (*passes)(const row_group *group))
+{
+    text_buffer out = text_on_heap(PTRDIFF_MAX);
+    text_add(&out, "\n");
+    for (const row_group *each = NULL; (each = groups_next(each));) {
+        if (passes(each))
+            text_printf(&out, "%s %s\n", each->function, each->signature);
+    }
+    return text_take(&out);
+}
+
+void groups_read(store_connection *store)
+{
+    char *known = write_groups(is_known);
+    store_query(store, SQL_GROUPS, VALUES(TEXT(known ? known : "")), note_group, NULL);
+    free(known);
+}
+
+void groups_offer(store_connection *store, int64_t ms)
+{
+    char *takes = write_groups(is_taken), *declines = write_groups(is_declined);
+    if (takes && declines)
+        store_run(store, SQL_OFFER,
+                  VALUES(NUMBER(connection_process()), NUMBER(ms), TEXT(takes), TEXT(declines)));
+    free(takes);
+    free(declines);
+}
+
+static void report_stranded(const row_group *group)
+{
+    const char *message =
+        catalog_next_named(NULL, group->function)
+            ? "stored calls are kept and will not run here: its parameters have changed"
+            : "stored calls are kept and will not run here: this program cannot run "
+              "that function from the store";
+    report_error(&(async_error){ASYNC_WRONG_TYPE, 0, message, group->function, "", ""});
+}
+
+bool groups_review(void)
+{
+    bool has_changed = groups.has_changed;
+    groups.has_changed = false;
     for (row_group *each = group_at(groups.all.first); each; each = group_at(each->node.next)) {
-        is_whole &= bind(each);
-        if (each->stored)
-            note_in_store(each, false);
-        else if (!groups.has_surveyed)
-            report_stray(each, each->count);
+        groups.has_changed |= !bind(each);
+        if (each->is_stranded && !each->is_reported && !each->is_no_news)
+            report_stranded(each);
+        each->is_reported = each->is_stranded;
+        each->is_stranded = false;
     }
-    groups.has_surveyed = true;
-    groups.needs_survey = false;
-    return is_whole;
-}
-
-bool groups_review(bool is_committed)
-{
-    for (row_group *each = group_at(groups.all.first); each && is_committed;
-         each = group_at(each->node.next)) {
-        if (each->stored) {
-            note_in_store(each, false);
-        } else if (each->first != 0 && each->first == each->first_before) {
-            report_stray(each, 0);
-            note_in_store(each, true);
-        } else if (each->first == 0 && each->first_before != 0) {
-            each->is_reported = false;
-        }
-        each->first_before = each->first;
-        each->first = 0;
-    }
-    return groups.needs_survey;
+    return has_changed;
 }
 
 /* The parent's thread may have been changing the list. */
@@ -243,5 +244,4 @@ void groups_reset(void)
     if (groups.all.first)
         inherited[inherited[0] != NULL] = groups.all.first;
     groups.all = (list){0};
-    groups.has_surveyed = false;
 }

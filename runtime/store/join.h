@@ -11,7 +11,8 @@ bool join_is_active(void);
 /** Returns whether it has, and any other connection would have to wait for this very thread. */
 bool join_locks_out_others(void);
 
-bool join_insert(store_insert *row, store_error *why);
+/** As a driver's `insert_through`. */
+async_status join_insert(const store_value *values, store_error *why);
 
 void join_fork(fork_stage stage);
 

@@ -3,19 +3,18 @@
 #include "base/text.h"
 #include "base/timer.h"
 #include "call/alarm.h"
-#include "call/attempts.h"
 #include "call/gate.h"
 #include "call/rules.h"
 #include "executor/declared.h"
 #include "executor/decoration.h"
 #include "future/body.h"
+#include "future/describe.h"
 #include "store/catalog.h"
 #include "store/codec.h"
 #include "store/group_commit.h"
 
+#include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
 enum {
     MOST_AHEAD = 128, /* calls claimed beyond those that can start */
@@ -24,7 +23,7 @@ enum {
     SETBACK_MS = 1000,       /* after a lack of memory */
     ISOLATION_MS = 250,      /* after one death; eight times as long after each further one */
     LONGEST_DRAIN_MS = 2000, /* of the others, before a suspect starts all the same */
-    WATCH_MS = 500,
+    WATCHES_PER_LEASE = 20,
     DEFAULT_CRASHES = 3,
 };
 
@@ -32,7 +31,9 @@ enum {
 struct lease_quota {
     list_node node;
     async_executor *executor;
-    int running, dropped;
+    int reserved, running, dropped;
+    bool was_crowded;
+    unsigned long long calls_ended; /* on the executor, stored or not, at the last look */
     int64_t window;
     int ended[2]; /* in that window, and in the one before */
 };
@@ -42,8 +43,10 @@ typedef enum { LEASE_WAITING, LEASE_RUNNING, LEASE_DROPPED, LEASE_WITHDRAWN } le
 /* It becomes its own outcome, so that ending needs no memory. */
 struct lease {
     store_outcome outcome;
+    int64_t id, token;
     char error[512];
-    signature reader; /* of the function, if the row does not fit that */
+    char mark[sizeof(signature) + 1]; /* for the signature of a row that does not fit */
+    durable_job *job;
     bool has_serial_key, is_limited;
     lease_quota *quota;
     async_future *call;
@@ -120,7 +123,7 @@ lease_quota *leases_quota_of(async_executor *executor, bool may_add)
 /* Needs the lock. */
 static void advance_window(lease_quota *quota)
 {
-    int64_t window = spin_clock() / (WINDOW_MS * MILLISECOND);
+    int64_t window = clock_now() / (WINDOW_MS * MILLISECOND);
     if (window != quota->window) {
         quota->ended[1] = window == quota->window + 1 ? quota->ended[0] : 0;
         quota->ended[0] = 0;
@@ -134,36 +137,86 @@ static bool is_isolating(void)
     return leases.suspect && (!leases.has_suspect_started || clock_now() < leases.isolation_end);
 }
 
-int leases_reserve(lease_quota *quota, int wanted)
+int leases_concurrency(const lease_quota *quota)
 {
-    int threads = room_concurrency(quota->executor);
+    enum { SHORT_QUEUE = 32, MOST = 256 };
+    const async_executor_config *config = &quota->executor->config;
+    executor_lock(quota->executor);
+    int threads = quota->executor->state.workers.threads;
+    long long calls = config->max;
+    if (config->kind == ASYNC_LOOP || config->kind == ASYNC_INLINE)
+        calls = config->kind == ASYNC_LOOP ? 1 : SHORT_QUEUE;
+    else if (config->kind == ASYNC_POOL && config->max > 1 && config->core < config->max)
+        calls = config->queue <= SHORT_QUEUE ? calls + config->queue /* a full queue starts more */
+                : threads > config->core     ? threads
+                                             : config->core;
+    executor_unlock(quota->executor);
+    return calls < 1 ? 1 : calls > MOST ? MOST : (int)calls;
+}
+
+static long long smaller(long long a, long long b)
+{
+    return a < b ? a : b;
+}
+
+/* Needs the lock. Callers that wait for room take each place as it comes free. So once a call has
+ * ended on a full executor, stored calls go over its limit, as many as it has threads. */
+static long long count_room(lease_quota *quota, const async_executor_stats *stats,
+                            long long capacity, int threads)
+{
+    unsigned long long ended = stats->completed + stats->failed + stats->cancelled;
+    long long unfinished = (long long)(stats->submitted - stats->rejected - ended);
+    long long room = smaller(capacity - unfinished, capacity - quota->reserved);
+    bool has_had_a_turn = quota->was_crowded && ended != quota->calls_ended;
+    quota->was_crowded = room <= 0 && quota->reserved < threads;
+    quota->calls_ended = ended;
+    return quota->was_crowded && has_had_a_turn ? threads - quota->reserved : room;
+}
+
+int leases_reserve(lease_quota *quota, int wanted, bool *is_crowded)
+{
+    async_executor *executor = quota->executor;
+    int threads = leases_concurrency(quota);
+    async_executor_stats stats;
+    async_executor_snapshot(executor, &stats);
+    executor_lock(executor);
+    bool is_open = !executor->fault && executor->state.mode == MODE_OPEN;
+    long long capacity = executor->config.kind == ASYNC_INLINE
+                             ? __INT_MAX__
+                             : (long long)executor->config.max + executor->config.queue;
+    executor_unlock(executor);
+
     lock_acquire(&leases.lock);
     advance_window(quota);
-    int ahead = quota->ended[0] + quota->ended[1] - threads;
+    long long ahead = smaller(quota->ended[0] + quota->ended[1] - threads, MOST_AHEAD);
+    long long granted = smaller(threads + (ahead > 0 ? ahead : 0) - quota->reserved,
+                                count_room(quota, &stats, capacity, threads));
+    granted = smaller(granted, leases.follows_suspect ? 1 : wanted);
     /* Later calls must not pass those that are on their way back. */
-    bool may_claim = !leases.is_stopped && quota->dropped == 0 && !is_isolating();
-    wanted = leases.follows_suspect ? 1 : wanted;
+    if (granted < 0 || !is_open || leases.is_stopped || quota->dropped > 0 || is_isolating())
+        granted = 0;
+    quota->reserved += (int)granted;
+    *is_crowded |= quota->was_crowded;
     lock_release(&leases.lock);
-    ahead = ahead < 0 ? 0 : ahead > MOST_AHEAD ? MOST_AHEAD : ahead;
-    return may_claim ? room_reserve(quota->executor, wanted, threads + ahead) : 0;
+    return (int)granted;
+}
+
+void leases_unreserve(lease_quota *quota, int count)
+{
+    lock_acquire(&leases.lock);
+    quota->reserved -= count;
+    lock_release(&leases.lock);
 }
 
 /* ---- Ending ---- */
 
-static void acknowledge(lease *self, outcome_kind kind, long delay, const async_error *error)
+/* Hands over its outcome. `due_in` is for leases_on_acknowledge(). */
+static void acknowledge(lease *self, long due_in)
 {
-    self->outcome.kind = kind;
-    self->outcome.delay = delay;
-    bool has_ended = kind == OUTCOME_DONE || kind == OUTCOME_DEAD;
-    self->outcome.ends_turn = self->has_serial_key && has_ended;
-    long due_in = self->outcome.ends_turn || self->is_limited ? 0 : has_ended ? -1 : delay;
-    if (error) {
-        snprintf(self->error, sizeof self->error, "%s (code %d)", error->message, error->code);
-        utf8_repair(self->error, strlen(self->error));
-        self->outcome.error = self->error;
-    }
     lease_quota *quota = self->quota;
-    int64_t id = self->outcome.id;
+    self->outcome.has_news =
+        due_in == 0 && (self->outcome.statement != SQL_FINISH || self->has_serial_key);
+    durable_job *ended_job = self->outcome.job != 0 ? self->job : NULL;
     lock_acquire(&leases.lock);
     if (list_is_linked(&self->node))
         list_remove(&leases.all, &self->node);
@@ -173,24 +226,65 @@ static void acknowledge(lease *self, outcome_kind kind, long delay, const async_
     quota->ended[0] += self->state == LEASE_RUNNING;
     quota->running -= self->state == LEASE_RUNNING;
     quota->dropped -= self->state >= LEASE_DROPPED;
+    quota->reserved -= self->outcome.statement != SQL_UNCLAIM;
+    due_in = self->is_limited ? 0 : due_in;
     group_commit_add_outcome(&self->outcome); /* so that it is always in one of the two lists */
     lock_release(&leases.lock);
-    if (kind != OUTCOME_UNCLAIM)
-        room_unreserve(quota->executor, 1);
 
+    if (ended_job)
+        firing_look_again(ended_job);
     void (*notify)(long) = leases.on_acknowledge;
     if (notify)
         notify(due_in);
-    if (error && kind != OUTCOME_RETRY) {
-        reported_id = id;
-        report_error(error);
-        reported_id = 0;
-    }
 }
 
 void lease_unclaim(lease *self)
 {
-    acknowledge(self, OUTCOME_UNCLAIM, 0, NULL);
+    self->outcome = (store_outcome){.statement = SQL_UNCLAIM, .values = {NUMBER(self->token)}};
+    acknowledge(self, 0);
+}
+
+static void finish(lease *self)
+{
+    self->outcome = (store_outcome){.statement = SQL_FINISH,
+                                    .values = {NUMBER(self->id)},
+                                    .job = self->job ? firing_row_to_end(self->job) : 0};
+    acknowledge(self, self->has_serial_key ? 0 : -1);
+}
+
+/* What becomes of a row that stays in the store. */
+typedef struct {
+    long pause;   /* in ms; or -1, and it is dead */
+    bool has_run; /* to the body's end, so it is no longer a suspect */
+    bool has_failed;
+    const async_error *error; /* or NULL */
+} setback;
+
+/* The error handler is told of an error after which this process will not run the call again. */
+static void put_back(lease *self, setback how)
+{
+    if (how.error) {
+        snprintf(self->error, sizeof self->error, "%s (code %d)", how.error->message,
+                 how.error->code);
+        utf8_repair(self->error, strlen(self->error));
+    }
+    bool is_dead = how.pause < 0, is_final = is_dead || self->mark[0];
+    self->outcome = (store_outcome){
+        .statement = SQL_PUT_BACK,
+        .values = {NUMBER(self->id), NUMBER(self->token),
+                   TEXT(is_dead         ? "dead"
+                        : how.pause > 0 ? "retrying"
+                                        : "pending"),
+                   NUMBER(is_dead ? 0 : how.pause), NUMBER(how.has_run), NUMBER(how.has_failed),
+                   TEXT(how.error ? self->error : NULL), TEXT(self->mark)},
+        .job = is_dead && self->job ? firing_row_to_end(self->job) : 0};
+    int64_t id = self->id;
+    acknowledge(self, is_dead && self->has_serial_key ? 0 : how.pause);
+    if (how.error && is_final) {
+        reported_id = id;
+        report_error(how.error);
+        reported_id = 0;
+    }
 }
 
 static lease *lease_of(call_policy *policy)
@@ -208,16 +302,18 @@ static void call_ended(call_policy *policy, failure *outcome, agenda *later)
     outcome = gate_end_attempt(gate, outcome, later);
     line_leave(gate, later); /* between attempts, the store keeps its place */
     long pause = rules_pause_after(policy, outcome);
+    bool has_failed = outcome && outcome_uses_attempt(outcome) && !is_cut_off;
+    if (self->job && policy->has_run)
+        firing_count_run(self->job, has_failed);
     if (!outcome)
-        acknowledge(self, OUTCOME_DONE, 0, NULL);
+        finish(self);
+    else if (has_failed)
+        put_back(self, (setback){pause, true, true, &outcome->error});
     else if (outcome->is_snooze)
-        acknowledge(self, OUTCOME_RELEASE, pause, NULL);
-    else if (!outcome_uses_attempt(outcome) || is_cut_off)
-        acknowledge(self, OUTCOME_RELEASE,
-                    outcome->error.status == ASYNC_NO_MEMORY ? SETBACK_MS : 0, NULL);
+        put_back(self, (setback){pause, .has_run = true});
     else
-        acknowledge(self, pause >= 0 ? OUTCOME_RETRY : OUTCOME_DEAD, pause >= 0 ? pause : 0,
-                    &outcome->error);
+        put_back(self,
+                 (setback){.pause = outcome->error.status == ASYNC_NO_MEMORY ? SETBACK_MS : 0});
     failure_release(outcome);
     call_finish(policy->call, NULL, later);
 }
@@ -264,7 +360,7 @@ void leases_give_back_stalled(void)
     lock_acquire(&leases.lock);
     for (list_node *place = leases.quotas.first; place; place = place->next) {
         lease_quota *quota = CONTAINER_OF(place, lease_quota, node);
-        int free_threads = room_concurrency(quota->executor) - quota->running;
+        int free_threads = leases_concurrency(quota) - quota->running;
         for (list_node *node = leases.all.first; node; node = node->next) {
             lease *each = lease_at(node);
             if (each->quota == quota && each->state == LEASE_WAITING && free_threads-- <= 0 &&
@@ -272,6 +368,14 @@ void leases_give_back_stalled(void)
                 drop_from(each);
         }
     }
+    withdraw_dropped();
+}
+
+void leases_give_back_all(void)
+{
+    lock_acquire(&leases.lock);
+    for (list_node *node = leases.all.first; node; node = node->next)
+        drop_from(lease_at(node));
     withdraw_dropped();
 }
 
@@ -318,39 +422,88 @@ static bool is_excused(const lease *self)
     return self->is_excused || (is_isolating() && self != leases.suspect);
 }
 
-void leases_prepare_renewal(store_upkeep *upkeep)
+/* Only the poller uses this. */
+static struct {
+    struct renewed {
+        int64_t id, token;
+        bool is_kept;
+    } * all;
+    size_t count;
+    char *ids, *excused_ids;
+} renewal;
+
+static void add_id(text_buffer *ids, int64_t id)
 {
+    text_printf(ids, ",%" PRId64, id);
+}
+
+bool leases_prepare_renewal(void)
+{
+    text_buffer ids = text_on_heap(PTRDIFF_MAX), excused_ids = text_on_heap(PTRDIFF_MAX);
+    text_add(&ids, "[0");
+    text_add(&excused_ids, "[0");
     lock_acquire(&leases.lock);
-    size_t count = 0;
+    size_t count = renewal.count = 0;
     for (list_node *node = leases.all.first; node; node = node->next)
         count++;
-    upkeep->renewals = count > 0 ? malloc(count * sizeof *upkeep->renewals) : NULL;
-    for (list_node *node = leases.all.first; node && upkeep->renewals; node = node->next) {
+    renewal.all = count > 0 ? malloc(count * sizeof *renewal.all) : NULL;
+    for (list_node *node = leases.all.first; node && renewal.all; node = node->next) {
         const lease *each = lease_at(node);
-        upkeep->renewals[upkeep->renewal_count++] =
-            (store_renewal){each->outcome.id, each->outcome.token, is_excused(each), false};
+        renewal.all[renewal.count++] = (struct renewed){each->id, each->token, false};
+        add_id(&ids, each->id);
+        if (is_excused(each))
+            add_id(&excused_ids, each->id);
     }
     lock_release(&leases.lock);
+    text_add(&ids, "]");
+    text_add(&excused_ids, "]");
+    renewal.ids = text_take(&ids);
+    renewal.excused_ids = text_take(&excused_ids);
+    if (renewal.all && renewal.ids && renewal.excused_ids)
+        return true;
+    leases_finish_renewal(false, 0);
+    return false;
+}
+
+static void note_renewed(const char *const *columns, void *unused)
+{
+    (void)unused;
+    int64_t id = column_number(columns[0]), token = column_number(columns[1]);
+    for (struct renewed *each = renewal.all; each < renewal.all + renewal.count; each++)
+        each->is_kept |= each->id == id && each->token == token;
+}
+
+void leases_write_renewal(store_connection *store)
+{
+    store_query(store, SQL_RENEW,
+                VALUES(TEXT(renewal.ids), TEXT(renewal.excused_ids), NUMBER(connection_process())),
+                note_renewed, NULL);
 }
 
 /* Both lists are in the order of the claims. Some leases have ended since, and new ones follow. */
-void leases_finish_renewal(store_upkeep *upkeep, bool is_committed, int64_t asked_at)
+void leases_finish_renewal(bool is_committed, int64_t asked_at)
 {
     lock_acquire(&leases.lock);
     list_node *node = leases.all.first;
-    for (size_t i = 0; i < upkeep->renewal_count && node && is_committed; i++) {
-        const store_renewal *renewal = &upkeep->renewals[i];
+    for (size_t i = 0; i < renewal.count && node && is_committed; i++) {
         lease *each = lease_at(node);
-        if (each->outcome.id != renewal->id || each->outcome.token != renewal->token)
+        if (each->id != renewal.all[i].id || each->token != renewal.all[i].token)
             continue;
-        if (renewal->is_kept)
+        if (renewal.all[i].is_kept)
             each->confirmed_at = asked_at;
         else
             lose(each);
         node = node->next;
     }
     withdraw_dropped();
-    free(upkeep->renewals);
+    free(renewal.all);
+    free(renewal.ids);
+    free(renewal.excused_ids);
+}
+
+static long watch_ms(void)
+{
+    return connection_lease_ms() / WATCHES_PER_LEASE;
 }
 
 /* A process that is cut off cannot be told that its leases have ended. This runs on the timer,
@@ -360,10 +513,10 @@ static void watch_leases(timer_alarm *alarm)
     lock_acquire(&leases.lock);
     for (list_node *node = leases.all.first; node; node = node->next) {
         if (!lease_at(node)->is_lost &&
-            is_older_than(lease_at(node), connection_driver()->lease_ms - WATCH_MS))
+            is_older_than(lease_at(node), connection_lease_ms() - watch_ms()))
             lose(lease_at(node));
     }
-    leases.is_watching = leases.all.first && timer_set(alarm, clock_after(WATCH_MS));
+    leases.is_watching = leases.all.first && timer_set(alarm, clock_after(watch_ms()));
     lock_release(&leases.lock);
 }
 
@@ -379,7 +532,7 @@ static failure *starting(call_policy *policy)
 {
     lease *self = lease_of(policy);
     lock_acquire(&leases.lock);
-    if (self->state == LEASE_WAITING && is_older_than(self, connection_driver()->lease_ms / 2))
+    if (self->state == LEASE_WAITING && is_older_than(self, connection_lease_ms() / 2))
         drop_from(self);
     bool starts = self->state == LEASE_WAITING;
     if (starts) {
@@ -443,9 +596,9 @@ static bool list_lease(lease *self, int deaths)
         leases.isolation_ms = (long)ISOLATION_MS << 3 * (deaths < 5 ? deaths - 1 : 4);
         leases.isolation_end = clock_after(deaths > 1 ? LONGEST_DRAIN_MS : ISOLATION_MS);
     }
-    if (is_listed && !leases.is_watching && connection_driver()->is_remote) {
+    if (is_listed && !leases.is_watching && connection_is_remote()) {
         leases.watch.ring = watch_leases;
-        leases.is_watching = timer_set(&leases.watch, clock_after(WATCH_MS));
+        leases.is_watching = timer_set(&leases.watch, clock_after(watch_ms()));
     }
     lock_release(&leases.lock);
     return is_listed;
@@ -455,26 +608,50 @@ lease *lease_new(lease_quota *quota, int64_t token, int64_t asked_at)
 {
     lease *self = malloc(sizeof *self);
     if (self)
-        *self = (lease){.outcome.token = token,
-                        .quota = quota,
-                        .claimed_at = asked_at,
-                        .confirmed_at = asked_at};
+        *self = (lease){
+            .token = token, .quota = quota, .claimed_at = asked_at, .confirmed_at = asked_at};
     return self;
 }
 
-/* Acknowledges a row that does not get as far as a call. */
-static void refuse(lease *self, const async_abi_stored *stored, async_status status,
-                   const char *message)
+/* Acknowledges a row that is not to run here, and returns true; or returns false. */
+static bool refuse(lease *self, const row_source *source, const claimed_row *row,
+                   async_future *call, async_status decoded)
 {
-    self->reader = signature_of_reader(stored);
-    self->outcome.signature = self->reader.text;
-    acknowledge(self, status == ASYNC_WRONG_TYPE ? OUTCOME_UNFIT : OUTCOME_DEAD, 0,
-                &(async_error){status, 0, message, stored->function->name, "",
-                               self->quota->executor->name});
+    const async_abi_stored *stored = source->stored;
+    const int64_t *numbers = row->numbers;
+    char message[96];
+    argument_text arguments;
+    async_error error = {ASYNC_FAILED,           0,  message,
+                         stored->function->name, "", self->quota->executor->name};
+    if (decoded == ASYNC_INVALID && source->is_own) {
+        error.status = ASYNC_INVALID;
+        error.message = "its stored arguments cannot be read";
+        put_back(self, (setback){-1, .has_failed = true, .error = &error});
+    } else if (decoded == ASYNC_INVALID || decoded == ASYNC_WRONG_TYPE) {
+        error.status = ASYNC_WRONG_TYPE;
+        error.message =
+            "it is kept for another release, since it has a value or an enumerator that "
+            "this one cannot hold";
+        snprintf(self->mark, sizeof self->mark, "!%s", signature_of_reader(stored).text);
+        put_back(self, (setback){.error = &error});
+    } else if (call &&
+               numbers[ROW_CRASHES] >= (stored->crashes > 0 ? stored->crashes : DEFAULT_CRASHES)) {
+        snprintf(message, sizeof message,
+                 "its process died while running it and no other stored call (crashes = %d)",
+                 (int)numbers[ROW_CRASHES]);
+        error.arguments = describe_arguments(call, &arguments);
+        put_back(self, (setback){-1, .has_failed = true, .error = &error});
+    } else if (self->job && !numbers[ROW_HAS_HISTORY] &&
+               firing_is_stale(self->job, numbers[ROW_AGE])) {
+        finish(self);
+    } else {
+        return false;
+    }
+    return true;
 }
 
 /* An inline executor would run it on the poller, which must stay free to renew leases. */
-static stored_call *bind(async_future *call, async_executor *executor, const store_row *row)
+static stored_call *bind(async_future *call, async_executor *executor, const claimed_row *row)
 {
     call->admission =
         ADMIT_ALWAYS; /* it had capacity a moment ago, and must not be stored a second time */
@@ -489,50 +666,37 @@ static stored_call *bind(async_future *call, async_executor *executor, const sto
     if (call->decorated)
         decoration_load(call, context);
     free(context);
-    return gate_attach(call, &stored_steps, sizeof(stored_call), row->timeout);
+    return gate_attach(call, &stored_steps, sizeof(stored_call), (long)row->numbers[ROW_TIMEOUT]);
 }
 
-void lease_start(lease *self, const async_abi_stored *stored, bool is_own, const store_row *row)
+void lease_start(lease *self, const row_source *source, const claimed_row *row)
 {
-    const async_abi_numbers *numbers = rules_of(stored->function);
-    self->has_serial_key = row->has_serial_key;
-    self->is_limited = numbers->running > 0 || numbers->rate > 0;
-    self->outcome.id = row->id;
-    self->outcome.may_be_job = stored->function->parameter_count == 0;
-    if (row->crashes >= (stored->crashes > 0 ? stored->crashes : DEFAULT_CRASHES)) {
-        char message[96];
-        snprintf(message, sizeof message,
-                 "its process died while running it and no other stored call (crashes = %d)",
-                 row->crashes);
-        refuse(self, stored, ASYNC_FAILED, message);
-        return;
-    }
+    const async_abi_function *function = source->stored->function;
+    int64_t attempts = row->numbers[ROW_ATTEMPTS];
+    int deaths = (int)row->numbers[ROW_DEATHS];
+    self->id = row->numbers[ROW_ID];
+    self->job = source->job;
+    self->has_serial_key = row->numbers[ROW_IS_SERIAL];
+    self->is_limited = rules_are_limited(rules_of(function));
     async_abi_builder built;
-    async_status status = codec_decode(stored->function, row->arguments, is_own, &built);
-    if (status == ASYNC_INVALID && is_own) {
-        refuse(self, stored, status, "its stored arguments cannot be read");
-        return;
-    }
-    if (status == ASYNC_INVALID || status == ASYNC_WRONG_TYPE) {
-        refuse(self, stored, ASYNC_WRONG_TYPE,
-               "it is kept for another release, since it has a value or an enumerator that this "
-               "one cannot hold");
-        return;
-    }
+    async_status decoded = codec_decode(function, row->arguments, source->is_own, &built);
     async_future *call = self->call = built.call;
+    if (refuse(self, source, row, call, decoded)) {
+        async_release(call);
+        return;
+    }
     stored_call *running = call ? bind(call, self->quota->executor, row) : NULL;
     if (!running) {
         if (call)
             call_refuse(call, NULL);
-        acknowledge(self, OUTCOME_RELEASE, SETBACK_MS, NULL);
+        put_back(self, (setback){.pause = SETBACK_MS});
         return;
     }
     running->lease = self;
-    running->id = row->id;
-    running->gate.policy.retries =
-        (uint16_t)(row->attempts < UINT16_MAX ? row->attempts : UINT16_MAX);
-    bool is_listed = list_lease(self, row->deaths);
-    if (is_listed && row->deaths == 0)
+    running->id = self->id;
+    running->gate.policy.retries = (uint16_t)(attempts < UINT16_MAX ? attempts : UINT16_MAX);
+    bool is_listed = list_lease(self, deaths);
+    if (is_listed && deaths == 0)
         gate_admit(&running->gate);
     else if (!is_listed ||
              policy_hold(&running->gate.policy, PHASE_HELD_FOR_SCHEDULE, NEVER, NULL) != ASYNC_OK)
@@ -547,7 +711,7 @@ long long async_call_id(void)
     call_policy *policy = call_policy_of(running);
     return policy && policy->steps == &stored_steps
                ? CONTAINER_OF(policy, stored_call, gate.policy)->id
-               : attempts_stored_id(running);
+               : 0;
 }
 
 void leases_fork(fork_stage stage)
@@ -560,6 +724,6 @@ void leases_fork(fork_stage stage)
     leases.is_stopped = leases.is_watching = false;
     for (list_node *node = leases.quotas.first; node; node = node->next) {
         lease_quota *quota = CONTAINER_OF(node, lease_quota, node);
-        quota->running = quota->dropped = 0;
+        quota->reserved = quota->running = quota->dropped = 0;
     }
 }

@@ -10,7 +10,7 @@
 #define ASYNCRT_STORE_LEASE_H
 
 #include "executor/room.h"
-#include "store/driver.h"
+#include "store/firing.h"
 
 /** An executor's share of the leases. */
 typedef struct lease_quota lease_quota;
@@ -19,16 +19,32 @@ typedef struct lease lease;
 /** Returns NULL if it has none, or with `may_add`, for lack of memory. It lasts for ever. */
 lease_quota *leases_quota_of(async_executor *executor, bool may_add);
 
+/** Returns how many calls it takes to keep all the executor's threads busy. */
+int leases_concurrency(const lease_quota *quota);
+
 /** Sets aside up to `wanted` places, and returns how many. Each is used by lease_start(), or given
- * to room_unreserve(). */
-int leases_reserve(lease_quota *quota, int wanted);
+ * back. Sets `*is_crowded` if other calls fill the executor: nothing tells when those end. */
+int leases_reserve(lease_quota *quota, int wanted, bool *is_crowded);
+void leases_unreserve(lease_quota *quota, int count);
 
 /** Prepares for a row, so that nothing is lost for lack of memory once it is claimed. Returns NULL
  * for that lack. The lease counts from `asked_at`, by clock_since_boot(). free() frees it. */
 lease *lease_new(lease_quota *quota, int64_t token, int64_t asked_at);
 
-/** Runs a row that has been claimed, and takes over its lease. `is_own` is for codec_decode(). */
-void lease_start(lease *self, const async_abi_stored *stored, bool is_own, const store_row *row);
+/** What runs a row. */
+typedef struct {
+    const async_abi_stored *stored;
+    durable_job *job; /* or NULL */
+    bool is_own;      /* the row has that function's signature */
+} row_source;
+
+typedef struct {
+    int64_t numbers[ROW_COLUMNS];
+    const char *arguments, *context;
+} claimed_row;
+
+/** Runs a row that has been claimed, and takes over its lease. */
+void lease_start(lease *self, const row_source *source, const claimed_row *row);
 
 /** Takes over a lease whose commit may or may not have happened, and releases all with its token.
  */
@@ -42,9 +58,10 @@ bool leases_exist(void);
 
 /* ---- For the poller ---- */
 
-/** Lists them all in `upkeep`, unless memory is lacking. Give that to the next afterwards. */
-void leases_prepare_renewal(store_upkeep *upkeep);
-void leases_finish_renewal(store_upkeep *upkeep, bool is_committed, int64_t asked_at);
+/** Returns whether there are leases, and memory to renew them. The other two then follow. */
+bool leases_prepare_renewal(void);
+void leases_write_renewal(store_connection *store);
+void leases_finish_renewal(bool is_committed, int64_t asked_at);
 
 /** Gives back the calls that have waited too long behind others. */
 void leases_give_back_stalled(void);
@@ -59,6 +76,9 @@ void leases_start_suspect(void);
 
 /** Gives back every call that has not started, now and from now on, and excuses the others. */
 void leases_stop(void);
+
+/** For the test mode: gives back the calls that have not started, this once. */
+void leases_give_back_all(void);
 
 /** Cancels the alarm that watches them, so that the timer can stop. */
 void leases_stop_watching(void);

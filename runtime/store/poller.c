@@ -7,21 +7,18 @@
 #include "store/claim.h"
 #include "store/group_commit.h"
 #include "store/groups.h"
-#include "store/lease.h"
 #include "store/reaper.h"
 
 #include <errno.h>
 #include <poll.h>
-#include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 enum {
-    OUTCOME_PATIENCE_MS = 20,
-    FULL_POOL_MS = 5, /* only stored calls say when they end */
+    RECHECK_MS = 5, /* for what gives no sign when it is over */
     RENEWALS_PER_LEASE = 4,
     COURTESY_SHARE = 10,
-    CENSUS_MS = 900, /* with a poll, once this has passed */
+    CENSUS_MS = 900,         /* with a poll, once this has passed */
+    LONGEST_MERGE_MS = 1000, /* for which claims wait, while a backlog of new calls merges */
 };
 
 #define LONGEST_COURTESY (10 * MILLISECOND)
@@ -29,37 +26,41 @@ enum {
 static struct {
     atomic_int doorbell; /* or -1 */
     atomic_bool is_rung;
-    atomic_bool may_claim, wants_survey, wants_renewal;
+    atomic_bool may_claim, may_fire, wants_survey, wants_renewal;
     atomic_bool was_asked_to_start, has_left_rows;
     atomic_bool has_news, has_backlog;
     atomic_bool is_swamped; /* the last claim left rows behind */
     _Atomic instant courtesy_end, next_courtesy;
     atomic_bool wants_outcomes; /* else it will look at the outcomes soon anyway */
     atomic_bool is_outcome_urgent;
-    _Atomic instant retry_due; /* the earliest time at which a row is known to become ready */
-} shared = {.doorbell = -1, .retry_due = NEVER};
+    _Atomic instant wake_due; /* the earliest time at which a row is known to fall due */
+} shared = {.doorbell = -1, .wake_due = NEVER};
+
+enum { CHORE_MERGE = 1 << 0, CHORE_WAKE = 1 << 1, CHORE_TURNS = 1 << 2 };
 
 /* Only the poller uses this. */
 static struct {
     store_connection *listener;
     int news; /* its descriptor, or -1 */
-    instant next_poll, next_renewal, next_census;
-    long next_due;   /* in ms, of the rows that wait */
-    bool is_working; /* the last round has succeeded */
+    instant next_poll, next_renewal, next_census, next_offer;
+    unsigned chores;       /* that the last probe has found to do */
+    unsigned usual_chores; /* that new calls of this program's functions need */
+    instant merging_since; /* or NEVER */
+    bool is_working;       /* the last round has succeeded */
 } own;
 
 /* ---- Being told ---- */
 
-static void wake_poller(void)
+void poller_wake(void)
 {
     int doorbell = shared.doorbell;
-    if (doorbell >= 0 && !atomic_exchange(&shared.is_rung, true))
+    if (!atomic_exchange(&shared.is_rung, true) && doorbell >= 0)
         wakeup_signal(doorbell);
 }
 
 static bool is_caught_up(void)
 {
-    /* In this order, since poll_once() sets the second before it clears the first. */
+    /* In this order, since a round sets the second before it clears the first. */
     return !shared.has_news && !shared.has_backlog;
 }
 
@@ -67,7 +68,7 @@ static bool is_caught_up(void)
  * behind for ever. So they wait for it, for up to a tenth of their time. */
 bool poller_is_caught_up(void)
 {
-    if (!shared.may_claim)
+    if (!shared.may_claim || is_simulated())
         return false;
     if (is_caught_up())
         return true;
@@ -90,30 +91,28 @@ bool poller_is_caught_up(void)
 /* Returns whether that is earlier than what was known. */
 static bool expect_rows_at(instant due)
 {
-    instant known = shared.retry_due;
-    while (due < known && !atomic_compare_exchange_weak(&shared.retry_due, &known, due))
+    instant known = shared.wake_due;
+    while (due < known && !atomic_compare_exchange_weak(&shared.wake_due, &known, due))
         continue;
     return due < known;
 }
 
-static void note_due(long due_in)
+static void note_outcome(long due_in)
 {
     if (due_in >= 0)
         shared.is_outcome_urgent = true;
-    if (expect_rows_at(due_in >= 0 ? clock_after(due_in) : NEVER) || due_in >= 0 ||
-        shared.wants_outcomes)
-        wake_poller();
+    if (due_in == 0)
+        shared.has_news = true;
+    else if (due_in > 0)
+        expect_rows_at(clock_after(due_in));
+    if (due_in >= 0 || shared.wants_outcomes)
+        poller_wake();
 }
 
-void poller_note_row(long due_in)
+void poller_note_row(void)
 {
-    shared.has_left_rows = true;
-    if (due_in > 0) {
-        note_due(due_in);
-    } else {
-        shared.has_news = true;
-        wake_poller();
-    }
+    shared.has_left_rows = shared.has_news = true;
+    poller_wake();
 }
 
 void poller_note_joined_row(void)
@@ -130,18 +129,17 @@ static lock listening;
 static void close_listener(void)
 {
     if (own.listener)
-        connection_driver()->close(own.listener);
+        own.listener->driver->close(own.listener);
     own.listener = NULL;
     own.news = -1;
 }
 
 static void listen_for_news(void)
 {
-    const store_driver *driver = connection_driver();
     lock_acquire(&listening);
     if (!own.listener)
-        own.listener = connection_open_another(&driver, &(store_error){""});
-    if (own.listener && (own.news = driver->listen(own.listener)) < 0)
+        own.listener = connection_open_another(&(store_error){""});
+    if (own.listener && (own.news = own.listener->driver->listen(own.listener)) < 0)
         close_listener(); /* until the next poll */
     lock_release(&listening);
 }
@@ -161,140 +159,264 @@ static void sleep_until(instant deadline)
     }
 }
 
-/* ---- Working ---- */
+/* ---- A round: one operation on the store, with all that is due ---- */
 
-static bool survey(store_error *why)
+typedef struct {
+    int64_t asked_at;
+    bool polls, counts_groups, offers, renews, probes, claims, starts_suspect;
+    unsigned chores;
+    firings_need firings;
+    bool writes;
+    bool is_crowded;
+
+    /* What the store has answered. */
+    bool lacks_lock, has_rows;
+    int sorted;
+} round;
+
+/* Returns whether it is time, and then sets the next. Nothing else changes a private store. */
+static bool is_due(instant *when, instant now, long period_ms)
 {
-    bool is_done = groups_survey(why) && claims_update();
-    shared.has_news = true;
-    if (!is_done)
-        shared.wants_survey = true;
-    return is_done;
+    bool has_come = *when <= now;
+    if (has_come)
+        *when = is_simulated() ? NEVER : clock_add(now, period_ms);
+    return has_come;
 }
 
-/* Sets what this round's transaction has to do besides claiming. */
-static void prepare_upkeep(store_upkeep *upkeep, instant now)
+static void plan_claims(round *self, instant now)
 {
-    const store_driver *driver = connection_driver();
-    instant retry_due = shared.retry_due;
-    bool is_retry_due =
-        retry_due <= now && atomic_compare_exchange_strong(&shared.retry_due, &retry_due, NEVER);
-    bool is_poll_due = own.next_poll <= now;
-    if (is_poll_due) {
-        own.next_poll = clock_add(now, driver->poll_ms);
-        leases_give_back_stalled();
-    }
-    if (shared.may_claim && (shared.has_news || is_poll_due || is_retry_due)) {
+    instant wake_due = shared.wake_due, allowed_at = NEVER;
+    self->chores = own.chores;
+    if (wake_due <= now && atomic_compare_exchange_strong(&shared.wake_due, &wake_due, NEVER))
+        self->chores |= CHORE_WAKE | (own.usual_chores & CHORE_TURNS);
+    self->probes = self->polls || self->chores || shared.has_news;
+    if (self->chores || shared.has_news) {
         shared.has_backlog = true;
-        shared.has_news = false;
+        self->chores |= atomic_exchange(&shared.has_news, false) ? own.usual_chores : 0;
         claims_expect_rows();
-        upkeep->readies = is_poll_due || is_retry_due ? &own.next_due : NULL;
-        upkeep->visit_owner = is_poll_due ? reaper_note_owner : NULL;
     }
-    if (upkeep->visit_owner && own.next_census <= now) {
-        upkeep->visit_group = groups_note;
-        own.next_census = clock_add(now, CENSUS_MS);
+    /* A call that is claimed can no longer take in the equal ones that are still to be sorted. */
+    bool awaits_merges = (self->chores & CHORE_MERGE) && own.merging_since != NEVER &&
+                         now < clock_add(own.merging_since, LONGEST_MERGE_MS);
+    self->claims = !awaits_merges && claims_prepare(self->asked_at, &allowed_at, &self->is_crowded);
+    expect_rows_at(allowed_at);
+}
+
+static round plan_round(instant now)
+{
+    long lease_ms = connection_lease_ms(), renewal_ms = lease_ms / RENEWALS_PER_LEASE;
+    round self = {.asked_at = clock_since_boot(),
+                  .starts_suspect = leases_suspect() == SUSPECT_IS_READY,
+                  .firings = shared.may_fire ? firings_prepare(now) : FIRINGS_REST};
+    if (self.firings == FIRINGS_WRITE)
+        own.chores |= CHORE_TURNS;
+    if (is_due(&own.next_poll, now, connection_poll_ms())) {
+        leases_give_back_stalled();
+        self.polls = shared.may_claim && !is_simulated();
     }
-    if (atomic_exchange(&shared.wants_renewal, false) || own.next_renewal <= now) {
-        leases_prepare_renewal(upkeep);
-        own.next_renewal = clock_add(now, driver->lease_ms / RENEWALS_PER_LEASE);
+    self.counts_groups = self.polls && is_due(&own.next_census, now,
+                                              renewal_ms < CENSUS_MS ? renewal_ms : CENSUS_MS);
+    self.offers = self.polls && is_due(&own.next_offer, now, lease_ms);
+    /* A renewal also carries the excuses of the calls beside a suspect. */
+    if (atomic_exchange(&shared.wants_renewal, false) || self.starts_suspect)
+        own.next_renewal = 0;
+    self.renews =
+        is_due(&own.next_renewal, now, renewal_ms) && !is_simulated() && leases_prepare_renewal();
+    if (shared.may_claim)
+        plan_claims(&self, now);
+    self.writes =
+        self.renews || self.offers || self.chores || self.claims || self.firings == FIRINGS_WRITE;
+    return self;
+}
+
+static void note_lock(const char *const *columns, void *asking)
+{
+    ((round *)asking)->lacks_lock = !column_number(columns[0]);
+}
+
+static void count_sorted(const char *const *columns, void *asking)
+{
+    (void)columns;
+    ((round *)asking)->sorted++;
+}
+
+static void note_probe(const char *const *columns, void *asking)
+{
+    enum { HAS_ROWS, HAS_NEW, HAS_TURNS, DUE_IN };
+    ((round *)asking)->has_rows = column_number(columns[HAS_ROWS]);
+    int64_t due_in = columns[DUE_IN] ? column_number(columns[DUE_IN]) : INT64_MAX;
+    own.chores = (column_number(columns[HAS_NEW]) ? CHORE_MERGE : 0U) |
+                 (column_number(columns[HAS_TURNS]) ? CHORE_TURNS : 0U) |
+                 (due_in <= 0 ? CHORE_WAKE | (own.usual_chores & CHORE_TURNS) : 0U);
+    if (columns[DUE_IN] && due_in > 0)
+        expect_rows_at(clock_after(due_in < __INT_MAX__ ? (long)due_in : __INT_MAX__));
+}
+
+static void do_chores(store_connection *store, round *self)
+{
+    store_query(store, SQL_TRY_LOCK, NO_VALUES, note_lock, self);
+    if (self->chores & CHORE_MERGE) {
+        store_query(store, SQL_SORT_NEW, NO_VALUES, count_sorted, self);
+        store_run(store, SQL_DROP_MERGED, NO_VALUES);
     }
+    if (self->chores & CHORE_WAKE) {
+        store_run(store, SQL_JOIN_LINES, NO_VALUES);
+        store_run(store, SQL_WAKE, NO_VALUES);
+    }
+    if (self->firings == FIRINGS_WRITE)
+        firings_write(store);
+    if (self->chores & CHORE_TURNS) {
+        store_run(store, SQL_END_TURNS, NO_VALUES);
+        store_run(store, SQL_GIVE_TURNS, NO_VALUES);
+    }
+}
+
+static void offer(store_connection *store, void *unused)
+{
+    (void)unused;
+    store_run(store, SQL_RETIRE, VALUES(NUMBER(0)));
+    groups_offer(store, (int64_t)connection_lease_ms() * 5 / 2);
+}
+
+/* The probe comes before the claims. So what another process's chores make pending meanwhile is
+ * either claimed, or shows as a chore that is left. */
+static void write_round(store_connection *store, void *planned)
+{
+    round *self = planned;
+    if (self->renews)
+        leases_write_renewal(store);
+    if (self->offers)
+        offer(store, NULL);
+    if (self->chores || self->firings == FIRINGS_WRITE)
+        do_chores(store, self);
+    if (self->probes)
+        store_query(store, SQL_PROBE, NO_VALUES, note_probe, self);
+    claims_write(store);
+}
+
+static void read_round(store_connection *store, void *planned)
+{
+    round *self = planned;
+    claims_read(store);
+    if (self->probes && !self->writes)
+        store_query(store, SQL_PROBE, NO_VALUES, note_probe, self);
+    if (self->polls)
+        reaper_read(store);
+    if (self->counts_groups)
+        groups_read(store);
+    firings_read(store);
+}
+
+/* Returns false for lack of memory. */
+static bool review_groups(void)
+{
+    if (!groups_review())
+        return true;
+    for (const row_group *each = NULL; (each = groups_next(each));) {
+        const async_abi_policies *policies =
+            each->is_wanted ? each->source.stored->function->policies : NULL;
+        own.usual_chores |= policies && policies->unique_key ? CHORE_MERGE : 0U;
+        own.usual_chores |=
+            (policies && policies->serial_key) || each->source.job ? CHORE_TURNS : 0U;
+    }
+    own.next_offer = 0;
+    shared.has_news = true;
+    return claims_update();
 }
 
 /* A retry's pause starts when its outcome is committed, so that one does not wait. */
 static instant flush_time(void)
 {
-    bool is_urgent = shared.is_outcome_urgent || !shared.may_claim;
-    return clock_add(group_commit_outcomes_since(), is_urgent ? 0 : OUTCOME_PATIENCE_MS);
+    instant due = group_commit_outcomes_due();
+    bool is_urgent = shared.is_outcome_urgent || !shared.may_claim || is_simulated();
+    return is_urgent && due != NEVER ? 0 : due;
+}
+
+static void review_round(const round *self, bool has_succeeded, instant now)
+{
+    if (self->renews)
+        leases_finish_renewal(has_succeeded, self->asked_at);
+    if (self->starts_suspect && has_succeeded)
+        leases_start_suspect();
+    claims_finish(has_succeeded);
+    if (self->chores & CHORE_MERGE)
+        own.merging_since =
+            self->sorted == STORE_BATCH ? clock_earlier(own.merging_since, now) : NEVER;
+    if (self->counts_groups && has_succeeded && !review_groups())
+        shared.wants_survey = true;
+    if (self->polls && self->has_rows) /* in case some news has not come through */
+        claims_expect_rows();
+    bool was_in_doubt = reaper_doubts_predecessor();
+    if ((self->polls || !has_succeeded) &&
+        (reaper_review(has_succeeded) || was_in_doubt != reaper_doubts_predecessor()))
+        note_outcome(0);
+    bool has_backlog = shared.may_claim && claims_have_backlog();
+    shared.is_swamped = has_backlog && (self->claims || shared.is_swamped || !self->polls);
+    shared.has_backlog = has_backlog || (shared.may_claim && own.chores);
+}
+
+static instant plan_next_round(const round *self, instant for_firings, instant now)
+{
+    bool has_backlog = shared.may_claim && claims_have_backlog();
+    bool has_chores = (shared.may_claim && own.chores) || (shared.may_fire && for_firings == 0);
+    shared.wants_outcomes = has_backlog || flush_time() == NEVER;
+    instant next = clock_earlier(clock_earlier(own.next_poll, own.next_renewal), flush_time());
+    if (shared.may_claim)
+        next = clock_earlier(next, shared.has_news ? now : shared.wake_due);
+    if (shared.may_fire && for_firings != 0)
+        next = clock_earlier(next, for_firings);
+    suspect_state suspect = leases_suspect();
+    bool may_claim_more = self->claims || self->polls || (self->chores & CHORE_MERGE);
+    if ((has_backlog && may_claim_more) || (has_chores && !self->lacks_lock) ||
+        suspect == SUSPECT_IS_READY)
+        return now;
+    bool must_recheck = has_chores || suspect == SUSPECT_WAITS ||
+                        (has_backlog && (self->is_crowded || !leases_exist()));
+    return must_recheck && !is_simulated() ? clock_earlier(next, clock_add(now, RECHECK_MS)) : next;
+}
+
+static void read_groups(store_connection *store, void *unused)
+{
+    (void)unused;
+    groups_read(store);
+}
+
+/* Takes in the program's functions, and what the store holds for them. */
+static bool survey(store_error *why)
+{
+    static const store_error no_memory = {"the executors of stored calls cannot be set up"};
+    *why = no_memory;
+    bool is_done = groups_add_own() && group_commit((store_work){offer, .read = read_groups}, why);
+    if (is_done && !(is_done = review_groups()))
+        *why = no_memory;
+    shared.wants_survey = !is_done;
+    return is_done;
 }
 
 /* Does what is due, and sets `*next` to when more will be. Returns false if the store fails. */
 static bool poll_once(instant *next, store_error *why)
 {
-    if (atomic_exchange(&shared.wants_survey, false) && !survey(why))
+    if (shared.may_claim && shared.wants_survey && !survey(why)) {
+        firings_review(false);
         return false;
+    }
     instant now = clock_now();
-    int64_t asked_at = clock_since_boot();
-    bool starts_suspect = leases_suspect() == SUSPECT_IS_READY;
-    if (starts_suspect) /* for the excuses of those beside it */
-        shared.wants_renewal = true;
-    store_upkeep upkeep = {0};
-    prepare_upkeep(&upkeep, now);
-    if (upkeep.visit_owner && !own.listener && own.is_working)
-        listen_for_news();
-
     shared.wants_outcomes = true;
-    instant allowed_at = NEVER;
-    upkeep.claims = shared.may_claim ? claims_prepare(asked_at, &allowed_at) : NULL;
-    upkeep.gives_turns = upkeep.readies || (upkeep.claims && claims_need_turns());
-    bool has_work =
-        upkeep.claims || upkeep.renewals || upkeep.readies || starts_suspect || flush_time() <= now;
+    round self = plan_round(now);
+    if (self.polls && !own.listener && own.is_working)
+        listen_for_news();
+    bool has_work = self.writes || self.probes || self.firings != FIRINGS_REST ||
+                    self.starts_suspect || flush_time() <= now;
     if (has_work)
         shared.is_outcome_urgent = false;
-    bool is_committed = !has_work || group_commit(NULL, &upkeep, why);
-    if (upkeep.renewals)
-        leases_finish_renewal(&upkeep, is_committed, asked_at);
-    if (starts_suspect && is_committed)
-        leases_start_suspect();
-    claims_finish(upkeep.claims, is_committed);
-
-    if (upkeep.readies && is_committed)
-        expect_rows_at(own.next_due >= 0 ? clock_after(own.next_due) : NEVER);
-    expect_rows_at(allowed_at);
-    if (upkeep.visit_group && groups_review(is_committed)) {
-        shared.wants_survey = true;
-        wake_poller();
-    }
-
-    bool was_in_doubt = reaper_doubts_predecessor();
-    if ((upkeep.visit_owner || !is_committed) &&
-        (reaper_review(is_committed) || was_in_doubt != reaper_doubts_predecessor()))
-        note_due(0);
-    bool has_backlog = shared.may_claim && claims_have_backlog();
-    shared.has_backlog = shared.is_swamped = has_backlog;
-    if (!is_committed) {
-        own.next_poll = own.next_renewal = 0;
-        return false;
-    }
-
-    instant flush_at = flush_time();
-    shared.wants_outcomes = has_backlog || flush_at == NEVER;
-    *next = clock_earlier(clock_earlier(own.next_poll, own.next_renewal),
-                          clock_earlier(flush_time(), shared.retry_due));
-    suspect_state suspect = leases_suspect();
-    if ((has_backlog && upkeep.claims) || suspect == SUSPECT_IS_READY)
-        *next = now;
-    else if ((has_backlog && !leases_exist()) || suspect == SUSPECT_WAITS)
-        *next = clock_earlier(*next, clock_add(now, FULL_POOL_MS));
-    return true;
-}
-
-/* ---- Beginning and ending ---- */
-
-static int prepare(void)
-{
-    leases_on_acknowledge(note_due);
-    shared.has_backlog = true;
-    own.news = -1;
-    own.next_poll = own.next_renewal = 0;
-    if (shared.doorbell < 0)
-        shared.doorbell = wakeup_open();
-    return shared.doorbell < 0 ? errno : 0;
-}
-
-static void forget_parent(void)
-{
-    static const void *volatile inherited; /* keeps it reachable, for leak checkers */
-    claims_reset();
-    groups_reset();
-    reaper_reset();
-    inherited = own.listener ? own.listener : inherited;
-    own.listener = NULL;
-    if (shared.doorbell >= 0)
-        close(shared.doorbell);
-    shared.doorbell = -1;
-    shared.is_rung = shared.may_claim = shared.has_left_rows = false;
-    shared.next_courtesy = 0;
+    store_work work = {self.writes ? write_round : NULL, read_round, &self,
+                       .has_news = self.firings == FIRINGS_WRITE};
+    bool has_succeeded = !has_work || group_commit(work, why);
+    review_round(&self, has_succeeded, now);
+    *next = plan_next_round(&self, firings_review(has_succeeded), now);
+    if (!has_succeeded)
+        own.next_poll = own.next_renewal = own.next_offer = 0;
+    return has_succeeded;
 }
 
 /* ---- The thread ---- */
@@ -343,16 +465,53 @@ static void *run_poller(void *has_failed)
     return NULL;
 }
 
+/* ---- The test mode, in which the test's thread takes the poller's place ---- */
+
+bool poller_step(instant *next)
+{
+    static instant due;
+    if (poller.phase != RUNNING || is_poller)
+        return false;
+    if (!atomic_exchange(&shared.is_rung, false) && due > clock_now()) {
+        *next = clock_earlier(*next, due);
+        return false;
+    }
+    store_error why;
+    is_poller = true;
+    if (!poll_once(&due, &why)) {
+        report_problem(ASYNC_STORE_FAILED, NULL, "%s", why.text);
+        due = clock_after(AFTER_FAILURE_MS);
+    }
+    is_poller = false;
+    return true;
+}
+
 /* ---- Starting. After a lack of threads or descriptors, it can be tried again. ---- */
 
-static int start_thread(bool has_failed)
+static int prepare(bool consumes)
+{
+    leases_on_acknowledge(note_outcome);
+    shared.has_backlog = consumes;
+    own.news = -1;
+    own.next_poll = own.next_renewal = own.next_offer = 0;
+    own.merging_since = clock_now();
+    if (shared.doorbell < 0 && !is_simulated())
+        shared.doorbell = wakeup_open();
+    shared.is_rung = is_simulated();
+    return shared.doorbell < 0 && !is_simulated() ? errno : 0;
+}
+
+static int start_thread(bool consumes, bool has_failed)
 {
     lock_acquire(&poller.lock);
     poller.phase = RUNNING;
-    shared.may_claim = true;
-    int error = thread_start(&poller.thread, POLLER_STACK, run_poller, has_failed ? &poller : NULL);
+    shared.may_claim = consumes;
+    shared.may_fire = true;
+    int error = is_simulated() ? 0
+                               : thread_start(&poller.thread, POLLER_STACK, run_poller,
+                                              has_failed ? &poller : NULL);
     if (error) {
-        shared.may_claim = false;
+        shared.may_claim = shared.may_fire = false;
         poller.phase = NOT_STARTED;
     }
     lock_release(&poller.lock);
@@ -360,12 +519,12 @@ static int start_thread(bool has_failed)
 }
 
 /* The first survey is made here, so that its outcome can be returned. */
-static async_status start_afresh(void)
+static async_status start_afresh(bool consumes)
 {
     store_error why;
-    int error = prepare();
-    bool has_failed = !error && !survey(&why);
-    if (error || (error = start_thread(has_failed)))
+    int error = prepare(consumes);
+    bool has_failed = !error && consumes && !survey(&why);
+    if (error || (error = start_thread(consumes, has_failed)))
         return report_problem(ASYNC_NO_MEMORY, NULL, "stored calls cannot start: %s",
                               strerror(error));
     return has_failed ? report_problem(ASYNC_STORE_FAILED, NULL, "%s", why.text) : ASYNC_OK;
@@ -374,7 +533,7 @@ static async_status start_afresh(void)
 /* Returns false if the setting is bad. */
 static bool read_consume(bool *consumes)
 {
-    const char *setting = getenv("ASYNC_STORE_CONSUME");
+    const char *setting = is_simulated() ? NULL : getenv("ASYNC_STORE_CONSUME");
     *consumes = true;
     return !setting || settings_parse_flag(setting, consumes);
 }
@@ -382,11 +541,19 @@ static bool read_consume(bool *consumes)
 void poller_report_unstarted(void)
 {
     bool consumes;
-    if (shared.has_left_rows && !shared.was_asked_to_start &&
+    if (shared.has_left_rows && !shared.was_asked_to_start && !is_simulated() &&
         (!read_consume(&consumes) || consumes))
         report_problem(ASYNC_INVALID, NULL,
                        "stored calls never ran here, because async_start() was not called; a "
                        "process that only stores them needs ASYNC_STORE_CONSUME=false");
+}
+
+static bool has_enabled_job(void)
+{
+    const durable_job *each = NULL;
+    while ((each = firings_next(each)) && firing_rule_of(each)->is_disabled)
+        continue;
+    return each != NULL;
 }
 
 async_status poller_start(void)
@@ -398,15 +565,15 @@ async_status poller_start(void)
     if (!read_consume(&consumes))
         return report_problem(ASYNC_INVALID, NULL, "ASYNC_STORE_CONSUME must be 'true' or 'false'");
     async_status names = groups_check_names();
-    if (!consumes || atomic_exchange(&poller.is_starting, true))
+    if (!(consumes || has_enabled_job()) || atomic_exchange(&poller.is_starting, true))
         return names;
 
     async_status status = ASYNC_OK;
     if (poller.phase == NOT_STARTED) {
-        status = start_afresh();
+        status = start_afresh(consumes);
     } else {
         shared.wants_survey = shared.has_news = true;
-        wake_poller();
+        poller_wake();
     }
     poller.is_starting = false;
     return status != ASYNC_OK ? status : names;
@@ -421,11 +588,11 @@ bool poller_is_running(void)
 
 void poller_stop_claiming(void)
 {
-    shared.may_claim = false;
+    shared.may_claim = shared.may_fire = false;
     group_commit_hurry();
     leases_stop();
     shared.wants_renewal = true; /* which carries the excuses */
-    wake_poller();
+    poller_wake();
 }
 
 void poller_excuse_this_thread(void)
@@ -436,34 +603,64 @@ void poller_excuse_this_thread(void)
     }
 }
 
-static void stop_thread(void)
+/* Returns whether it was running. */
+static bool stop_thread(void)
 {
     lock_acquire(&poller.lock);
     bool has_thread = poller.phase == RUNNING;
     if (has_thread)
         poller.phase = STOPPED;
     lock_release(&poller.lock);
-    if (!has_thread)
-        return;
-    wake_poller();
+    if (!has_thread || is_simulated())
+        return false;
+    poller_wake();
     latch_wait(&poller.out_of_the_way, NEVER);
     if (poller.is_excused)
         pthread_detach(poller.thread);
     else
         pthread_join(poller.thread, NULL);
+    return true;
+}
+
+static void retire(store_connection *store, void *unused)
+{
+    (void)unused;
+    store_run(store, SQL_RETIRE, VALUES(NUMBER(connection_process())));
 }
 
 void poller_stop(bool calls_remain)
 {
-    if (!calls_remain) {
-        stop_thread();
+    bool retires = !calls_remain && stop_thread() && own.is_working;
+    if (!calls_remain)
         leases_stop_watching();
-    }
     store_error why;
-    if (group_commit_outcomes_since() != NEVER && !group_commit(NULL, NULL, &why))
+    bool has_outcomes = group_commit_outcomes_due() != NEVER;
+    if ((has_outcomes || retires) && !group_commit((store_work){.write = retire}, &why) &&
+        has_outcomes)
         report_problem(ASYNC_STORE_FAILED, NULL, "calls that have run will run again: %s",
                        why.text);
     connection_close();
+}
+
+/* ---- Forks ---- */
+
+/* A session that the child kept open, and never read, would clog the server. */
+static void forget_parent(void)
+{
+    static const void *volatile inherited[2]; /* keeps it reachable, for leak checkers */
+    claims_reset();
+    groups_reset();
+    reaper_reset();
+    if (own.listener) {
+        inherited[inherited[0] != NULL] = own.listener;
+        close(own.news);
+    }
+    own.listener = NULL;
+    if (shared.doorbell >= 0)
+        close(shared.doorbell);
+    shared.doorbell = -1;
+    shared.may_claim = shared.may_fire = shared.has_left_rows = false;
+    shared.next_courtesy = 0;
 }
 
 void poller_fork(fork_stage stage)

@@ -1,9 +1,9 @@
-/* The thread that keeps stored calls moving: it claims rows, renews leases, and commits the
- * outcomes that no caller's commit has taken along. A process that never starts it only produces.
- */
+/* The thread that keeps stored calls moving: it does the chores, fires jobs, claims rows, renews
+ * leases, and commits the outcomes that no caller's commit has taken along. */
 #ifndef ASYNCRT_STORE_POLLER_H
 #define ASYNCRT_STORE_POLLER_H
 
+#include "os/clock.h"
 #include "os/fork.h"
 
 #include <asyncrt.h>
@@ -14,11 +14,18 @@ async_status poller_start(void);
 /** Returns whether rows are being claimed, and none is known to wait. May sleep for a moment. */
 bool poller_is_caught_up(void);
 
-/** Says that this process has stored a row and not claimed it, which is due in so many ms. */
-void poller_note_row(long due_in);
+/** Says that this process has stored a row and not claimed it. */
+void poller_note_row(void);
 
 /** The same for a row in the program's own transaction, of which the store will tell. */
 void poller_note_joined_row(void);
+
+/** Has it look for what is due. */
+void poller_wake(void);
+
+/** For the test mode, which has no such thread: does one round and returns true, if one is due. If
+ * not, it lowers `*next` to when one will be. */
+bool poller_step(instant *next);
 
 /** For the process's end: tells the error handler if it has stored calls and never started. */
 void poller_report_unstarted(void);

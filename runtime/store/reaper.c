@@ -3,9 +3,16 @@
 #include "store/group_commit.h"
 #include "store/lease.h"
 
-#include <stdlib.h>
-
 enum { OUTAGE_MS = 1500 }; /* a poll that is later than this */
+
+/* A process that has running rows. */
+typedef struct {
+    int64_t process;
+    int64_t stamp; /* changes whenever it claims or renews */
+    bool has_expired;
+    int64_t lease_ms;
+    owner_state state;
+} store_owner;
 
 typedef struct {
     list_node node;
@@ -26,8 +33,12 @@ static sighting *sighting_at(list_node *node)
     return CONTAINER_OF(node, sighting, node);
 }
 
-void reaper_note_owner(const store_owner *owner)
+static void note_owner(const char *const *columns, void *unused)
 {
+    (void)unused;
+    const store_owner *owner = &(store_owner){column_number(columns[0]), column_number(columns[1]),
+                                              column_number(columns[2]), column_number(columns[3]),
+                                              (owner_state)column_number(columns[4])};
     list_node *node = reaper.sightings.first;
     while (node && sighting_at(node)->owner.process != owner->process)
         node = node->next;
@@ -45,10 +56,15 @@ void reaper_note_owner(const store_owner *owner)
     seen->is_present = true;
 }
 
+void reaper_read(store_connection *store)
+{
+    store_query(store, SQL_OWNERS, VALUES(NUMBER(connection_process())), note_owner, NULL);
+}
+
 /* An owner renews four times in a lease, and starts nothing after half of one without renewal. */
 static bool is_time_up(const sighting *seen, instant now)
 {
-    instant length = connection_driver()->lease_ms * MILLISECOND;
+    instant length = seen->owner.lease_ms * MILLISECOND;
     instant silence = now - seen->unchanged_since;
     bool was_in_reach = reaper.last_outage == 0 || now - reaper.last_outage >= length / 2;
     return seen->owner.state == OWNER_DEAD || silence >= length ||
@@ -63,10 +79,11 @@ static bool reap(const store_owner *owner)
     store_outcome *outcome = is_own && leases_exist() ? NULL : malloc(sizeof *outcome);
     if (!outcome)
         return false;
-    *outcome = (store_outcome){.kind = is_own || owner->state == OWNER_ALIVE ? OUTCOME_EXPIRE
-                                                                             : OUTCOME_BURY,
-                               .id = owner->stamp,
-                               .token = owner->process};
+    bool has_died = !is_own && owner->state != OWNER_ALIVE;
+    *outcome =
+        (store_outcome){.statement = SQL_REAP,
+                        .values = {NUMBER(owner->process), NUMBER(owner->stamp), NUMBER(has_died)},
+                        .has_news = true};
     group_commit_add_outcome(outcome);
     return true;
 }
@@ -74,10 +91,9 @@ static bool reap(const store_owner *owner)
 bool reaper_review(bool is_committed)
 {
     instant now = clock_since_boot();
-    bool had_outage =
-        !is_committed ||
-        (reaper.has_looked &&
-         now - reaper.last_look > (connection_driver()->poll_ms + OUTAGE_MS) * MILLISECOND);
+    bool had_outage = !is_committed ||
+                      (reaper.has_looked &&
+                       now - reaper.last_look > (connection_poll_ms() + OUTAGE_MS) * MILLISECOND);
     if (had_outage)
         reaper.last_outage = now;
     if (is_committed) {

@@ -7,10 +7,10 @@
 
 #include "store/driver.h"
 
-/** The visitor for a transaction's owners. */
-void reaper_note_owner(const store_owner *owner);
+/** Asks which processes have running rows. */
+void reaper_read(store_connection *store);
 
-/** Follows that transaction. Adds an outcome for each owner whose time is up, and returns whether
+/** Follows that operation. Adds an outcome for each owner whose time is up, and returns whether
  * there was one. */
 bool reaper_review(bool is_committed);
 

@@ -15,8 +15,8 @@ static const struct layer {
     {"asyncgen/check/", 4},  {"asyncgen/cli/", 5},     {"asyncgen/launcher/", 5},
     {"runtime/include/", 0}, {"runtime/os/", 1},       {"runtime/base/", 2},
     {"runtime/config/", 3},  {"runtime/future/", 3},   {"runtime/executor/", 4},
-    {"runtime/call/", 5},    {"runtime/schedule/", 6}, {"runtime/event/", 6},
-    {"runtime/store/", 6},   {"runtime/observe/", 7},  {"runtime/lifecycle/", 8},
+    {"runtime/call/", 5},    {"runtime/schedule/", 7}, {"runtime/event/", 6},
+    {"runtime/store/", 6},   {"runtime/observe/", 8},  {"runtime/lifecycle/", 9},
 };
 
 /* All that the generator may take from the runtime, besides its public headers. */

@@ -1,6 +1,7 @@
 /* asyncctl: counts, lists, retries, deletes and pauses stored calls, also beside a running program.
  */
 #include "store/location.h"
+#include "store/tally.h"
 
 #include <glib.h>
 #include <inttypes.h>
@@ -10,6 +11,13 @@
 /* ---- Printing rows, one at a time, since there may be millions ---- */
 
 enum { COLUMN_WIDTH = 60 };
+
+/* The columns of SQL_LIST. */
+enum { ID, FAILURES, FUNCTION, SIGNATURE, STATE, CREATED, DUE, RUNNER, STARTED, ERROR, ARGUMENTS };
+
+static const char *const column_names[] = {"id",      "failures", "function", "signature",
+                                           "state",   "created",  "due",      "runner",
+                                           "started", "error",    "arguments"};
 
 typedef struct {
     bool is_json;
@@ -29,22 +37,22 @@ static void print_text(const char *text, long most)
     fputs(*at ? "..." : "", stdout);
 }
 
-static void print_line(const store_row *row, bool is_first)
+static void print_line(char *const *row, bool is_first)
 {
     if (is_first)
         printf("%-8s %-8s %-8s %-20s %s\n", "ID", "STATE", "FAILURES", "CREATED", "CALL");
-    printf("%-8" PRId64 " %-8s %-8d %-20s ", row->id, row->state, row->attempts, row->created);
-    print_text(row->function, -1);
+    printf("%-8s %-8s %-8s %-20s ", row[ID], row[STATE], row[FAILURES], row[CREATED]);
+    print_text(row[FUNCTION], -1);
     putchar(' ');
-    print_text(row->arguments, COLUMN_WIDTH);
-    if (row->runner) {
+    print_text(row[ARGUMENTS], COLUMN_WIDTH);
+    if (row[RUNNER]) {
         fputs(", run by ", stdout);
-        print_text(row->runner, -1);
-        printf(" since %s", row->started);
+        print_text(row[RUNNER], -1);
+        printf(" since %s", row[STARTED]);
     }
-    if (row->error) {
+    if (row[ERROR]) {
         fputs(": ", stdout);
-        print_text(row->error, COLUMN_WIDTH);
+        print_text(row[ERROR], COLUMN_WIDTH);
     }
     putchar('\n');
 }
@@ -68,47 +76,38 @@ static void print_json_arguments(const char *arguments)
         print_json_member("arguments", arguments);
 }
 
-static void print_row(const store_row *row, void *out)
+static void print_row(char *const *row, printer *self)
 {
-    printer *self = out;
     bool is_first = self->rows++ == 0;
-    const char *const details[][2] = {{"function", row->function}, {"signature", row->signature},
-                                      {"state", row->state},       {"created", row->created},
-                                      {"due", row->due},           {"runner", row->runner},
-                                      {"started", row->started},   {"error", row->error}};
     if (self->is_json) {
-        printf("%s{\"id\": %" PRId64 ", \"failures\": %d",
-               !self->is_list ? ""
-               : is_first     ? "[\n"
-                              : ",\n",
-               row->id, row->attempts);
-        for (size_t i = 0; i < G_N_ELEMENTS(details); i++)
-            print_json_member(details[i][0], details[i][1]);
-        print_json_arguments(row->arguments);
+        if (self->is_list)
+            fputs(is_first ? "[\n" : ",\n", stdout);
+        printf("{\"id\": %s, \"failures\": %s", row[ID], row[FAILURES]);
+        for (int i = FUNCTION; i < ARGUMENTS; i++)
+            print_json_member(column_names[i], row[i]);
+        print_json_arguments(row[ARGUMENTS]);
         fputs(self->is_list ? "}" : "}\n", stdout);
     } else if (self->is_list) {
         print_line(row, is_first);
     } else {
-        printf("%-10s %" PRId64 "\n%-10s %d", "id", row->id, "failures", row->attempts);
-        for (size_t i = 0; i <= G_N_ELEMENTS(details); i++) {
-            bool is_detail = i < G_N_ELEMENTS(details);
-            printf("\n%-10s ", is_detail ? details[i][0] : "arguments");
-            print_text(is_detail ? details[i][1] : row->arguments, -1);
+        for (int i = ID; i <= ARGUMENTS; i++) {
+            printf("%-10s ", column_names[i]);
+            print_text(row[i], -1);
+            putchar('\n');
         }
-        putchar('\n');
     }
 }
 
-static void print_tally(const store_tally *tally, void *out)
+static void print_tally(const store_tally *tally, printer *self)
 {
-    printer *self = out;
     bool is_first = self->rows++ == 0;
     if (self->is_json) {
         printf("%s{\"pending\": %" PRId64 ", \"running\": %" PRId64 ", \"dead\": %" PRId64
                ", \"stranded\": %" PRId64 ", \"in_line\": %" PRId64 ", \"oldest_seconds\": %" PRId64
                ", \"paused\": %s",
-               is_first ? "[\n" : ",\n", tally->pending, tally->running, tally->dead, tally->strays,
-               tally->in_line, tally->oldest_ms / 1000, tally->is_paused ? "true" : "false");
+               is_first ? "[\n" : ",\n", tally->pending, tally->running, tally->dead,
+               tally->stranded, tally->in_line, tally->oldest_ms / 1000,
+               tally->is_paused ? "true" : "false");
         print_json_member("function", tally->function);
         putchar('}');
         return;
@@ -122,8 +121,8 @@ static void print_tally(const store_tally *tally, void *out)
            tally->dead, oldest);
     print_text(tally->function, -1);
     fputs(tally->is_paused ? " (paused)" : "", stdout);
-    if (tally->strays > 0)
-        printf(" (%" PRId64 " stranded: no running program can take them)", tally->strays);
+    if (tally->stranded > 0)
+        printf(" (%" PRId64 " stranded: no running program can take them)", tally->stranded);
     if (tally->in_line > 0)
         printf(" (%" PRId64 " in line: an earlier call has their key)", tally->in_line);
     putchar('\n');
@@ -150,8 +149,9 @@ static const char help[] =
     "       asyncctl [STORE] resume --function NAME [--json]\n"
     "\n"
     "Looks at the calls that programs have stored, and changes them. 'retry' makes a\n"
-    "call due now, with all its attempts. Running calls are left alone while their\n"
-    "lease holds, which is until 'due'. No process starts a paused function's calls.\n"
+    "call due now, with all its attempts. Without an ID or a state, it takes only the\n"
+    "calls that have failed. Running calls are left alone while their lease holds,\n"
+    "which is until 'due'. No process starts a paused function's calls.\n"
     "\n"
     "STORE, unless ASYNC_STORE is set:\n"
     "  -s, --store LOCATION  sqlite:PATH or postgresql://...\n"
@@ -259,43 +259,106 @@ static void print_switch(const options *chosen, bool is_paused, bool has_changed
     }
 }
 
-/* Clears the name if calls are stored under it. */
-static void look_for_name(const store_tally *tally, void *wanted)
+/* How far a statement has got through the chosen calls, a batch at a time. */
+typedef struct {
+    int64_t last_id, count;
+    GPtrArray *columns; /* copies, since a reader that blocks must not hold a transaction open */
+} progress;
+
+static void note_row(const char *const *columns, void *going)
 {
-    const char **name = wanted;
-    if (is(*name, tally->function) && tally->pending + tally->running + tally->dead > 0)
-        *name = NULL;
+    progress *self = going;
+    self->count++;
+    self->last_id = MAX(self->last_id, column_number(columns[0]));
+    for (int i = ID; self->columns && i <= ARGUMENTS; i++)
+        g_ptr_array_add(self->columns, g_strdup(columns[i]));
 }
 
-static bool act(const options *chosen, const store_driver *driver, store_connection *store,
-                store_error *why)
+static bool run_batch(store_connection *store, store_statement statement, const store_value *values,
+                      progress *done, store_error *why)
 {
-    const store_filter filter = {chosen->id, chosen->state, chosen->function};
-    bool retries = is(chosen->command, "retry");
-    bool pauses = is(chosen->command, "pause"), counts = is(chosen->command, "stats");
-    printer out = {.is_json = chosen->json, .is_list = counts || is(chosen->command, "list")};
-    if (pauses || is(chosen->command, "resume")) {
-        if (!driver->change(store, &filter, pauses ? CHANGE_PAUSE : CHANGE_RESUME, &out.rows, why))
+    bool writes = statement != SQL_LIST;
+    store->driver->begin(store, writes, TIMEOUT_MS, why);
+    if (statement == SQL_RETRY || statement == SQL_DELETE)
+        store_run(store, SQL_LOCK, NO_VALUES);
+    store_query(store, statement, values, note_row, done);
+    if (writes)
+        store->driver->commit(store, true);
+    return store->driver->finish(store);
+}
+
+/* Counts the calls in `out`. */
+static bool go_through_calls(const options *chosen, store_connection *store,
+                             store_statement statement, printer *out, store_error *why)
+{
+    g_autoptr(GPtrArray) columns = g_ptr_array_new_with_free_func(g_free);
+    progress done = {chosen->id > 0 ? chosen->id - 1 : 0,
+                     .columns = statement == SQL_LIST ? columns : NULL};
+    do {
+        done.count = 0;
+        if (!run_batch(store, statement,
+                       VALUES(NUMBER(done.last_id), NUMBER(chosen->id > 0 ? chosen->id : INT64_MAX),
+                              TEXT(chosen->state), TEXT(chosen->function),
+                              NUMBER(!chosen->id && !chosen->state)),
+                       &done, why))
             return false;
-        print_switch(chosen, pauses, out.rows > 0);
-        const char *unseen = chosen->function;
-        if (pauses && driver->tally(store, look_for_name, &unseen, why) && unseen)
+        for (guint i = 0; i < columns->len; i += G_N_ELEMENTS(column_names))
+            print_row((char *const *)columns->pdata + i, out);
+        g_ptr_array_set_size(columns, 0);
+        out->rows += statement == SQL_LIST ? 0 : done.count;
+    } while (done.count >= (statement == SQL_LIST ? 1 : STORE_BATCH / 2));
+    return true;
+}
+
+static bool switch_function(const options *chosen, store_connection *store, store_error *why)
+{
+    bool pauses = is(chosen->command, "pause");
+    progress done = {0};
+    if (!run_batch(store, pauses ? SQL_PAUSE : SQL_RESUME, VALUES(TEXT(chosen->function)), &done,
+                   why))
+        return false;
+    print_switch(chosen, pauses, done.count > 0);
+    store_tally *first = NULL;
+    for (const store_tally *each = pauses && tally_read(store, TIMEOUT_MS, &first, why) ? first
+                                                                                        : NULL;
+         each; each = each->next) {
+        if (is(each->function, chosen->function) && each->pending + each->running + each->dead == 0)
             fputs("asyncctl: no call is stored under that name now; 'stats' shows the names\n",
                   stderr);
-    } else if (retries || is(chosen->command, "delete")) {
-        if (!driver->change(store, &filter, retries ? CHANGE_RETRY : CHANGE_DELETE, &out.rows, why))
-            return false;
-        printf(chosen->json ? "{\"%s\": %" PRId64 "}\n" : "%s %" PRId64 "\n",
-               retries ? "retried" : "deleted", out.rows);
-    } else {
-        if (!(counts ? driver->tally(store, print_tally, &out, why)
-                     : driver->list(store, &filter, print_row, &out, why)))
-            return false;
-        print_end(&out);
     }
-    snprintf(why->text, sizeof why->text, "there is no call %" PRId64 "%s", filter.id,
-             is(chosen->command, "show") ? "" : ", or it is running");
-    return out.is_list || filter.id == 0 || out.rows > 0;
+    tally_free(first);
+    return true;
+}
+
+static bool print_stats(store_connection *store, printer *out, store_error *why)
+{
+    store_tally *first;
+    bool is_counted = tally_read(store, TIMEOUT_MS, &first, why);
+    for (const store_tally *each = first; each && is_counted; each = each->next)
+        print_tally(each, out);
+    tally_free(first);
+    return is_counted;
+}
+
+static bool act(const options *chosen, store_connection *store, store_error *why)
+{
+    if (is(chosen->command, "pause") || is(chosen->command, "resume"))
+        return switch_function(chosen, store, why);
+    bool counts = is(chosen->command, "stats");
+    printer out = {.is_json = chosen->json, .is_list = counts || is(chosen->command, "list")};
+    store_statement statement = is(chosen->command, "retry")    ? SQL_RETRY
+                                : is(chosen->command, "delete") ? SQL_DELETE
+                                                                : SQL_LIST;
+    if (!(counts ? print_stats(store, &out, why)
+                 : go_through_calls(chosen, store, statement, &out, why)))
+        return false;
+    if (statement != SQL_LIST)
+        printf(chosen->json ? "{\"%s\": %" PRId64 "}\n" : "%s %" PRId64 "\n",
+               statement == SQL_RETRY ? "retried" : "deleted", out.rows);
+    print_end(&out);
+    snprintf(why->text, sizeof why->text, "there is no call %" PRId64 "%s", chosen->id,
+             statement == SQL_LIST ? "" : ", or it is running");
+    return out.is_list || chosen->id == 0 || out.rows > 0;
 }
 
 static int run(const options *chosen)
@@ -307,9 +370,10 @@ static int run(const options *chosen)
     store_error why;
     const store_driver *driver = location_choose(drivers, chosen->location, &why);
     const store_request request = {chosen->location, chosen->program ? chosen->program : "asyncctl",
-                                   true, TIMEOUT_MS, TIMEOUT_MS};
+                                   .is_tool = true, .timeout_ms = TIMEOUT_MS,
+                                   .open_ms = TIMEOUT_MS};
     store_connection *store = driver ? driver->open(&request, &why) : NULL;
-    bool is_done = store && act(chosen, driver, store, &why);
+    bool is_done = store && act(chosen, store, &why);
     if (store)
         driver->close(store);
     if (!is_done)

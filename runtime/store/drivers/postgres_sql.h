@@ -1,30 +1,106 @@
-/* The PostgreSQL store's schema and statements. Every time is the server's. */
+/* PostgreSQL's dialect and schema. Every time is the server's. */
 #ifndef ASYNCRT_STORE_DRIVERS_POSTGRES_SQL_H
 #define ASYNCRT_STORE_DRIVERS_POSTGRES_SQL_H
 
-#define LEASE_MS 10000
-#define LEASE_END "now() + interval '10 seconds'"
+#include "store/drivers/schema.h"
 
-/* `turn` is 0 for a row that has it or needs none, 1 for one in line, and 2 for one to be looked
- * at. */
-#define IS_READY "state = 'pending' AND NOT waits AND turn = 0"
-#define IS_IN_LINE "serial_key IS NOT NULL AND state <> 'dead'"
-#define IS_UNSEEN "turn = 2 AND NOT waits"
+// clang-format off
+/* A joined transaction may have begun long ago, so this is not now(). */
+#define NOW "statement_timestamp()"
+#define AFTER(ms) "(" NOW " + " ms " * interval '1 ms')"
+#define AS_MS(time) "(date_part('epoch', " time ") * 1000)::bigint"
+#define FROM_MS(ms) "to_timestamp(" ms " / 1000)"
+#define AS_DATE(time) "to_char(" time " AT TIME ZONE 'UTC', 'YYYY-MM-DD\"T\"HH24:MI:SS\"Z\"')"
+#define AMONG(select) "= ANY (ARRAY(" select "))"
+#define NUMBERS(list) "SELECT unnest(translate(" list ", '[]', '{}')::bigint[])"
+#define KEYS "json_to_recordset($1::json) AS (f text, s text, m integer, n text)"
+#define FOR_KEYS(select) "keys, LATERAL (" select ") AS found"
+#define CONTAINS(text, part) "(strpos(" text ", " part ") > 0)"
+#define COLON_IN_KEY "strpos(serial_key, ':')"
+#define GREATEST "greatest"
+#define BY_ID "(id + 0)"
+#define ARGUMENTS "arguments"
+#define RETURNING_ID " RETURNING id"
+#define NEW_PLACE "nextval(pg_get_serial_sequence('async_calls', 'id'))"
+#define PLACES_USED ""
+#define SESSION "pg_backend_pid()"
 
-/* Step n leads from version n to the next. Users' databases have been through these, so they never
- * change. A process from before a step may still be running, and must find what it uses.
- * Arguments are text, because jsonb would change the order of their keys, and refuses \u0000. */
+/* A pooler's sessions show nothing. Just after a restart, nobody has had time to connect again. */
+#define OWNER_STATE                                                                                \
+    "CASE WHEN current_setting('asyncrt.is_pooled')::boolean"                                      \
+    "  OR pg_postmaster_start_time() > now() - 1.5 * max(lease) * interval '1 ms'"                 \
+    "  OR array_agg(session) && ARRAY(SELECT pid FROM pg_stat_get_activity(NULL))"                 \
+    " THEN 3 ELSE 2 END"
+
+/* A statement that took the lock itself would have its snapshot from before that. */
+#define CHORE_LOCK "7022364572139532917"
+#define HAS_LOCK "(SELECT current_setting('asyncrt.has_lock')::boolean)"
+#define SKIP_LOCKED " FOR UPDATE SKIP LOCKED"
+
+/* Whoever ends a turn may not see a call that is just being put in line. So a trigger notes the
+ * lines in async_ended, and a chore finds their next calls. */
+#define ANY_TURN_HAS_ENDED "(SELECT min(id) FROM async_ended) IS NOT NULL"
+#define OWN_STATEMENTS                                                                             \
+    [SQL_TRY_LOCK] = (                                                                             \
+        "SELECT set_config('asyncrt.has_lock',"                                                    \
+        " pg_try_advisory_xact_lock(" CHORE_LOCK ")::text, true)"),                                \
+    [SQL_LOCK] = ("SELECT pg_advisory_xact_lock(" CHORE_LOCK ")"),                                 \
+    [SQL_END_TURNS] = (                                                                            \
+        "WITH ended AS (DELETE FROM async_ended WHERE id " AMONG(                                  \
+        "  SELECT id FROM async_ended WHERE " HAS_LOCK " ORDER BY id" LIMIT(STORE_BATCH))          \
+        "  RETURNING serial_key, function_key)"                                                    \
+        " UPDATE async_calls SET state = 'arrived' WHERE state || '' = 'in_line' AND id " AMONG(   \
+        "  SELECT " FIRST_OF("serial_key", "ended") " FROM ended UNION ALL"                        \
+        "  SELECT " FIRST_OF("function_key", "ended") " FROM ended"))
+
+#include "store/drivers/statements.h"
+
+/* A format for the table's name. The program's session may have another encoding and search path. */
+#define AS_TEXT(value) "pg_catalog.convert_from(" value ", 'UTF8')"
+#define INSERT_THROUGH                                                                             \
+    "WITH added AS (INSERT INTO %s (" INSERTED_COLUMNS ") VALUES ("                                \
+    " " AS_TEXT("$1") ", " AS_TEXT("$2") ", " AS_TEXT("$3") ", " AS_TEXT("$4") ", nullif($5, 0),"  \
+    " " AS_TEXT("$6") ", " AS_TEXT("$7") ", " AS_TEXT("$8") ", " AS_TEXT("$9") ","                 \
+    " " INSERTED_TIMES "))"                                                                        \
+    " SELECT pg_catalog.pg_notify('async_calls', '')"
+
+/* It tells one database from all others, but for copies of its whole server. */
+#define DATABASE                                                                                   \
+    "(SELECT system_identifier FROM pg_catalog.pg_control_system()) || '/' ||"                     \
+    " (SELECT oid FROM pg_catalog.pg_database WHERE datname = current_database())"
+
+/* A format for: whether there is a pooler, the time limit, and whether they are only for this
+ * transaction. Accepted means on disk, whatever the server's configuration becomes. Plans that were
+ * made for an empty table must do for a large one. */
+#define SETTINGS                                                                                   \
+    "SELECT set_config(name, value, is_pooled) FROM (SELECT %s AS is_pooled) AS given, LATERAL ("  \
+    " VALUES ('asyncrt.is_pooled', is_pooled::text), ('statement_timeout', '%ld'),"                \
+    "  ('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on')),"       \
+    "  ('default_transaction_isolation', 'read committed'),"                                       \
+    "  ('plan_cache_mode', 'force_generic_plan'), ('jit', 'off'),"                                 \
+    "  ('enable_seqscan', 'off'), ('enable_bitmapscan', 'off'),"                                   \
+    "  ('enable_hashjoin', 'off'), ('enable_mergejoin', 'off')) AS settings (name, value)"
+
+/* The server would wait for ever for a client that is stopped in the middle of a pipeline, or that
+ * has gone while its commit waits for a standby. So the others end such sessions. A format for
+ * their age. The tag is on no statement that goes through a program's own connection. */
+#define TAG "/* asyncrt */ "
+#define END_STALLED_SESSIONS                                                                       \
+    "DO $$ BEGIN PERFORM pg_terminate_backend(pid) FROM pg_stat_activity"                          \
+    " WHERE datname = current_database() AND usename = session_user"                               \
+    " AND starts_with(query, '" TAG "') AND state_change < now() - interval '%ld ms'"              \
+    " AND (wait_event IN ('ClientWrite', 'SyncRep') OR wait_event = 'ClientRead' AND state <> 'idle');" \
+    " EXCEPTION WHEN insufficient_privilege THEN NULL; END $$"
+
+/* Arguments are text, because jsonb would change the order of their keys, and refuses \u0000. */
 #define MIGRATION_1                                                                                \
-    "INSERT INTO async_schema SELECT 1 WHERE NOT EXISTS (SELECT FROM async_schema);"               \
+    "INSERT INTO async_schema VALUES (1);"                                                         \
     "CREATE TABLE IF NOT EXISTS async_calls ("                                                     \
     "  id bigint GENERATED BY DEFAULT AS IDENTITY PRIMARY KEY, function text NOT NULL,"            \
     "  signature text NOT NULL, arguments text NOT NULL, state text NOT NULL,"                     \
     "  attempts integer NOT NULL DEFAULT 0, error text,"                                           \
     "  created timestamptz NOT NULL DEFAULT now(), due timestamptz NOT NULL, owner bigint);"       \
-    "CREATE INDEX IF NOT EXISTS async_calls_due ON async_calls (function, signature, due, id)"     \
-    "  WHERE state <> 'dead';"                                                                     \
-    "CREATE TABLE IF NOT EXISTS async_firings ("                                                   \
-    "  job text NOT NULL, firing bigint NOT NULL, PRIMARY KEY (job, firing));"
+    "CREATE TABLE IF NOT EXISTS async_firings (job text, firing bigint);"
 
 #define MIGRATION_2                                                                                \
     "ALTER TABLE async_calls ADD waits boolean NOT NULL DEFAULT false,"                            \
@@ -34,304 +110,47 @@
     "  ADD unique_key text COLLATE \"C\", ADD runner text, ADD started timestamptz;"               \
     "UPDATE async_calls SET waits = true WHERE state = 'pending' AND due > now();"                 \
     "DROP INDEX IF EXISTS async_calls_due;"                                                        \
-    "CREATE INDEX async_calls_ready ON async_calls (function, signature, id)"                      \
-    "  WHERE " IS_READY ";"                                                                        \
-    "CREATE INDEX async_calls_lines ON async_calls (serial_key, turn, id) WHERE " IS_IN_LINE ";"   \
-    "CREATE INDEX async_calls_unseen ON async_calls (turn) WHERE " IS_UNSEEN ";"                   \
-    "CREATE INDEX async_calls_unique ON async_calls (unique_key) WHERE unique_key IS NOT NULL;"    \
     "CREATE TABLE async_paused (function text PRIMARY KEY);"                                       \
-    "CREATE TABLE async_strays (function text, signature text, PRIMARY KEY (function, "            \
-    "signature));"                                                                                 \
-    "CREATE INDEX async_calls_waiting ON async_calls (due) WHERE waits;"                           \
-    "CREATE INDEX async_calls_running ON async_calls (owner) WHERE state = 'running';"             \
-    "CREATE TABLE async_jobs (job text NOT NULL, period bigint NOT NULL, is_delay boolean NOT "    \
-    "NULL,"                                                                                        \
-    "  next timestamptz NOT NULL, call bigint, PRIMARY KEY (job, period));"                        \
+    "CREATE TABLE async_strays (function text, signature text);"                                   \
+    "CREATE TABLE async_jobs (job text, period bigint, next timestamptz, call bigint);"            \
     "UPDATE async_schema SET version = 2;"
 
+/* Every table has a key, which a database that publishes its tables needs. */
+#define MIGRATION_3_TABLES                                                                         \
+    "LOCK async_calls, async_jobs, async_firings, async_strays;"                                   \
+    "CREATE TABLE async_schedules (id bigint GENERATED BY DEFAULT AS IDENTITY PRIMARY KEY,"        \
+    "  job text NOT NULL, former text NOT NULL, schedule text, last bigint NOT NULL);"             \
+    "CREATE TABLE async_consumers (process bigint PRIMARY KEY, expires timestamptz NOT NULL,"      \
+    "  takes text NOT NULL, declines text NOT NULL);"                                              \
+    "CREATE TABLE async_ended (id bigint GENERATED BY DEFAULT AS IDENTITY PRIMARY KEY,"            \
+    "  serial_key text COLLATE \"C\", function_key text COLLATE \"C\");"                           \
+    "ALTER TABLE async_calls ADD function_key text COLLATE \"C\","                                 \
+    "  ADD lease integer NOT NULL DEFAULT 10000;"
+
+#define MIGRATION_3_TRIGGERS                                                                       \
+    "ALTER TABLE async_calls DROP waits, DROP turn;"                                               \
+    "CREATE OR REPLACE FUNCTION async_end_turn() RETURNS trigger LANGUAGE plpgsql"                 \
+    " SET search_path FROM CURRENT AS 'BEGIN"                                                      \
+    "  INSERT INTO async_ended (serial_key, function_key) VALUES (old.serial_key, old.function_key);" \
+    "  RETURN NULL; END';"                                                                         \
+    "CREATE TRIGGER async_calls_gone AFTER DELETE ON async_calls FOR EACH ROW"                     \
+    " WHEN (old.serial_key IS NOT NULL) EXECUTE FUNCTION async_end_turn();"                        \
+    "CREATE TRIGGER async_calls_dead AFTER UPDATE OF state ON async_calls FOR EACH ROW"            \
+    " WHEN (new.state = 'dead' AND old.serial_key IS NOT NULL) EXECUTE FUNCTION async_end_turn();"
+
 /* One transaction, which the server completes even if that takes longer than its client waits.
- * The lock keeps two processes from it at once. */
-static const char migration[] =
+ * The lock keeps two processes from it at once. It is in parts for C's limit on a string. */
+static const char *const migration[] = {
     "BEGIN ISOLATION LEVEL READ COMMITTED;"
     "SET LOCAL statement_timeout = 0; SET LOCAL lock_timeout = '3s';"
     "SELECT pg_advisory_xact_lock(7022364572139532916);"
     "CREATE TABLE IF NOT EXISTS async_schema (version integer NOT NULL);"
+    "ALTER TABLE async_schema REPLICA IDENTITY FULL;"
     "DO $$ BEGIN"
     " IF NOT EXISTS (SELECT FROM async_schema) THEN " MIGRATION_1 " END IF;"
-    " IF (SELECT max(version) FROM async_schema) = 1 THEN " MIGRATION_2 " END IF;"
-    " END $$; COMMIT";
-
-typedef enum {
-    SQL_BEGIN,
-    SQL_CONFIGURE,
-    SQL_COMMIT,
-    SQL_LOCK_KEYS,
-    SQL_INSERT,
-    SQL_INSERT_UNIQUE,
-    SQL_INSERT_FIRING,
-    SQL_LOCK_JOB,
-    SQL_LOCK_KNOWN_JOB,
-    SQL_INSERT_JOB,
-    SQL_END_JOB,
-    SQL_RENEW,
-    SQL_DELETE,
-    SQL_PUT_BACK,
-    SQL_UNCLAIM,
-    SQL_REAP,
-    SQL_UNFIT,
-    SQL_STRAY,
-    SQL_NO_STRAY,
-    SQL_END_TURN,
-    SQL_GIVE_TURNS,
-    SQL_MEND_LINES,
-    SQL_READY,
-    SQL_NEXT_DUE,
-    SQL_CLAIM,
-    SQL_NOTIFY,
-    SQL_OWNERS,
-    SQL_CENSUS,
-    SQL_READY_GROUPS,
-    SQL_TALLY,
-    SQL_PAUSE,
-    SQL_RESUME,
-    SQL_LIST,
-    SQL_LIST_IN_1,
-    SQL_RETRY_CHOSEN,
-    SQL_RETRY_CHOSEN_IN_1,
-    SQL_DELETE_CHOSEN,
-    SQL_COUNT
-} sql;
-
-#define DUE(now, delay, at)                                                                        \
-    "greatest(" now " + " delay "::bigint * interval '1 ms', to_timestamp(" at "::bigint))"
-/* The lock keeps the equal row from being claimed before this transaction has committed. */
-#define HAS_NO_EQUAL(table, name, key)                                                             \
-    "(" key " IS NULL OR NOT EXISTS (SELECT FROM " table " WHERE unique_key = " key                \
-    " AND function = " name " AND state = 'pending' FOR KEY SHARE))"
-#define IS_NEW HAS_NO_EQUAL("async_calls", "$1", "$7::text")
-// clang-format off
-#define INSERT_CALL(condition)                                                                     \
-    "INSERT INTO async_calls (function, signature, arguments, context, serial_key, turn,"          \
-    "  unique_key, timeout, state, due, waits, owner, session, runner, started)"                   \
-    " SELECT $1::text, $2, $3, $5, $6::text, CASE WHEN $6 IS NULL THEN 0 ELSE 2 END, $7::text,"    \
-    "  nullif($8::bigint, 0), CASE WHEN owner IS NULL THEN 'pending' ELSE 'running' END,"          \
-    "  CASE WHEN owner IS NULL THEN due ELSE " LEASE_END " END, due > now(), owner,"               \
-    "  pg_backend_pid(), CASE WHEN owner IS NOT NULL THEN $11 END, now()"                          \
-    " FROM (SELECT " DUE("now()", "$9", "$10") " AS due, (SELECT nullif($4::bigint, 0)"            \
-    "  WHERE NOT EXISTS (SELECT FROM async_paused WHERE function = $1::text)) AS owner) AS given"  \
-    " WHERE " condition                                                                            \
-    " RETURNING id, CASE WHEN waits THEN " MS_UNTIL("due") " ELSE 0 END, coalesce(owner, 0)"
+    " IF (SELECT max(version) FROM async_schema) = 1 THEN " MIGRATION_2 " END IF;",
+    " IF (SELECT max(version) FROM async_schema) = 2 THEN " MIGRATION_3_TABLES MIGRATION_3_ROWS,
+    MIGRATION_3_TRIGGERS MIGRATION_3_INDEXES " END IF; END $$; COMMIT"};
 // clang-format on
-#define MS_UNTIL(time)                                                                             \
-    "least(ceil(extract(epoch FROM " time " - now()) * 1000), 2000000000)::bigint"
-#define PROCESS "(coalesce(owner, 0) >> 24)"
-#define IS_BLAMED "($3::boolean AND excused IS DISTINCT FROM owner)"
-#define AS_STAMP(time) "(extract(epoch FROM " time ") * 1000000)::bigint"
-#define IS_PUT_OFF "(has_suspect AND NOT " IS_BLAMED ")"
-#define AS_DATE(column) "to_char(" column " AT TIME ZONE 'UTC', 'YYYY-MM-DD\"T\"HH24:MI:SS\"Z\"')"
-#define IS_CHOSEN                                                                                  \
-    "($1::bigint = 0 OR id = $1) AND ($2::text IS NULL OR state = $2) AND ($3::text IS NULL OR "   \
-    "function = $3)"
-#define IS_NOT_LEASED "(state <> 'running' OR due <= now())"
-#define IS_STRAY                                                                                   \
-    "(EXISTS (SELECT FROM async_strays WHERE function = calls.function AND signature = "           \
-    "calls.signature))::int"
-#define FIRST_READY(after)                                                                         \
-    "SELECT function, signature, id FROM async_calls WHERE " IS_READY " AND " after                \
-    " ORDER BY function, signature, id LIMIT 1"
-#define FIRST_GROUP FIRST_READY("true")
-#define NEXT_GROUP                                                                                 \
-    FIRST_READY(                                                                                   \
-        "(function, signature, id) > (calls.function, calls.signature, 9223372036854775807)")
-#define LIST(more)                                                                                 \
-    "SELECT id, attempts, arguments, function, signature, state, error, " AS_DATE(                 \
-        "created") ", " AS_DATE("due") ", " more " FROM async_calls WHERE " IS_CHOSEN              \
-                                       " AND id > $4 ORDER BY id LIMIT 1000"
-
-/* A format for the table's name, twice. The program's session may have another encoding and search
- * path, and its transaction may have begun long ago. */
-#define AS_TEXT(value) "pg_catalog.convert_from(" value ", 'UTF8')"
-// clang-format off
-#define INSERT_THROUGH                                                                             \
-    "WITH added AS (INSERT INTO %s (function, signature, arguments, context, serial_key, turn,"    \
-    "  unique_key, timeout, state, created, due, waits)"                                           \
-    " SELECT " AS_TEXT("$1") ", " AS_TEXT("$2") ", " AS_TEXT("$3") ", " AS_TEXT("$4") ","          \
-    "  " AS_TEXT("$5") ", CASE WHEN coalesce($5, $6) IS NULL THEN 0 ELSE 2 END,"                   \
-    "  " AS_TEXT("$6") ", nullif($7::bigint, 0), 'pending', present, due, due > present"           \
-    " FROM (SELECT present, " DUE("present", "$8", "$9") " AS due"                                 \
-    "  FROM statement_timestamp() AS present) AS given"                                            \
-    " WHERE " HAS_NO_EQUAL("%s", AS_TEXT("$1"), AS_TEXT("$6") " COLLATE \"C\"") ")"                \
-    " SELECT pg_catalog.pg_notify('async_calls', '')"
-// clang-format on
-
-/* It tells one database from all others, but for copies of its whole server. */
-#define DATABASE                                                                                   \
-    "(SELECT system_identifier FROM pg_catalog.pg_control_system()) || '/' || (SELECT oid FROM "   \
-    "pg_catalog.pg_database WHERE datname = current_database())"
-
-static const char *const statements[SQL_COUNT] = {
-    [SQL_BEGIN] = "BEGIN ISOLATION LEVEL READ COMMITTED",
-    /* Accepted means on disk, whatever the server's configuration becomes. Plans that were made for
-     * an empty table must not stay. A call that its caller has given up on should not be stored. */
-    [SQL_CONFIGURE] =
-        ("SELECT set_config(name, value, $1) FROM (VALUES"
-         " ('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on')),"
-         " ('enable_seqscan', 'off'), ('enable_bitmapscan', 'off'), ('jit', 'off'),"
-         " ('default_transaction_isolation', 'read committed'), ('statement_timeout', $2))"
-         " AS settings (name, value)"),
-    [SQL_COMMIT] = "COMMIT",
-    /* For all that reads the rows of a key in order to change them. It comes first, so it is in no
-       deadlock. */
-    [SQL_LOCK_KEYS] = "SELECT pg_advisory_xact_lock(7022364572139532917)",
-    /* As one statement, the server would plan it anew for each call that has no key. */
-    [SQL_INSERT] = (INSERT_CALL("true")),
-    [SQL_INSERT_UNIQUE] = (INSERT_CALL(IS_NEW)),
-    [SQL_INSERT_FIRING] =
-        ("WITH old AS (DELETE FROM async_firings WHERE (job = $1 AND firing < $12::bigint - 86400) "
-         "OR (job = $13 AND firing < $12)),"
-         " latest AS (INSERT INTO async_firings VALUES ($13, $12) ON CONFLICT DO NOTHING),"
-         " first AS (INSERT INTO async_firings SELECT $1, $12 WHERE NOT $14::boolean OR"
-         "  (SELECT max(firing) FROM async_firings WHERE job = $13) < $12 ON CONFLICT DO NOTHING "
-         "RETURNING 1) " INSERT_CALL(IS_NEW " AND EXISTS (SELECT FROM first)")),
-    /* Apart from the next, which then sees the row of whoever had the lock before. */
-    [SQL_LOCK_JOB] = ("INSERT INTO async_jobs VALUES ($1, $2, $3, now())"
-                      " ON CONFLICT (job, period) DO UPDATE SET is_delay = $3"),
-    [SQL_LOCK_KNOWN_JOB] = "UPDATE async_jobs SET is_delay = $3 WHERE job = $1 AND period = $2",
-    [SQL_INSERT_JOB] =
-        ("WITH turn AS (SELECT least(greatest(next, now()), now() + period * interval '1 ms') AS "
-         "due"
-         "  FROM async_jobs WHERE job = $1 AND period = $4 AND (NOT $5::boolean OR next <= now())"
-         "  AND NOT EXISTS (SELECT FROM async_calls WHERE id = call AND state <> 'dead')),"
-         " added AS (INSERT INTO async_calls (function, signature, arguments, state, due, waits)"
-         "  SELECT $1, $2, $3, 'pending', due, due > now() FROM turn RETURNING id, due)"
-         " UPDATE async_jobs SET next = due + period * interval '1 ms', call = id FROM added"
-         " WHERE job = $1 AND period = $4 RETURNING id, ceil(extract(epoch FROM due - now()) * "
-         "1000)"),
-    [SQL_END_JOB] = ("UPDATE async_jobs SET next = now() + period * interval '1 ms' WHERE call = "
-                     "$1 AND is_delay"),
-    /* The state is disguised, or the index of running rows might be chosen over the key. */
-    [SQL_RENEW] = ("UPDATE async_calls SET due = " LEASE_END ", session = pg_backend_pid(),"
-                   " excused = CASE WHEN $3 THEN owner END"
-                   " WHERE id = $1 AND owner = $2 AND state || '' = 'running' RETURNING 1"),
-    [SQL_DELETE] = "DELETE FROM async_calls WHERE id = $1 AND owner = $2",
-    [SQL_PUT_BACK] =
-        ("UPDATE async_calls SET state = $3, attempts = attempts + $4, deaths = deaths * (1 - $4),"
-         " error = coalesce($5, error), due = now() + $6::bigint * interval '1 ms', waits = $6 > 0,"
-         " owner = NULL WHERE id = $1 AND owner = $2"),
-    [SQL_UNCLAIM] = ("UPDATE async_calls SET state = 'pending', due = now(), owner = NULL"
-                     " WHERE state = 'running' AND owner = $1"),
-    [SQL_REAP] = ("UPDATE async_calls SET state = 'pending', due = now() + " IS_PUT_OFF
-                  "::int * interval '1 s', waits = " IS_PUT_OFF ","
-                  " deaths = deaths + " IS_BLAMED "::int, crashes = crashes + (" IS_BLAMED
-                  " AND held = 1)::int"
-                  " FROM (SELECT count(*) AS held, max(due) AS last, bool_or(" IS_BLAMED
-                  " AND deaths > 0) AS has_suspect"
-                  "  FROM async_calls WHERE state = 'running' AND " PROCESS " = $1) AS seen"
-                  " WHERE state = 'running' AND " PROCESS
-                  " = $1 AND due <= last AND " AS_STAMP("last") " = $2"),
-    [SQL_UNFIT] =
-        ("UPDATE async_calls SET state = 'pending', signature = signature || '!' || $3, error = $4,"
-         " due = now(), owner = NULL WHERE id = $1 AND owner = $2"),
-    [SQL_STRAY] = "INSERT INTO async_strays VALUES ($1, $2) ON CONFLICT DO NOTHING",
-    [SQL_NO_STRAY] = "DELETE FROM async_strays WHERE function = $1 AND signature = $2",
-    /* The turn is a range, so that the primary key cannot give this order. */
-    [SQL_END_TURN] =
-        ("UPDATE async_calls SET turn = 2 WHERE id = (SELECT id FROM async_calls"
-         " WHERE serial_key = (SELECT serial_key FROM async_calls WHERE id = $1 AND owner = $2)"
-         " AND " IS_IN_LINE " AND turn BETWEEN 1 AND 1 ORDER BY turn, id LIMIT 1)"),
-    /* A row merges only into one that is ahead of it, so its line keeps a first. */
-    [SQL_GIVE_TURNS] =
-        ("WITH merged AS (DELETE FROM async_calls WHERE id = ANY (ARRAY("
-         "  SELECT id FROM async_calls AS late WHERE " IS_UNSEEN " AND unique_key IS NOT NULL"
-         "  AND (SELECT true FROM async_calls WHERE unique_key = late.unique_key"
-         "   AND function = late.function AND serial_key IS NOT DISTINCT FROM late.serial_key"
-         "   AND state = 'pending' AND NOT waits AND (turn = 0 OR id < late.id) LIMIT 1)"
-         "  FOR UPDATE SKIP LOCKED)) RETURNING id),"
-         " unseen AS MATERIALIZED (SELECT id, serial_key AS key,"
-         "  serial_key IS NULL OR id = min(id) OVER (PARTITION BY serial_key) AS is_first"
-         "  FROM async_calls WHERE " IS_UNSEEN " AND id NOT IN (TABLE merged)),"
-         " firsts AS MATERIALIZED (SELECT id FROM unseen WHERE is_first AND (SELECT true FROM "
-         "async_calls"
-         "  WHERE serial_key = key AND " IS_IN_LINE " AND turn = 0 LIMIT 1) IS NULL),"
-         " given AS (UPDATE async_calls SET turn = 0 WHERE id = ANY (ARRAY(TABLE firsts)))"
-         " UPDATE async_calls SET turn = 1 WHERE id = ANY (ARRAY(SELECT id FROM unseen EXCEPT "
-         "TABLE firsts))"),
-    [SQL_MEND_LINES] = ("UPDATE async_calls SET turn = 2 WHERE id = ANY (ARRAY(SELECT min(id) "
-                        "FILTER (WHERE turn = 1) FROM async_calls"
-                        " WHERE " IS_IN_LINE " GROUP BY serial_key HAVING min(turn) = 1))"),
-    [SQL_NEXT_DUE] = ("SELECT coalesce((SELECT " MS_UNTIL(
-        "due") " FROM async_calls WHERE waits AND due > now() ORDER BY due LIMIT 1), -1)"),
-    [SQL_READY] =
-        ("UPDATE async_calls SET waits = false WHERE id = ANY (ARRAY("
-         "SELECT id FROM async_calls WHERE waits AND due <= now() FOR UPDATE SKIP LOCKED))"),
-    /* It resumes, or it would walk the index entries of every row deleted since the last vacuum.
-     * The signature is a range, so that the primary key cannot give this order.
-     * A process of version 1 leaves its owner on a row that pauses, and does not set `waits`. */
-    [SQL_CLAIM] =
-        ("WITH keys AS (SELECT * FROM json_to_recordset($1) AS (f text, s text, n text)"
-         "  WHERE NOT EXISTS (SELECT FROM async_paused WHERE function IN (f, n)))"
-         " UPDATE async_calls SET state = 'running', due = " LEASE_END ", owner = $3,"
-         " unique_key = NULL, runner = $6, started = now(),"
-         " session = pg_backend_pid() WHERE id = ANY (ARRAY("
-         "  SELECT id FROM keys, LATERAL (SELECT id FROM async_calls"
-         "   WHERE function = f AND signature BETWEEN s AND s AND id > $4"
-         "   AND " IS_READY "   AND (coalesce(owner, 0) <= 0 OR attempts = 0 OR due <= now())"
-         "   ORDER BY signature, id LIMIT $2 FOR UPDATE SKIP LOCKED) AS found"
-         "  WHERE NOT ($5::int > 0 AND EXISTS (SELECT FROM async_calls WHERE waits AND "
-         "owner = excused"
-         "   AND due <= now() + interval '1 s' AND function IN (SELECT f FROM keys)))"
-         "  AND NOT ($5 > 1 AND EXISTS (SELECT FROM async_calls WHERE state = 'running'"
-         "   AND " PROCESS " <> $3::bigint >> 24 AND function IN (SELECT f FROM keys)))"
-         "  ORDER BY id LIMIT $2))"
-         " RETURNING id, attempts, arguments, function, signature, deaths, crashes, context,"
-         " timeout, (serial_key IS NOT NULL)::int"),
-    /* Just after a restart, nobody has had time to connect again. */
-    [SQL_OWNERS] = ("SELECT process, " AS_STAMP(
-        "last") ", (last <= now())::int, (process < 0 AND"
-                "  (pg_postmaster_start_time() > now() - interval '15 seconds' OR"
-                "   EXISTS (SELECT FROM pg_stat_get_activity(NULL) WHERE pid = ANY "
-                "(sessions))))::int"
-                " FROM (SELECT " PROCESS
-                " AS process, max(due) AS last, array_agg(session) AS sessions"
-                "  FROM async_calls WHERE state = 'running' GROUP BY 1) AS owners"),
-    [SQL_NOTIFY] = "NOTIFY async_calls",
-    [SQL_CENSUS] =
-        ("SELECT function, signature, first, " IS_STRAY
-         ", count, (SELECT arguments FROM async_calls WHERE id = first)"
-         " FROM (SELECT function, signature, min(id) AS first, count(*) AS count FROM async_calls"
-         "  WHERE state <> 'dead' GROUP BY 1, 2) AS calls"),
-    /* It steps from each group to the next, so a backlog costs nothing. */
-    [SQL_READY_GROUPS] = ("WITH RECURSIVE calls AS ((" FIRST_GROUP ")"
-                          " UNION ALL SELECT next.* FROM calls, LATERAL (" NEXT_GROUP ") AS next)"
-                          " SELECT function, signature, id, " IS_STRAY ", 0, NULL FROM calls"),
-    [SQL_TALLY] =
-        ("SELECT function, sum(pending), sum(running), sum(dead), sum(pending * " IS_STRAY "),"
-         " greatest(extract(epoch FROM now() - min(oldest)) * 1000, 0)::bigint, max(paused),"
-         " sum(in_line)"
-         " FROM (SELECT function, signature, count(*) FILTER (WHERE state = 'pending') AS pending,"
-         "  count(*) FILTER (WHERE state = 'running') AS running,"
-         "  count(*) FILTER (WHERE state = 'dead') AS dead,"
-         "  min(CASE attempts WHEN 0 THEN due ELSE created END) FILTER (WHERE state = 'pending')"
-         "   AS oldest, 0 AS paused,"
-         "  count(*) FILTER (WHERE state = 'pending' AND turn = 1) AS in_line"
-         "  FROM async_calls GROUP BY 1, 2"
-         "  UNION ALL SELECT function, '', 0, 0, 0, NULL, 1, 0 FROM async_paused) AS calls"
-         " GROUP BY 1 ORDER BY function COLLATE \"C\""),
-    [SQL_PAUSE] = "INSERT INTO async_paused VALUES ($1) ON CONFLICT DO NOTHING",
-    [SQL_RESUME] = "DELETE FROM async_paused WHERE function = $1",
-    [SQL_LIST] =
-        (LIST("CASE state WHEN 'running' THEN runner END, CASE state WHEN 'running' THEN " AS_DATE(
-            "started") " END")),
-    [SQL_LIST_IN_1] = (LIST("NULL, NULL")),
-    [SQL_RETRY_CHOSEN] =
-        ("UPDATE async_calls SET state = 'pending', attempts = 0, due = now(), owner = NULL,"
-         " waits = false, deaths = 0, crashes = 0, signature = substr(signature, 1, 16),"
-         " turn = CASE WHEN state = 'dead' AND serial_key IS NOT NULL THEN 2 ELSE turn END "
-         "WHERE " IS_CHOSEN " AND " IS_NOT_LEASED),
-    [SQL_RETRY_CHOSEN_IN_1] =
-        ("UPDATE async_calls SET state = 'pending', attempts = 0, due = now() WHERE " IS_CHOSEN
-         " AND " IS_NOT_LEASED),
-    [SQL_DELETE_CHOSEN] = ("DELETE FROM async_calls WHERE " IS_CHOSEN " AND " IS_NOT_LEASED),
-};
 
 #endif

@@ -9,7 +9,7 @@
 
 #include <asyncrt_abi.h>
 
-#if ASYNC_ABI_VERSION != 2
+#if ASYNC_ABI_VERSION != 3
 #error "this file was generated for another libasyncrt: run the asyncgen that came with it"
 #endif
 

@@ -1,0 +1,256 @@
+/* The SQL of store/driver.h's statements, for every database. Include it after a dialect, which
+ * defines:
+ *
+ *   NOW, AFTER(ms)          the database's time; and that much later
+ *   AS_MS, FROM_MS, AS_DATE a time as ms since 1970, and back; and in ISO 8601
+ *   AMONG(select)           `id AMONG(...)` finds rows by their key
+ *   NUMBERS(list)           a select of a JSON array's elements
+ *   KEYS, FOR_KEYS(select)  a claim's keys as rows; and for each, the ids of a select, as `found`
+ *   CONTAINS(text, part), GREATEST
+ *   BY_ID                   the id, in a form whose order the primary key cannot give
+ *   ARGUMENTS               a row's
+ *   RETURNING_ID            of an INSERT
+ *   SKIP_LOCKED, HAS_LOCK   whether this transaction is the one that does the chores
+ *   NEW_PLACE, PLACES_USED  an id that no row will get, for each row of a select; and what has to
+ *                           follow the statement that has taken those
+ *   SESSION, OWNER_STATE    what shows whether a process is alive
+ *   OWN_STATEMENTS          the rest of the table */
+#ifndef ASYNCRT_STORE_DRIVERS_STATEMENTS_H
+#define ASYNCRT_STORE_DRIVERS_STATEMENTS_H
+
+#include "store/driver.h"
+
+// clang-format off
+#define DIGITS(number) #number
+#define LIMIT(number) " LIMIT " DIGITS(number)
+
+#define PROCESS "(coalesce(owner, 0) >> 24)"
+#define IS_PAUSED(names) "EXISTS (SELECT 1 FROM async_paused WHERE function IN (" names "))"
+#define ONE_IF(condition) "CASE WHEN " condition " THEN 1 ELSE 0 END"
+
+/* ---- Chores ---- */
+
+#define FIRST_IN(state)                                                                            \
+    "SELECT id FROM async_calls WHERE " IS_FRESH " AND state = '" state "' AND " HAS_LOCK          \
+    " ORDER BY " BY_ID LIMIT(STORE_BATCH)
+#define ANY_IN(state)                                                                              \
+    "EXISTS (SELECT 1 FROM async_calls WHERE " IS_FRESH " AND state = '" state "')"
+#define FIRST_DUE                                                                                  \
+    "(SELECT id, due, state = 'delayed' AND serial_key IS NOT NULL AS joins_line"                  \
+    " FROM async_calls WHERE " IS_TIMED " AND due <= " NOW " AND " HAS_LOCK                        \
+    " ORDER BY due, id" LIMIT(STORE_BATCH) ") AS batch"
+
+/* A call stands in two lines: that of its executor and key, and that of its function and key. Both
+ * are in the order of `id + shift`. */
+#define LINE(key, row)                                                                             \
+    "SELECT id FROM async_calls WHERE " key " = " row "." key " AND state <> 'dead'"
+#define FIRST_OF(key, row) "(" LINE(key, row) " ORDER BY id + shift LIMIT 1)"
+#define JUST_AHEAD_OF(row)                                                                         \
+    "(" LINE("serial_key", row) " AND id + shift < " row ".id + " row ".shift"                     \
+    " ORDER BY id + shift DESC LIMIT 1)"
+
+/* A claim clears the unique key, so the earlier call has not started. */
+#define CAN_MERGE(row)                                                                             \
+    "EXISTS (SELECT 1 FROM async_calls AS early WHERE early.id = ("                                \
+    "    SELECT id FROM async_calls WHERE unique_key = " row ".unique_key"                         \
+    "    AND " BY_ID " < " row ".id ORDER BY " BY_ID " DESC LIMIT 1)"                              \
+    "  AND early.signature = " row ".signature"                                                    \
+    "  AND (early.shift <> " SHIFT_DELAYED " OR early.due <= " row ".due)"                         \
+    "  AND (" row ".serial_key IS NULL OR early.id = " JUST_AHEAD_OF(row) "))"
+
+#define IS_JOB "(job IN ($1, $2) OR former IN ($1, $2))"
+#define IS_JOB_AS_READ "id = $1 AND last = $2 AND " HAS_LOCK
+#define HAS_RUN(condition)                                                                         \
+    "EXISTS (SELECT 1 FROM async_calls WHERE function_key = $4 AND state <> 'dead'"                \
+    " AND state " condition " ('running', 'retrying'))"
+
+/* ---- Processes ---- */
+
+#define IS_HELD "state = 'running' AND " PROCESS " = $1"
+#define IS_BLAMED "($3 <> 0 AND coalesce(excused, 0) <> owner)"
+#define IS_PUT_OFF "(suspects > 0 AND NOT " IS_BLAMED ")"
+
+#define IS_LISTED(groups) CONTAINS("'\n' || " groups, "'\n' || function || ' ' || signature || '\n'")
+#define IS_OFFERED(groups)                                                                         \
+    "EXISTS (SELECT 1 FROM async_consumers WHERE expires > " NOW " AND " IS_LISTED(groups) ")"
+#define FIRST_WAITING(condition)                                                                   \
+    "(SELECT id FROM async_calls WHERE " IS_WAITING " AND " condition                              \
+    " ORDER BY function, signature LIMIT 1)"
+
+/* ---- People. To them, every state between stored and running is `pending`. ---- */
+
+#define SHOWN_STATE "CASE WHEN " IS_WAITING " THEN 'pending' ELSE state END"
+#define CHOSEN(condition)                                                                          \
+    " FROM async_calls WHERE id > $1 AND id <= $2 AND " condition                                  \
+    " AND ($3 IS NULL OR " SHOWN_STATE " = $3) AND ($4 IS NULL OR function = $4) ORDER BY id"
+#define IS_NOT_LEASED "(state <> 'running' OR due <= " NOW ")"
+
+static const char *const statements[SQL_COUNT] = {
+    OWN_STATEMENTS,
+
+    [SQL_INSERT] = (
+        "INSERT INTO async_calls (" INSERTED_COLUMNS ")"
+        " VALUES ($1, $2, $3, $4, nullif($5, 0), $6, $7, $8, $9, " INSERTED_TIMES ")"),
+    [SQL_INSERT_CLAIMED] = (
+        "INSERT INTO async_calls (function, signature, arguments, context, timeout, state, owner,"
+        "  lease, runner, session, created, started, due)"
+        " SELECT $1, $2, $3, $4, nullif($5, 0), 'running', $6,"
+        "  $7, $8, " SESSION ", " NOW ", " NOW ", " AFTER("$7")
+        " WHERE NOT " IS_PAUSED("$1") RETURNING_ID),
+
+    [SQL_FINISH] = ("DELETE FROM async_calls WHERE id " AMONG(NUMBERS("$1")) " AND " PROCESS " = $2"),
+    [SQL_PUT_BACK] = (
+        "UPDATE async_calls SET state = $3, due = " AFTER("$4") ", owner = NULL,"
+        "  deaths = deaths * (1 - $5), crashes = crashes * (1 - $5), attempts = attempts + $6,"
+        "  error = coalesce($7, error), signature = signature || $8"
+        " WHERE id = $1 AND owner = $2"),
+    [SQL_UNCLAIM] = (
+        "UPDATE async_calls SET state = 'pending', due = " NOW ", owner = NULL"
+        " WHERE state = 'running' AND owner = $1"),
+    /* If a suspect has brought the process down, the excused wait, so that it is alone next time. */
+    [SQL_REAP] = (
+        "UPDATE async_calls"
+        " SET state = CASE WHEN " IS_PUT_OFF " THEN 'put_off' ELSE 'pending' END,"
+        "  due = " AFTER("1000 * " ONE_IF(IS_PUT_OFF)) ","
+        "  deaths = deaths + " ONE_IF(IS_BLAMED) ","
+        "  crashes = crashes + " ONE_IF(IS_BLAMED " AND held = 1")
+        " FROM (SELECT count(*) AS held, max(due) AS stamp,"
+        "   count(*) FILTER (WHERE " IS_BLAMED " AND deaths > 0) AS suspects"
+        "  FROM async_calls WHERE " IS_HELD ") AS seen"
+        " WHERE id " AMONG("SELECT id FROM async_calls WHERE " IS_HELD SKIP_LOCKED)
+        " AND due <= stamp AND " AS_MS("stamp") " = $2"),
+    [SQL_END_JOB] = (
+        "UPDATE async_schedules SET last = " AS_MS(NOW)
+        " WHERE id " AMONG("SELECT id FROM async_schedules WHERE id = $1" SKIP_LOCKED)),
+
+    [SQL_SORT_NEW] = (
+        "UPDATE async_calls AS late SET state = CASE"
+        "  WHEN " CAN_MERGE("late") " THEN 'merged'"
+        "  WHEN shift = " SHIFT_DELAYED " THEN 'delayed'"
+        "  WHEN serial_key IS NOT NULL THEN 'arrived'"
+        "  ELSE 'pending' END"
+        " WHERE id " AMONG(FIRST_IN("new")) " RETURNING 1"),
+    [SQL_DROP_MERGED] = ("DELETE FROM async_calls WHERE id " AMONG(FIRST_IN("merged"))),
+    /* A delayed call comes after those that have been stored so far. */
+    [SQL_JOIN_LINES] = (
+        "UPDATE async_calls SET state = 'arrived', shift = place - joining.id"
+        " FROM (SELECT id, " NEW_PLACE " AS place FROM " FIRST_DUE " WHERE joins_line"
+        "  ORDER BY due, id) AS joining"
+        " WHERE async_calls.id = joining.id" PLACES_USED),
+    [SQL_WAKE] = (
+        "UPDATE async_calls SET state = 'pending'"
+        " WHERE id " AMONG("SELECT id FROM " FIRST_DUE " WHERE NOT joins_line")),
+    [SQL_GIVE_TURNS] = (
+        "WITH seen AS MATERIALIZED (SELECT id, id = " FIRST_OF("serial_key", "arrival")
+        "   AND id = " FIRST_OF("function_key", "arrival") " AS is_first"
+        "  FROM async_calls AS arrival WHERE id " AMONG(FIRST_IN("arrived")) ")"
+        " UPDATE async_calls SET state = CASE WHEN is_first THEN 'pending' ELSE 'in_line' END,"
+        "  shift = CASE WHEN is_first THEN " SHIFT_HAS_TURN " ELSE shift END"
+        " FROM seen WHERE async_calls.id = seen.id"),
+    [SQL_ADD_JOB] = (
+        "INSERT INTO async_schedules (job, former, last) SELECT $1, $2, 0"
+        " WHERE " HAS_LOCK " AND NOT EXISTS (SELECT 1 FROM async_schedules WHERE " IS_JOB ")"),
+    [SQL_ADD_RUN] = (
+        "INSERT INTO async_calls (function, signature, serial_key, function_key, arguments, state,"
+        "  created, due)"
+        " SELECT $3, $4, $5, $6, '{}', 'arrived', " NOW ", " NOW
+        " FROM async_schedules WHERE " IS_JOB_AS_READ),
+    [SQL_SAVE_JOB] = (
+        "UPDATE async_schedules SET last = $3, job = $4, former = $5, schedule = $6"
+        " WHERE " IS_JOB_AS_READ),
+    [SQL_PROBE] = (
+        "SELECT " FIRST_WAITING("true") " IS NOT NULL, " ANY_IN("new") ","
+        " " ANY_IN("arrived") " OR " ANY_TURN_HAS_ENDED ","
+        " (SELECT " AS_MS("due") " - " AS_MS(NOW) " FROM async_calls WHERE " IS_TIMED
+        "  ORDER BY due LIMIT 1)"),
+
+    [SQL_CLAIM] = (
+        "WITH keys AS MATERIALIZED (SELECT * FROM " KEYS " WHERE NOT " IS_PAUSED("f, n") "),"
+        " oldest AS (SELECT found.id, m, row_number() OVER (PARTITION BY n ORDER BY found.id) AS nth"
+        "  FROM " FOR_KEYS(
+        "   SELECT id FROM async_calls WHERE " IS_WAITING " AND function = f AND signature = s"
+        "   AND state = 'pending' AND " BY_ID " > $4 ORDER BY " BY_ID " LIMIT $2" SKIP_LOCKED) ")"
+        " UPDATE async_calls SET state = 'running', owner = $3, lease = $6, runner = $7,"
+        "  session = " SESSION ", started = " NOW ", due = " AFTER("$6") ", unique_key = NULL"
+        " WHERE id " AMONG(
+        "  SELECT id FROM oldest WHERE nth <= m"
+        "  AND NOT ($5 > 0 AND EXISTS (SELECT 1 FROM keys CROSS JOIN async_calls"
+        "   WHERE " IS_WAITING " AND function = f AND signature = s AND state = 'put_off'))"
+        "  AND NOT ($5 > 1 AND EXISTS (SELECT 1 FROM async_calls WHERE state = 'running'"
+        "   AND " PROCESS " <> $3 >> 24 AND function IN (SELECT f FROM keys)))"
+        "  ORDER BY id LIMIT $2")),
+    [SQL_FETCH] = (
+        "SELECT id, function, signature, " ARGUMENTS ", context, timeout, attempts, deaths, crashes,"
+        "  serial_key IS NOT NULL, " AS_MS(NOW) " - " AS_MS("created") ","
+        "  error IS NOT NULL OR deaths > 0"
+        " FROM async_calls WHERE state = 'running' AND owner = $1 ORDER BY " BY_ID),
+    /* The state is disguised, or the index of running rows might be chosen over the key. */
+    [SQL_RENEW] = (
+        "UPDATE async_calls SET due = " AFTER("lease") ", session = " SESSION ","
+        "  excused = CASE WHEN id " AMONG(NUMBERS("$2")) " THEN owner END"
+        " WHERE id " AMONG(NUMBERS("$1")) " AND " PROCESS " = $3 AND state || '' = 'running'"
+        " RETURNING id, owner"),
+    [SQL_OWNERS] = (
+        "SELECT process, " AS_MS("max(due)") ", max(due) <= " NOW ", max(lease), " OWNER_STATE
+        " FROM (SELECT " PROCESS " AS process, due, lease, session FROM async_calls"
+        "  WHERE state = 'running') AS held"
+        " GROUP BY process"),
+    /* It steps from each group to the next, so a backlog costs nothing. */
+    [SQL_GROUPS] = (
+        "WITH RECURSIVE steps (first) AS (SELECT " FIRST_WAITING("true")
+        "  UNION ALL SELECT coalesce("
+        "   " FIRST_WAITING("function = step.function AND signature > step.signature") ","
+        "   " FIRST_WAITING("function > step.function") ")"
+        "  FROM steps JOIN async_calls AS step ON id = first)"
+        " SELECT function, signature, " IS_OFFERED("takes") ","
+        "  CASE WHEN NOT " IS_LISTED("$1") " THEN " ARGUMENTS " END"
+        " FROM async_calls WHERE id " AMONG("SELECT first FROM steps")),
+    [SQL_OFFER] = (
+        "INSERT INTO async_consumers VALUES ($1, " AFTER("$2") ", $3, $4)"
+        " ON CONFLICT (process) DO UPDATE SET expires = excluded.expires, takes = $3, declines = $4"),
+    [SQL_RETIRE] = (
+        "DELETE FROM async_consumers WHERE process " AMONG(
+        " SELECT process FROM async_consumers WHERE process = $1 OR expires < " NOW SKIP_LOCKED)),
+    [SQL_READ_JOB] = (
+        "SELECT id, last, " AS_MS(NOW) ", " ONE_IF("schedule = $3") " AS has_schedule,"
+        " " HAS_RUN("IN") ", " HAS_RUN("NOT IN") ", " IS_PAUSED("$5")
+        " FROM async_schedules WHERE " IS_JOB " OR schedule = $3"
+        " ORDER BY has_schedule DESC, last DESC, id LIMIT 1"),
+
+    [SQL_LIST] = (
+        "SELECT id, attempts, function, signature, " SHOWN_STATE ","
+        " " AS_DATE("created") ", " AS_DATE("due") ","
+        " CASE state WHEN 'running' THEN runner END,"
+        " CASE state WHEN 'running' THEN " AS_DATE("started") " END,"
+        " error, " ARGUMENTS CHOSEN("true") " LIMIT 100"),
+    [SQL_RETRY] = (
+        "UPDATE async_calls SET state = CASE"
+        "   WHEN state = 'dead' AND serial_key IS NOT NULL THEN 'arrived'"
+        "   WHEN state IN ('dead', 'running', 'retrying', 'put_off') THEN 'pending'"
+        "   ELSE state END,"
+        "  shift = CASE state WHEN 'dead' THEN 0 ELSE shift END, due = " NOW ", owner = NULL,"
+        "  attempts = 0, deaths = 0, crashes = 0, signature = substr(signature, 1, 16)"
+        " WHERE id " AMONG("SELECT id" CHOSEN(IS_NOT_LEASED " AND ($5 = 0 OR state = 'dead'"
+        "  OR attempts + deaths + crashes > 0 OR length(signature) > 16)") LIMIT(STORE_BATCH))
+        " AND " IS_NOT_LEASED " RETURNING id"),
+    [SQL_DELETE] = (
+        "DELETE FROM async_calls"
+        " WHERE id " AMONG("SELECT id" CHOSEN(IS_NOT_LEASED) LIMIT(STORE_BATCH))
+        " AND " IS_NOT_LEASED " RETURNING id"),
+    [SQL_PAUSE] = "INSERT INTO async_paused VALUES ($1) ON CONFLICT DO NOTHING RETURNING 1",
+    [SQL_RESUME] = "DELETE FROM async_paused WHERE function = $1 RETURNING 1",
+    [SQL_PAUSES] = "SELECT function FROM async_paused",
+    [SQL_TALLY] = (
+        "SELECT max(id), function, count(*) FILTER (WHERE " IS_WAITING "),"
+        "  count(*) FILTER (WHERE state = 'running'), count(*) FILTER (WHERE state = 'dead'),"
+        "  count(*) FILTER (WHERE state = 'in_line'),"
+        "  " AS_MS(NOW) " - " AS_MS("min(since) FILTER (WHERE " IS_WAITING ")") ","
+        "  " IS_OFFERED("declines") " AND NOT " IS_OFFERED("takes")
+        " FROM (SELECT id, function, signature, state,"
+        "   CASE attempts WHEN 0 THEN due ELSE created END AS since"
+        "  FROM async_calls WHERE id > $1 ORDER BY id LIMIT 10000) AS batch"
+        " GROUP BY function, signature"),
+};
+// clang-format on
+
+#endif

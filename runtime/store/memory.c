@@ -1,0 +1,436 @@
+/* With one process, the chores that need no time can be done as a row comes or goes. */
+#include "store/memory.h"
+
+#include "base/list.h"
+#include "os/clock.h"
+#include "os/compiler.h"
+#include "os/wall_clock.h"
+#include "store/keys.h"
+
+#include <inttypes.h>
+#include <search.h>
+#include <stdio.h>
+
+/* What has one key: a group, a line, the calls with one unique key, or a job. */
+typedef struct {
+    const char *key;
+    list rows;      /* a group's pending ones, by id; those that have joined a line; a job's runs */
+    int64_t latest; /* the last row to be stored with a unique key; or in a line, with a delay */
+    list_node node; /* among the groups, or the jobs */
+    int taken;      /* from a group, by the present claim */
+    int64_t id, last; /* of a job */
+    char text[];
+} bucket;
+
+typedef struct {
+    int64_t id, created, due, owner, timeout, attempts;
+    char *function, *signature, *arguments, *context;
+    bucket *group, *line, *equals, *job;
+    list *place; /* its group's rows, or the timed or the running ones; or NULL */
+    list_node node, in_line, of_job;
+    bool is_delayed, has_failed;
+} row;
+
+static struct {
+    store_connection connection;
+    store_error *why;
+    bool has_failed;
+    void *buckets; /* a tree */
+    list groups, jobs, timed, running;
+    row **rows; /* by id */
+    int64_t last_id, capacity, last_job;
+} store = {.connection = {&memory_store}};
+
+/* A statement's values and visitor. */
+typedef struct {
+    const store_value *values;
+    store_visitor *visit;
+    void *context;
+} query;
+
+static int64_t now_ms(void)
+{
+    return wall_clock_now() / MILLISECOND;
+}
+
+static void *checked(void *memory)
+{
+    if (!memory)
+        *store.why = (store_error){"the test's store has no memory"};
+    store.has_failed |= !memory;
+    return memory;
+}
+
+static void answer(const query *asked, const store_value *values)
+{
+    char digits[STORE_MOST_COLUMNS][24];
+    const char *columns[STORE_MOST_COLUMNS];
+    for (int i = 0; values[i].kind != VALUE_END; i++) {
+        snprintf(digits[i], sizeof *digits, "%" PRId64, values[i].number);
+        columns[i] = values[i].kind == VALUE_TEXT ? values[i].text : digits[i];
+    }
+    asked->visit(columns, asked->context);
+}
+
+/* ---- Finding ---- */
+
+static int compare(const void *a, const void *b)
+{
+    return strcmp(((const bucket *)a)->key, ((const bucket *)b)->key);
+}
+
+/* Returns NULL for a key that is NULL, and for lack of memory. */
+static bucket *bucket_of(const char *key)
+{
+    bucket **found = key ? tfind(&(bucket){.key = key}, &store.buckets, compare) : NULL;
+    bucket *added = key && !found ? checked(calloc(1, sizeof *added + strlen(key) + 1)) : NULL;
+    if (!added)
+        return found ? *found : NULL;
+    added->key = memcpy(added->text, key, strlen(key));
+    if (checked(tsearch(added, &store.buckets, compare)))
+        return added;
+    free(added);
+    return NULL;
+}
+
+/* Its key is how a claim names it. */
+static bucket *group_of(const char *function, const char *signature)
+{
+    text_buffer out = text_on_heap(PTRDIFF_MAX);
+    keys_add_group(&out, function, signature);
+    char *key = checked(text_take(&out));
+    bucket *group = bucket_of(key);
+    free(key);
+    if (group && !list_is_linked(&group->node))
+        list_append(&store.groups, &group->node);
+    return group;
+}
+
+static bucket *bucket_at(list_node *node)
+{
+    return CONTAINER_OF(node, bucket, node);
+}
+
+static row *row_with(int64_t id)
+{
+    return id > 0 && id <= store.last_id ? store.rows[id] : NULL;
+}
+
+static row *row_at(list_node *node)
+{
+    return node ? CONTAINER_OF(node, row, node) : NULL;
+}
+
+/* ---- Moving rows ---- */
+
+static bool comes_after(const row *a, const row *b, const list *place)
+{
+    return place == &store.timed && a->due != b->due ? a->due > b->due : a->id > b->id;
+}
+
+/* A row mostly goes to one of the ends. */
+static void move(row *self, list *place)
+{
+    if (self->place)
+        list_remove(self->place, &self->node);
+    self->place = place;
+    if (place && place->first && comes_after(row_at(place->first), self, place)) {
+        list_prepend(place, &self->node);
+    } else if (place) {
+        list later = {0};
+        for (list_node *last;
+             place->first && comes_after(row_at(last = place->first->previous), self, place);) {
+            list_remove(place, last);
+            list_prepend(&later, last);
+        }
+        list_append(place, &self->node);
+        list_append_all(place, &later);
+    }
+}
+
+static void make_due(row *self)
+{
+    if (self->line && !list_is_linked(&self->in_line))
+        list_append(&self->line->rows, &self->in_line);
+    self->is_delayed = false;
+    move(self, !self->line || self->line->rows.first == &self->in_line ? &self->group->rows : NULL);
+}
+
+static void free_row(row *self)
+{
+    if (self) {
+        free(self->function);
+        free(self->signature);
+        free(self->arguments);
+        free(self->context);
+    }
+    free(self);
+}
+
+/* Nothing here could retry a dead row, so that goes too. */
+static void remove_row(row *self)
+{
+    move(self, NULL);
+    if (self->job)
+        list_remove(&self->job->rows, &self->of_job);
+    if (self->line)
+        list_remove(&self->line->rows, &self->in_line);
+    if (self->line && self->line->rows.first)
+        make_due(CONTAINER_OF(self->line->rows.first, row, in_line));
+    store.rows[self->id] = NULL;
+    free_row(self);
+}
+
+static bool can_merge(const row *late)
+{
+    const row *early = late->equals ? row_with(late->equals->latest) : NULL;
+    if (!early || !early->equals || (early->is_delayed && early->due > late->due))
+        return false;
+    const row *delayed = late->line && late->is_delayed ? row_with(late->line->latest) : NULL;
+    if (delayed && delayed->is_delayed)
+        return early == delayed;
+    return !late->line ||
+           (late->line->rows.first && late->line->rows.first->previous == &early->in_line);
+}
+
+static char *copy(const char *text)
+{
+    return text ? checked(strdup(text)) : NULL;
+}
+
+/* ---- The statements ---- */
+
+static void add_row(const store_value *values, bucket *job)
+{
+    int64_t now = now_ms(), delay = values[9].number, at = values[10].number;
+    if (store.last_id + 1 >= store.capacity) {
+        row **rows =
+            checked(realloc(store.rows, (size_t)(2 * store.capacity + 64) * sizeof(row *)));
+        store.rows = rows ? rows : store.rows;
+        store.capacity += rows ? store.capacity + 64 : 0;
+    }
+    row *self = checked(malloc(sizeof *self));
+    if (!self)
+        return;
+    *self = (row){.created = now,
+                  .due = at > now + delay ? at : now + delay,
+                  .timeout = values[4].number,
+                  .function = copy(values[0].text),
+                  .signature = copy(values[1].text),
+                  .arguments = copy(values[2].text),
+                  .context = copy(values[3].text),
+                  .group = group_of(values[0].text, values[1].text),
+                  .line = bucket_of(values[6].text),
+                  .equals = bucket_of(values[8].text),
+                  .job = job,
+                  .is_delayed = delay + at > 0};
+    if (!store.has_failed)
+        store.rows[self->id = ++store.last_id] = NULL;
+    if (store.has_failed || can_merge(self)) {
+        free_row(self);
+        return;
+    }
+    store.rows[self->id] = self;
+    if (job)
+        list_append(&job->rows, &self->of_job);
+    if (self->equals)
+        self->equals->latest = self->id;
+    if (self->line && self->is_delayed)
+        self->line->latest = self->id;
+    if (self->is_delayed)
+        move(self, &store.timed);
+    else
+        make_due(self);
+}
+
+static void finish_rows(const char *ids)
+{
+    for (char *rest; *ids != ']'; ids = rest) {
+        row *done = row_with(strtoll(ids + 1, &rest, 10));
+        if (done && done->place == &store.running)
+            remove_row(done);
+    }
+}
+
+static void put_back(const store_value *values)
+{
+    row *self = row_with(values[0].number);
+    if (!self || self->place != &store.running || self->owner != values[1].number)
+        return;
+    self->due = now_ms() + values[3].number;
+    self->attempts += values[5].number;
+    self->has_failed |= values[5].number != 0;
+    if (strcmp(values[2].text, "dead") == 0)
+        remove_row(self);
+    else
+        move(self, values[3].number > 0 ? &store.timed : &self->group->rows);
+}
+
+/* Returns the oldest row that the keys allow, or NULL. */
+static row *find_oldest(const char *keys)
+{
+    row *oldest = NULL;
+    for (list_node *node = store.groups.first; node; node = node->next) {
+        const bucket *group = bucket_at(node);
+        row *first = row_at(group->rows.first);
+        const char *key = first ? strstr(keys, group->key) : NULL;
+        if (key && group->taken < column_number(key + strlen(group->key)) &&
+            (!oldest || first->id < oldest->id))
+            oldest = first;
+    }
+    return oldest;
+}
+
+static void claim(const store_value *values)
+{
+    for (list_node *node = store.groups.first; node; node = node->next)
+        bucket_at(node)->taken = 0;
+    row *oldest;
+    for (int64_t left = values[1].number; left > 0 && (oldest = find_oldest(values[0].text));
+         left--) {
+        oldest->group->taken++;
+        oldest->owner = values[2].number;
+        oldest->equals = NULL;
+        move(oldest, &store.running);
+    }
+}
+
+/* Answers with the claim's rows; or without a visitor, gives them back. */
+static void visit_claim(const query *asked)
+{
+    for (row *each = row_at(store.running.first), *next; each; each = next) {
+        next = row_at(each->node.next);
+        if (each->owner == asked->values[0].number && !asked->visit)
+            move(each, &each->group->rows);
+        else if (each->owner == asked->values[0].number)
+            answer(asked,
+                   VALUES(NUMBER(each->id), TEXT(each->function), TEXT(each->signature),
+                          TEXT(each->arguments), TEXT(each->context), NUMBER(each->timeout),
+                          NUMBER(each->attempts), NUMBER(0), NUMBER(0), NUMBER(each->line != NULL),
+                          NUMBER(now_ms() - each->created), NUMBER(each->has_failed)));
+    }
+}
+
+static void read_job(const query *asked)
+{
+    bucket *job = bucket_of(asked->values[1].text);
+    if (!job)
+        return;
+    if (!list_is_linked(&job->node)) {
+        job->id = ++store.last_job;
+        list_append(&store.jobs, &job->node);
+    }
+    int started = 0, waiting = 0;
+    for (list_node *node = job->rows.first; node; node = node->next) {
+        const list *place = CONTAINER_OF(node, row, of_job)->place;
+        ++*(place == &store.running || place == &store.timed ? &started : &waiting);
+    }
+    answer(asked, VALUES(NUMBER(job->id), NUMBER(job->last), NUMBER(now_ms()), NUMBER(0),
+                         NUMBER(started), NUMBER(waiting), NUMBER(0)));
+}
+
+static void change_job(store_statement statement, const store_value *values)
+{
+    list_node *node = store.jobs.first;
+    while (node && bucket_at(node)->id != values[0].number)
+        node = node->next;
+    if (node && statement == SQL_ADD_RUN)
+        add_row(VALUES(values[2], values[3], TEXT("{}"), TEXT(NULL), NUMBER(0), TEXT(NULL),
+                       values[4], TEXT(NULL), TEXT(NULL), NUMBER(0), NUMBER(0)),
+                bucket_at(node));
+    else if (node)
+        bucket_at(node)->last = statement == SQL_END_JOB ? now_ms() : values[2].number;
+}
+
+static void run(store_connection *unused, store_statement statement, const store_value *values,
+                store_visitor *visit, void *context)
+{
+    (void)unused;
+    const query asked = {values, visit, context};
+    const row *next = row_at(store.timed.first);
+    switch (store.has_failed ? SQL_COUNT : statement) {
+    case SQL_INSERT:
+        add_row(values, NULL);
+        break;
+    case SQL_FINISH:
+        finish_rows(values[0].text);
+        break;
+    case SQL_PUT_BACK:
+        put_back(values);
+        break;
+    case SQL_WAKE:
+        for (row *each; (each = row_at(store.timed.first)) && each->due <= now_ms();)
+            make_due(each);
+        break;
+    case SQL_PROBE:
+        answer(&asked, VALUES(NUMBER(0), NUMBER(0), NUMBER(0),
+                              next ? NUMBER(next->due - now_ms()) : TEXT(NULL)));
+        break;
+    case SQL_CLAIM:
+        claim(values);
+        break;
+    case SQL_FETCH:
+    case SQL_UNCLAIM:
+        visit_claim(&asked);
+        break;
+    case SQL_READ_JOB:
+        read_job(&asked);
+        break;
+    case SQL_ADD_RUN:
+    case SQL_SAVE_JOB:
+    case SQL_END_JOB:
+        change_job(statement, values);
+        break;
+    default:
+        break;
+    }
+}
+
+/* ---- The driver ---- */
+
+void memory_store_clear(void)
+{
+    for (int64_t id = 1; id <= store.last_id; id++)
+        free_row(store.rows[id]);
+    tdestroy(store.buckets, free);
+    store.buckets = NULL;
+    store.groups = store.jobs = store.timed = store.running = (list){0};
+    store.last_id = 0;
+}
+
+static store_connection *open_store(const store_request *request, store_error *why)
+{
+    (void)request, (void)why;
+    return &store.connection;
+}
+
+static void close_store(store_connection *unused)
+{
+    (void)unused;
+}
+
+static void begin(store_connection *unused, bool writes, long timeout_ms, store_error *why)
+{
+    (void)unused, (void)writes, (void)timeout_ms;
+    store.why = why;
+    store.has_failed = false;
+}
+
+static void commit(store_connection *unused, bool has_news)
+{
+    (void)unused, (void)has_news;
+}
+
+static bool finish(store_connection *unused)
+{
+    (void)unused;
+    return !store.has_failed;
+}
+
+const store_driver memory_store = {.lease_ms = __INT_MAX__,
+                                   .open = open_store,
+                                   .close = close_store,
+                                   .begin = begin,
+                                   .run = run,
+                                   .commit = commit,
+                                   .finish = finish};
