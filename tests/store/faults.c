@@ -39,7 +39,7 @@ HEAVY_STORE_TEST(a_running_call_is_left_alone_until_its_process_is_dead)
 
 HEAVY_TEST(three_workers_lose_nothing_to_a_kill_and_a_restart)
 {
-    use_postgres();
+    use_private_postgres();
     run_ok("shop note:0:10000 && for i in 1 2 3; do shop start pause 2>>log & echo $! >worker$i; "
            "done\n"
            "until [ -s ran ] && [ $(wc -l <ran) -gt 1000 ]; do :; done; kill -9 $(cat worker1)");
@@ -86,7 +86,7 @@ TEST(a_bad_file_is_refused_with_its_cause)
 
 HEAVY_TEST(a_bad_server_is_refused_without_showing_the_password)
 {
-    use_postgres();
+    use_private_postgres();
     assert_refused("ASYNC_STORE=$(echo $ASYNC_STORE | sed s/4711/0/)", "authentication failed");
     assert_refused("ASYNC_STORE=$(echo $ASYNC_STORE | sed s/4711/%zz/)", "its URL cannot be read");
     run_sql("CREATE DATABASE postgres1 ENCODING 'LATIN1' TEMPLATE template0");
@@ -166,7 +166,7 @@ HEAVY_STORE_TEST(a_locked_store_refuses_in_time_and_does_not_store_the_call_late
 
 HEAVY_TEST(a_silent_server_fails_callers_and_lets_shutdown_end)
 {
-    use_postgres();
+    use_private_postgres();
     setenv("ASYNC_STORE_TIMEOUT", "1s", true);
     setenv("ASYNC_MAIL_QUEUE", "100", true);
     setenv("ASYNC_MAIL_WAIT", "false", true);
@@ -265,7 +265,7 @@ static void turn_synchronous_commit_off(void)
 
 HEAVY_TEST(commits_stay_durable_after_a_reload)
 {
-    use_postgres();
+    use_private_postgres();
     start_shop("shop", "note:0:1 until note:1:2");
     await_lines("accepted", 1);
     run_sql(SHOW_COMMIT_MODE);
@@ -276,7 +276,7 @@ HEAVY_TEST(commits_stay_durable_after_a_reload)
 
 HEAVY_TEST(calls_run_behind_pgbouncer_and_leave_its_sessions_clean)
 {
-    use_postgres();
+    use_private_postgres();
     turn_synchronous_commit_off();
     use_pgbouncer(1);
     run_ok("shop note:0:1");

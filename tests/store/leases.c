@@ -151,7 +151,7 @@ STORE_TEST(calls_start_although_the_clock_was_set_back)
 
 HEAVY_TEST(a_process_that_is_cut_off_interrupts_its_calls)
 {
-    use_postgres();
+    use_private_postgres();
     start_shop("lonely", "start linger:0:1 pause");
     await_lines("lingers", 1);
     stop_postgres();

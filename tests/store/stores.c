@@ -1,19 +1,18 @@
 #include "store/stores.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
+#include <sys/mman.h>
 #include <unistd.h>
-
-#define SERVER_PROGRAM UNPRIVILEGED "$(pg_config --bindir)/"
-
-static int port;
-static pid_t server, servers_test;
 
 static void use_store(const char *location)
 {
     setenv("PATH", format_text("%s/tests:%s", build_dir, getenv("PATH")), true);
     setenv("ASYNC_STORE", location, true);
+    setenv("ASYNC_STORE_LEASE", "1s", true);
 }
 
 void use_sqlite(void)
@@ -21,37 +20,122 @@ void use_sqlite(void)
     use_store("sqlite:calls.db");
 }
 
-static void quit_server(void)
+/* ---- PostgreSQL ----
+ * The first test that needs it starts the shared server, outside its own process group. A keeper
+ * reads from a pipe that only the test program holds open, and so learns when that has ended,
+ * however it ends. It then stops the server and removes its folder. */
+
+#define SERVER                                                                                     \
+    UNPRIVILEGED "postgres -h 127.0.0.1 -k '' -c fsync=off -c full_page_writes=off "               \
+                 "-c shared_buffers=32MB -c jit=off"
+
+/* In memory that all tests share. The folder has `blank`, a cluster to copy, and `data`. */
+static struct {
+    char folder[256];
+    int port;
+} * shared;
+static int lifeline[2];
+static pid_t program;
+
+/* This test's. */
+static int port;
+static const char *database;
+static pid_t test, private_server;
+
+__attribute__((constructor)) static void prepare_sharing(void)
 {
-    if (server && getpid() == servers_test) /* not a child that it has forked */
-        kill(server, SIGQUIT);
+    program = getpid();
+    shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (shared == MAP_FAILED || pipe2(lifeline, O_CLOEXEC) != 0)
+        abort();
 }
 
-void start_postgres(void)
+static void await_server(int server_port)
 {
-    server = (pid_t)number_from(
-        format_text(SERVER_PROGRAM
-                    "postgres -D server/data -h 127.0.0.1 -p %d -k '' >>server.log 2>&1 & echo $!",
-                    port));
-    run_ok(AWAIT "await pg_isready -h 127.0.0.1 -p %d", port);
+    run_ok(AWAIT "await pg_isready -h 127.0.0.1 -p %d", server_port);
 }
 
-void stop_postgres(void)
+static void start_shared_server(void)
 {
-    run_ok(SERVER_PROGRAM "pg_ctl -D server/data -m fast stop");
-    server = 0;
+    const char *folder = run_ok("printf %%s $(mktemp -dt asyncgen-postgres-XXXXXX)").out;
+    int server_port = free_port();
+    run_ok("cd %s && chmod 777 . && echo " PASSWORD " >password || exit\n"
+           "setsid -f sh -c 'cat; kill -QUIT $(head -n 1 data/postmaster.pid); "
+           "flock . rm -rf \"$PWD\"' </proc/%d/fd/%d >keeper.log 2>&1\n" UNPRIVILEGED
+           "initdb -D blank -U shop -A scram-sha-256 --pwfile password -E UTF8 --no-sync "
+           "--wal-segsize 1 && cp -a blank data &&\n"
+           "setsid -f flock . " SERVER " -D data -p %d >server.log 2>&1",
+           folder, program, lifeline[0], server_port);
+    await_server(server_port);
+    ck_assert_uint_lt(strlen(folder), sizeof shared->folder);
+    memcpy(shared->folder, folder, strlen(folder) + 1);
+    shared->port = server_port;
+}
+
+static void prepare_postgres(void)
+{
+    /* Debian's clients in /usr/bin are a Perl script, which takes longer than any query. */
+    const char *programs = run_ok("printf %%s $(pg_config --bindir)").out;
+    setenv("PATH", format_text("%s:%s", programs, getenv("PATH")), true);
+    test = getpid();
+
+    int lock = open(format_text("/proc/%d/exe", program), O_RDONLY | O_CLOEXEC);
+    ck_assert_int_eq(flock(lock, LOCK_EX), 0);
+    if (!shared->port)
+        start_shared_server();
+    close(lock);
+}
+
+static const char *url_of(int server_port, const char *name)
+{
+    return format_text("postgresql://shop:" PASSWORD "@127.0.0.1:%d/%s", server_port, name);
+}
+
+static void drop_database(void)
+{
+    if (getpid() == test) /* not a child that it has forked */
+        run("psql -Xc 'DROP DATABASE %s (FORCE)' %s", database, url_of(port, "postgres"));
 }
 
 void use_postgres(void)
 {
+    prepare_postgres();
+    port = shared->port;
+    database = format_text("test_%d", test);
+    run_ok("psql -Xc 'CREATE DATABASE %s' %s", database, url_of(port, "postgres"));
+    atexit(drop_database);
+    use_store(url_of(port, database));
+}
+
+static void quit_private_server(void)
+{
+    if (private_server && getpid() == test)
+        kill(private_server, SIGQUIT);
+}
+
+void use_private_postgres(void)
+{
+    prepare_postgres();
     port = free_port();
-    write_file("password", PASSWORD);
-    run_ok("chmod a+rx . password && mkdir -m 777 server && " SERVER_PROGRAM
-           "initdb -D server/data -U shop -A scram-sha-256 --pwfile password -E UTF8 --no-sync");
-    servers_test = getpid();
-    atexit(quit_server);
+    database = "postgres";
+    run_ok("chmod a+rx . && mkdir -m 777 server && cp -a %s/blank server/data", shared->folder);
+    atexit(quit_private_server);
     start_postgres();
-    use_store(format_text("postgresql://shop:" PASSWORD "@127.0.0.1:%d/postgres", port));
+    use_store(url_of(port, database));
+}
+
+void start_postgres(void)
+{
+    private_server = (pid_t)number_from(
+        format_text(SERVER " -D server/data -p %d >>server.log 2>&1 & echo $!", port));
+    await_server(port);
+}
+
+void stop_postgres(void)
+{
+    ck_assert_msg(private_server, "only a private server may be stopped");
+    run_ok(UNPRIVILEGED "pg_ctl -D server/data -m fast stop");
+    private_server = 0;
 }
 
 static const char *sql_client(void)
@@ -65,17 +149,16 @@ void use_pgbouncer(int sessions)
     int pool_port = free_port();
     write_file("users", "\"shop\" \"" PASSWORD "\"\n");
     write_file("pool.ini",
-               format_text("[databases]\npostgres = host=127.0.0.1 port=%s"
+               format_text("[databases]\n%s = host=127.0.0.1 port=%d\n"
                            "[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = "
                            "%d\nunix_socket_dir =\nauth_type = scram-sha-256\n"
                            "auth_file = users\npool_mode = transaction\ndefault_pool_size = %d\n",
-                           run_sql("SHOW port"), pool_port, sessions));
-    run_ok(SHELL "PATH=$PATH:/usr/sbin; " UNPRIVILEGED
+                           database, port, pool_port, sessions));
+    run_ok(SHELL "chmod a+rx .; PATH=$PATH:/usr/sbin; " UNPRIVILEGED
                  "timeout 120 pgbouncer pool.ini >pool.log 2>&1 & echo $! >pool.pid\n"
                  "await pg_isready -h 127.0.0.1 -p %d",
            pool_port);
-    setenv("ASYNC_STORE",
-           format_text("postgresql://shop:" PASSWORD "@127.0.0.1:%d/postgres", pool_port), true);
+    setenv("ASYNC_STORE", url_of(pool_port, database), true);
 }
 
 bool is_postgres(void)

@@ -5,7 +5,8 @@
 #include "support/servers.h"
 #include "support/test.h"
 
-/** Declares a test for each store. ASYNC_STORE names an empty one, and `shop` is in the PATH. */
+/** Declares a test for each store. ASYNC_STORE names an empty one, a lease lasts for a second, and
+ * `shop` is in the PATH. */
 #define STORE_TEST(name) DECLARE_STORE_TEST(name, TEST)
 #define HEAVY_STORE_TEST(name) DECLARE_STORE_TEST(name, HEAVY_TEST)
 
@@ -33,13 +34,19 @@
 /** The file is calls.db. */
 void use_sqlite(void);
 
-/** Starts a server on loopback, with the password PASSWORD. It ends with the test. */
+/** Makes a database on a server that all tests of this program share. It is on loopback, and has
+ * the password PASSWORD. */
 void use_postgres(void);
 #define PASSWORD "sesame-4711"
+
+/** Starts such a server for this test alone, to stop, freeze or reconfigure. Its folder is
+ * server/data, and the database is `postgres`. */
+void use_private_postgres(void);
 
 /** Puts PgBouncer, in transaction mode, in front of it. End it with signal_shop("pool", "TERM"). */
 void use_pgbouncer(int sessions);
 
+/** For a private server. */
 void stop_postgres(void);
 void start_postgres(void);
 
