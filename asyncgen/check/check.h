@@ -16,6 +16,10 @@ void check_direct_calls(const program *whole);
 /** Reports each local that a queued call outlives or frees, and warns of each lost future. */
 void check_loans(const program *whole);
 
+/** Warns of each @serial function in memory that has the executor of a stored one. Unless the
+ * program `is_complete`, another source may change which executor is the default. */
+void check_lines(const program *whole, bool is_complete);
+
 /** Reports what only shows when every source of a program is seen. */
 void check_program(const program *whole);
 

@@ -33,11 +33,13 @@ static void process(const options *chosen, arena *memory, diagnostics *log)
         }
         unit_end_scratch(source->unit);
     }
+    bool is_complete = chosen->action == DO_CHECK && whole->units->len == sources->len;
     if (chosen->action != DO_LIST) {
         check_direct_calls(whole);
         check_loans(whole);
+        check_lines(whole, is_complete);
     }
-    if (chosen->action == DO_CHECK && whole->units->len == sources->len)
+    if (is_complete)
         check_program(whole);
     if (diagnostics_failed(log))
         return;

@@ -106,3 +106,44 @@ TEST(a_local_that_is_lent_with_options_is_refused)
         "void fine(int *p) { async_release(fill_async_with(&(async_options){.delay = 1}, p)); }\n");
     ck_assert_str_eq(run("asyncgen a.c 2>&1 | grep -c error").out, "1\n");
 }
+
+/* ---- Lines in the store and in memory ---- */
+
+#define STORED_SAVE "/* @durable @serial(id) %s */\nvoid save(long id) { (void)id; }\n"
+#define PLAIN_SHOW "/* @serial(id) %s */\nvoid show(long id) { (void)id; }\n"
+
+static const struct {
+    const char *executors, *save, *show;
+    bool is_warned;
+} neighbours[] = {
+    {"", "", "@async", true},
+    {"", "@async(\"a\")", "@async(\"a\")", true},
+    {"@executor(\"a\", primary)", "", "@async(\"a\")", true},
+    {"@executor(\"a\", reject = persist)", "@async(\"a\")", "@async(\"a\")", true},
+    {"@executor(\"a\")", "", "@async(\"a\")", false}, /* another source may have the default */
+    {"", "@async(\"a\")", "@async(\"b\")", false},
+    {"", "", "@durable", false},
+};
+
+TEST_LOOP(a_stored_and_a_plain_serial_function_on_one_executor_are_warned_of, COUNT_OF(neighbours))
+{
+    write_file("a.c", format_text("/* %s */\n\n" STORED_SAVE PLAIN_SHOW, neighbours[_i].executors,
+                                  neighbours[_i].save, neighbours[_i].show));
+    const char *said = run_ok("asyncgen a.c").err;
+    if (neighbours[_i].is_warned) {
+        assert_contains(said, "a.c:5:4: warning: 'show' and 'save' are on one executor, but cannot "
+                              "share a @serial line");
+        assert_contains(said, "make 'show' @durable too");
+    } else {
+        ck_assert_str_eq(said, "");
+    }
+}
+
+TEST(check_finds_a_stored_and_a_plain_serial_function_in_two_files)
+{
+    write_file("a.c", format_text("/* @executor(\"only\") */\n\n" STORED_SAVE, ""));
+    write_file("b.c", format_text(PLAIN_SHOW, "@async(\"only\")"));
+    run_ok("asyncgen -Werror -o gen a.c && asyncgen -Werror -o gen b.c");
+    ck_assert_str_eq(run_ok("asyncgen check a.c b.c 2>&1 | grep -c \"'show' and 'save'\"").out,
+                     "1\n");
+}
