@@ -89,12 +89,46 @@ DECLARE_WRAPPER(void, record_spill, (void *record, uint8_t size_class))
         free(record);
 }
 
+/* ---- SQLite's memory ----
+ * One statement allocates hundreds of times, and we get the same error whichever of them fails. So
+ * within one call of SQLite, only the 1st, 2nd, 4th, 8th and so on count as requests. */
+
 static sqlite3_mem_methods sqlite_memory;
+static _Thread_local long sqlite_allocations, next_counted; /* 0 outside such a call */
+
+#define WRAP_SQLITE(name, parameters, arguments)                                                   \
+    DECLARE_WRAPPER(int, name, parameters)                                                         \
+    {                                                                                              \
+        sqlite_allocations = 0, next_counted = 1;                                                  \
+        int code = __real_##name arguments;                                                        \
+        next_counted = 0;                                                                          \
+        return code;                                                                               \
+    }
+
+/* clang-format off */
+WRAP_SQLITE(sqlite3_open_v2, (const char *path, sqlite3 **opened, int flags, const char *vfs),
+            (path, opened, flags, vfs))
+WRAP_SQLITE(sqlite3_prepare_v2, (sqlite3 *file, const char *text, int size, sqlite3_stmt **made,
+            const char **rest), (file, text, size, made, rest))
+WRAP_SQLITE(sqlite3_prepare_v3, (sqlite3 *file, const char *text, int size, unsigned flags,
+            sqlite3_stmt **made, const char **rest), (file, text, size, flags, made, rest))
+WRAP_SQLITE(sqlite3_exec, (sqlite3 *file, const char *text, sqlite3_callback on_row, void *context,
+            char **error), (file, text, on_row, context, error))
+WRAP_SQLITE(sqlite3_step, (sqlite3_stmt *statement), (statement))
+/* clang-format on */
+
+static bool is_sqlite_request(void)
+{
+    if (next_counted != 0 && ++sqlite_allocations < next_counted)
+        return has_struck && plan.lasts;
+    next_counted *= 2;
+    return true;
+}
 
 static void *sqlite_reallocate(void *old, int size)
 {
     unsigned outside = memory_kind;
-    memory_kind = REQUEST_SQLITE_MEMORY;
+    memory_kind = is_sqlite_request() ? REQUEST_SQLITE_MEMORY : 0;
     void *made = old ? sqlite_memory.xRealloc(old, size) : sqlite_memory.xMalloc(size);
     memory_kind = outside;
     return made;

@@ -3,9 +3,13 @@
 #include "sweep/program/calls.h"
 #include "sweep/sweep.h"
 
-#include <sched.h>
+#include <glob.h>
+#include <libpq-fe.h>
+#include <sqlite3.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 /* The first two are left for the poller to claim. The last may find its executor busy. */
 static void store_calls(void)
@@ -18,7 +22,7 @@ static void store_calls(void)
     }
     for (int number = 0; number < TICKETS; number++) {
         while (tickets[number].runs == 0 && !faults_have_struck())
-            sched_yield();
+            usleep(200);
     }
 }
 
@@ -28,24 +32,65 @@ static void start_again_and_store_a_call(void)
         REQUIRE(async_start() == ASYNC_OK);
     record(1, long_text());
     while (tickets[1].runs == 0)
-        sched_yield();
+        usleep(200);
+}
+
+/* ---- The review. There are thousands, so none starts a process. ---- */
+
+#define TAKE_ROWS "DELETE FROM async_calls RETURNING state, arguments"
+
+static bool is_stored[TICKETS];
+
+static int note_row(void *unused, int count, char **values, char **names)
+{
+    (void)unused, (void)count, (void)names;
+    ck_assert_str_ne(values[0], "dead");
+    static const char *whole[TICKETS];
+    for (int number = 0; number < TICKETS; number++) {
+        if (!whole[number])
+            whole[number] = format_text("{\"number\": %d, \"text\": \"%s\"}", number, long_text());
+        is_stored[number] |= strcmp(values[1], whole[number]) == 0;
+    }
+    return 0;
+}
+
+static void take_rows_from_file(void)
+{
+    sqlite3 *file;
+    ck_assert_int_eq(sqlite3_open("calls.db", &file), SQLITE_OK);
+    if (sqlite3_exec(file, TAKE_ROWS, note_row, NULL, NULL) != SQLITE_OK)
+        assert_contains(sqlite3_errmsg(file), "no such table");
+    sqlite3_close(file);
+    sqlite3_shutdown(); /* so that the next trial can configure it */
+
+    glob_t files;
+    ck_assert_int_eq(glob("calls.db*", 0, NULL, &files), 0);
+    for (size_t i = 0; i < files.gl_pathc; i++)
+        unlink(files.gl_pathv[i]);
+    globfree(&files);
+}
+
+static void take_rows_from_server(void)
+{
+    static PGconn *server;
+    server = server ? server : PQconnectdb(getenv("ASYNC_STORE"));
+    PGresult *rows = PQexec(server, TAKE_ROWS);
+    ck_assert_str_eq(PQresultErrorMessage(rows), "");
+    for (int i = 0; i < PQntuples(rows); i++)
+        note_row(NULL, 2, (char *[]){PQgetvalue(rows, i, 0), PQgetvalue(rows, i, 1)}, NULL);
+    PQclear(rows);
 }
 
 static void review_store(void)
 {
-    bool has_table = is_postgres() || (file_exists("calls.db") && *run_sql(".tables async_calls"));
-    const char *rows = has_table ? run_sql("SELECT state, arguments FROM async_calls;"
-                                           "DELETE FROM async_calls")
-                                 : "";
-    assert_lacks(rows, "dead");
-    for (int number = 0; number < TICKETS; number++) {
-        if (tickets[number].was_accepted && tickets[number].runs == 0)
-            assert_contains(rows,
-                            format_text("{\"number\": %d, \"text\": \"%s\"}", number, long_text()));
-    }
+    memset(is_stored, 0, sizeof is_stored);
+    (is_postgres() ? take_rows_from_server : take_rows_from_file)();
+    for (int number = 0; number < TICKETS; number++)
+        ck_assert(!tickets[number].was_accepted || tickets[number].runs > 0 || is_stored[number]);
     memset(tickets, 0, TICKETS * sizeof *tickets);
-    run_ok("rm -f calls.db*");
 }
+
+/* ---- The sweeps ---- */
 
 static void sweep_store(unsigned kinds, bool lasts)
 {
