@@ -3,13 +3,16 @@
  *   PROGRAM [--all] [NAME...]
  *
  * A NAME is a test's, or a file's without folder and ".c". --all adds the heavy tests.
- * The environment variable EXCEPT names one to leave out. */
+ * The environment variable EXCEPT names one to leave out, and SHARDS says how many may run at once.
+ */
 #include "support/internal.h"
 #include "support/test.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 enum { TIMEOUT_SECONDS = 120, HEAVY_TIMEOUT_SECONDS = 600, MAX_MESSAGE_BYTES = 1 << 16 };
 
@@ -63,25 +66,50 @@ static void add_test(Suite *suite, const test_entry *test)
     suite_add_tcase(suite, group);
 }
 
+/* Runs every `stride`-th test of the list, and returns whether all passed. */
+static bool run_tests(const test_entry *first, int stride)
+{
+    Suite *suite = suite_create(program_invocation_short_name);
+    for (int i = 0; first; first = first->next, i++) {
+        if (i % stride == 0)
+            add_test(suite, first);
+    }
+    SRunner *runner = srunner_create(suite);
+    srunner_run_all(runner, CK_ENV);
+    bool has_passed = srunner_ntests_run(runner) > 0 && srunner_ntests_failed(runner) == 0;
+    srunner_free(runner);
+    return has_passed;
+}
+
+static bool run_in_shards(int shards)
+{
+    int started = 0, passed = 0;
+    for (const test_entry *first = tests; first && started < shards; first = first->next) {
+        if (fork() == 0)
+            exit(run_tests(first, shards) ? EXIT_SUCCESS : EXIT_FAILURE);
+        started++;
+    }
+    for (int status; wait(&status) > 0;)
+        passed += status == 0;
+    return passed == started;
+}
+
 int main(int argc, char **argv)
 {
     bool with_heavy = argc > 1 && strcmp(argv[1], "--all") == 0;
-    char *const *names = argv + (with_heavy ? 2 : 1);
-
-    Suite *suite = suite_create(program_invocation_short_name);
-    for (const test_entry *test = tests; test; test = test->next) {
-        if (is_selected(test, with_heavy, names))
-            add_test(suite, test);
+    for (test_entry **link = &tests; *link;) {
+        if (is_selected(*link, with_heavy, argv + (with_heavy ? 2 : 1)))
+            link = &(*link)->next;
+        else
+            *link = (*link)->next;
+    }
+    if (!tests) {
+        fprintf(stderr, "%s: no test was selected\n", argv[0]);
+        return EXIT_FAILURE;
     }
 
     check_set_max_msg_size(MAX_MESSAGE_BYTES);
-    SRunner *runner = srunner_create(suite);
-    srunner_run_all(runner, CK_ENV);
-    int ran = srunner_ntests_run(runner);
-    int failed = srunner_ntests_failed(runner);
-    srunner_free(runner);
-
-    if (ran == 0)
-        fprintf(stderr, "%s: no test was selected\n", argv[0]);
-    return ran > 0 && failed == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+    const char *wanted = getenv("SHARDS");
+    int shards = wanted ? (int)strtol(wanted, NULL, 10) : 1;
+    return (shards > 1 ? run_in_shards(shards) : run_tests(tests, 1)) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
