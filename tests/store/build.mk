@@ -17,7 +17,16 @@ $(BUILD)/tests/service: tests/store/fixtures/service/service.c $(ASYNCGEN) \
 	$(ASYNCGEN) cc $(CC) $(CFLAGS) $(LDFLAGS) $(call system_cflags,libpq) -c $< -o $@.o
 	$(CC) -pthread $(CFLAGS) $(LDFLAGS) $@.o $(filter %.o %.a,$^) $(call store_libs,$(STORES)) -o $@
 
-$(eval $(call test_program,store,,,,all $(BUILD)/tests/shop $(BUILD)/tests/service))
+# Two releases of a service that takes its steps from a test; see depot.h.
+DEPOTS := $(BUILD)/tests/depot $(BUILD)/tests/depot-next
+
+$(BUILD)/tests/depot-next: RELEASE_FLAGS = -DNEXT
+$(DEPOTS): tests/store/fixtures/depot/depot.c $(ASYNCGEN) $(STORES:%=$(BUILD)/obj/asyncrt-%.o) $(RUNTIME_STATIC)
+	mkdir -p $(@D)
+	$(ASYNCGEN) cc $(CC) -D_GNU_SOURCE $(RELEASE_FLAGS) $(CFLAGS) $(call system_cflags,libpq) -c $< -o $@.o
+	$(CC) -pthread $(CFLAGS) $(LDFLAGS) $@.o $(filter %.o %.a,$^) $(call store_libs,$(STORES)) -o $@
+
+$(eval $(call test_program,store,,,,all $(BUILD)/tests/shop $(BUILD)/tests/service $(DEPOTS)))
 test-programs: $(BUILD)/tests/shop
 
 # `make test-all` has a short run of it.
