@@ -144,12 +144,13 @@ static bool was_named(const async_abi_stored *stored, const char *name)
     return former && *former;
 }
 
+/* A second former name is the first with the file's name, as a static function has it. */
 const char *catalog_first_name(const async_abi_stored *stored)
 {
-    const char *name = stored->name;
-    for (const char *const *former = stored->former_names; former && *former; former++)
-        name = *former;
-    return name;
+    const char *const *former = stored->former_names;
+    if (!former)
+        return stored->name;
+    return former[1] && strchr(stored->name, ':') ? former[1] : former[0];
 }
 
 const async_abi_stored *catalog_next_named(const async_abi_stored *previous, const char *name)
