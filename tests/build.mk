@@ -52,7 +52,11 @@ $(BUILD)/obj/tests/support/environment.o: TEST_CFLAGS = \
 TEST_PROGRAMS :=
 include $(wildcard tests/*/build.mk)
 
-.PHONY: test test-all test-programs
+.PHONY: test test-all test-heavy test-programs
 test-programs: $(TEST_PROGRAMS)
-test test-all: $(addprefix test-,$(notdir $(TEST_PROGRAMS)))
+test test-all test-heavy: $(addprefix test-,$(notdir $(TEST_PROGRAMS)))
 test-all: TEST_OPTIONS = --all
+test-heavy: TEST_OPTIONS = --heavy
+
+# These take the longest, and mostly wait for other processes, so each runs several tests at once.
+test-generator test-project test-store test-sweep: export SHARDS ?= 3

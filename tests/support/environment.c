@@ -22,6 +22,9 @@ void prepare_environment(void)
     for (int i = 0; i < COUNT_OF(inherited_from_make); i++)
         unsetenv(inherited_from_make[i]);
 
+    /* Some tests run a sample's own Check program, which must not write to our log. */
+    unsetenv("CK_XML_LOG_FILE_NAME");
+
     const char *path = getenv("PATH");
     setenv("PATH", format_text("%s/bin:%s", build_dir, path ? path : "/usr/bin:/bin"), true);
     setenv("LC_ALL", "C", true);

@@ -1,9 +1,10 @@
 /* The main() of every test program: hands the registered tests to Check.
  *
- *   PROGRAM [--all] [NAME...]
+ *   PROGRAM [--all | --heavy] [NAME...]
  *
- * A NAME is a test's, or a file's without folder and ".c". --all adds the heavy tests.
- * The environment variable EXCEPT names one to leave out, and SHARDS says how many may run at once.
+ * A NAME is a test's, or a file's without folder and ".c". --all adds the heavy tests, and
+ * --heavy takes only those. The environment variable EXCEPT names one to leave out, and SHARDS says
+ * how many may run at once.
  */
 #include "support/internal.h"
 #include "support/test.h"
@@ -15,6 +16,8 @@
 #include <unistd.h>
 
 enum { TIMEOUT_SECONDS = 120, HEAVY_TIMEOUT_SECONDS = 600, MAX_MESSAGE_BYTES = 1 << 16 };
+
+typedef enum { TIER_QUICK = 1, TIER_HEAVY = 2, TIER_ALL = TIER_QUICK | TIER_HEAVY } tier;
 
 /* In order of file and line, whichever order the constructors ran in. */
 static test_entry *tests;
@@ -41,12 +44,12 @@ static bool is_in_file(const test_entry *test, const char *name)
     return strncmp(base, name, length) == 0 && strcmp(base + length, ".c") == 0;
 }
 
-static bool is_selected(const test_entry *test, bool with_heavy, char *const *names)
+static bool is_selected(const test_entry *test, tier wanted, char *const *names)
 {
     const char *except = getenv("EXCEPT");
     if (except && strcmp(test->check.name, except) == 0)
         return false;
-    bool in_tier = with_heavy || !test->heavy;
+    bool in_tier = wanted & (test->heavy ? TIER_HEAVY : TIER_QUICK);
     if (!*names)
         return in_tier;
     for (; *names; names++) {
@@ -96,20 +99,26 @@ static bool run_in_shards(int shards)
 
 int main(int argc, char **argv)
 {
-    bool with_heavy = argc > 1 && strcmp(argv[1], "--all") == 0;
+    const char *option = argc > 1 ? argv[1] : "";
+    tier wanted = strcmp(option, "--all") == 0     ? TIER_ALL
+                  : strcmp(option, "--heavy") == 0 ? TIER_HEAVY
+                                                   : TIER_QUICK;
+    char *const *names = argv + (wanted == TIER_QUICK ? 1 : 2);
     for (test_entry **link = &tests; *link;) {
-        if (is_selected(*link, with_heavy, argv + (with_heavy ? 2 : 1)))
+        if (is_selected(*link, wanted, names))
             link = &(*link)->next;
         else
             *link = (*link)->next;
     }
+    if (!tests && wanted == TIER_HEAVY && !*names)
+        return EXIT_SUCCESS;
     if (!tests) {
         fprintf(stderr, "%s: no test was selected\n", argv[0]);
         return EXIT_FAILURE;
     }
 
     check_set_max_msg_size(MAX_MESSAGE_BYTES);
-    const char *wanted = getenv("SHARDS");
-    int shards = wanted ? (int)strtol(wanted, NULL, 10) : 1;
+    const char *setting = getenv("SHARDS");
+    int shards = setting ? (int)strtol(setting, NULL, 10) : 1;
     return (shards > 1 ? run_in_shards(shards) : run_tests(tests, 1)) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
