@@ -1,0 +1,325 @@
+/* What must never happen. Each rule rests on the order of events, or on a time that was too short,
+ * so no slowness of the machine can break one. */
+#include "histories/checker/checker.h"
+#include "histories/checker/facts.h"
+
+#include <string.h>
+
+/* A rule returns the event that a run, or another event, is at odds with. */
+static moment const kept = NULL;
+
+/* ---- One call ---- */
+
+static moment starts_only_once_committed(const run *it)
+{
+    return !is_job(it->call) && it->start < it->call->offered ? it->call->made : kept;
+}
+
+static moment gets_its_own_arguments(const run *it)
+{
+    const call *called = it->call;
+    bool is_its_own = memcmp(&it->start->call, &called->plan, sizeof called->plan) == 0 &&
+                      can_run(it->process->release, called->plan.function, called->maker->release);
+    return is_job(called) || is_its_own ? kept : called->made;
+}
+
+static moment waits_for_its_delay(const run *it)
+{
+    const call *called = it->call;
+    return !is_job(called) && is_within(called->made, called->plan.delay_ms, it->start)
+               ? called->made
+               : kept;
+}
+
+/* Any earlier run may be the one that was lost, since a stale run can start late. */
+static bool has_lost_a_lease(const run *it, moment then)
+{
+    return it && (may_be_lost(it, then) || has_lost_a_lease(it->previous, then));
+}
+
+static moment repeats_only_after_a_lost_lease(const run *it)
+{
+    if (!it->is_repeat || is_job(it->call))
+        return kept;
+    return has_lost_a_lease(it, it->start) ? kept : it->previous->start;
+}
+
+static moment counts_only_failures_as_attempts(const run *it)
+{
+    int failures = 0;
+    for (const run *earlier = it->previous; earlier; earlier = earlier->previous)
+        failures += is_failure(earlier->end);
+    return it->start->value > failures + 1 ? it->start : kept;
+}
+
+static moment waits_out_a_backoff_or_snooze(const run *it)
+{
+    const run *previous = it->previous;
+    if (!previous || is_job(it->call) || it->call->is_repeated ||
+        retry_between(it->call, previous->end, it->start))
+        return kept;
+    int pause_ms = previous->end->kind == SNOOZED ? it->call->plan.snooze_ms
+                                                  : BACKOFF_MS << (previous->start->value - 1);
+    bool is_early = is_within(previous->end, pause_ms, it->start);
+    return is_early && !may_be_lost(previous, it->start) ? previous->end : kept;
+}
+
+/* The moment before which the run cannot have been claimed, unless a lease was lost. */
+static moment claimable(const run *it)
+{
+    return it->previous ? it->previous->end : it->call->made;
+}
+
+static moment times_out_no_sooner_than_it_should(const run *it)
+{
+    bool is_early = it->end->kind == TIMED_OUT && !it->call->is_repeated &&
+                    is_within(claimable(it), it->call->function->timeout_ms, it->end);
+    return is_early && !may_be_lost(it, it->end) ? it->end : kept;
+}
+
+static moment waits_while_paused(const run *it)
+{
+    moment paused = NULL;
+    for (moment step = known.events; step < it->start; step++) {
+        bool concerns_it = step->call.function == it->call->plan.function;
+        if (concerns_it && (step->kind == PAUSED || step->kind == RESUMING))
+            paused = step->kind == PAUSED ? step : NULL;
+    }
+    if (!paused || claimable(it) < paused || claimable(it) > it->start)
+        return kept;
+    return it->previous && may_be_lost(it, it->start) ? kept : paused;
+}
+
+/* ---- Calls among each other ---- */
+
+static moment overlaps_nothing_in_its_line_or_job(const run *it)
+{
+    for (const run *other = known.runs; other < it; other++) {
+        bool excludes =
+            is_job(it->call) ? other->call == it->call : share_line(other->call, it->call);
+        if (excludes && other->end > it->start && !may_be_lost(other, it->start) &&
+            !may_be_lost(it, it->start))
+            return other->start;
+    }
+    return kept;
+}
+
+static moment waits_for_the_earlier_calls_of_its_line(const run *it)
+{
+    EACH_CALL (other) {
+        if (!share_line(other, it->call) || !precedes(other, it->call))
+            continue;
+        moment finished = other->finished;
+        if (other->started == never && other->function->is_unique) {
+            const run *cover = cover_of(other);
+            finished = are_equal(other, it->call) ? other->made : cover ? cover->end : never;
+            finished = cover && cover->call->is_repeated ? cover->start : finished;
+        }
+        if (finished > it->start)
+            return other->made;
+    }
+    return kept;
+}
+
+static moment goes_back_to_its_place_when_retried_by_hand(const run *it)
+{
+    moment retried = retry_between(it->call, it->call->finished, it->start);
+    if (!retried || it->call->is_repeated || may_be_lost(it, it->start))
+        return kept;
+    for (const run *other = known.runs; other < it; other++) {
+        if (share_line(it->call, other->call) && other->call->made > retried)
+            return other->start;
+    }
+    return kept;
+}
+
+static bool serves_alone(const process *server, moment from, moment to)
+{
+    EACH_PROCESS (other) {
+        if (other != server && other->serving < to && other->exited > from)
+            return false;
+    }
+    return true;
+}
+
+static moment one_thread_takes_the_oldest_first(const run *it)
+{
+    if (!it->call->function->has_one_thread || it->call->plan.delay_ms || it->previous)
+        return kept;
+    EACH_EVENT (step) {
+        if (step->kind == PAUSED && functions[step->call.function].has_one_thread &&
+            step < it->start)
+            return kept;
+    }
+    for (const run *later = it + 1; later < known.runs + known.run_count; later++) {
+        const call *older = later->call;
+        if (older->function->has_one_thread && !later->previous && precedes(older, it->call) &&
+            serves_alone(it->process, older->made, later->start) &&
+            !may_be_lost(later, later->start))
+            return older->made;
+    }
+    return kept;
+}
+
+static moment keeps_to_its_limits(const run *it)
+{
+    const function *limited = it->call->function;
+    if (!limited->rate)
+        return kept;
+    int running = 1, starts = 0;
+    moment earliest = it->call->made;
+    for (const run *other = it; other-- > known.runs;) {
+        if (other->call->function != limited || other->process != it->process)
+            continue;
+        /* A start is logged late, so the rate counts from when the calls were made. */
+        earliest = other->call->made < earliest ? other->call->made : earliest;
+        running += other->end > it->start;
+        if (running > limited->running ||
+            is_within(earliest, ++starts / limited->rate * limited->per_ms, it->start))
+            return other->start;
+    }
+    return kept;
+}
+
+static moment merges_into_an_equal_call_of_a_backlog(const run *it)
+{
+    const call *later = it->call;
+    if (!known.events[0].is_stored || later->function->line[OLD] || later->plan.delay_ms)
+        return kept;
+    EACH_CALL (other) {
+        if (are_equal(other, later) && !other->plan.delay_ms && other->accepted < later->made &&
+            other->started != never && serves_alone(NULL, other->made, later->accepted))
+            return other->made;
+    }
+    return kept;
+}
+
+/* ---- Jobs ---- */
+
+static moment runs_only_where_it_is_enabled(const run *it)
+{
+    bool is_enabled = !is_job(it->call) || it->process->jobs & 1 << it->call->plan.function;
+    return is_enabled ? kept : it->start;
+}
+
+/* After any run, one more may be waiting and one may fall due at once. The rest take a period each.
+ */
+static moment runs_no_more_often_than_scheduled(const run *it)
+{
+    const function *job = it->call->function;
+    if (!is_job(it->call) || may_be_lost(it, it->start))
+        return kept;
+    int between = 0;
+    for (const run *earlier = it->previous; earlier; earlier = earlier->previous, between++) {
+        if (may_be_lost(earlier, it->start) || retry_between(it->call, earlier->end, it->start))
+            break;
+        int least_ms = job->rest_ms ? job->rest_ms : (between - 1) * job->period_ms;
+        if (is_within(earlier->end, least_ms, it->start))
+            return earlier->end;
+    }
+    return kept;
+}
+
+/* ---- Callers and the operator ---- */
+
+static moment no_call_is_refused(moment it)
+{
+    return it->kind == REFUSED && known.processes[it->process].leaving > it ? it : kept;
+}
+
+static moment a_process_ends_well(moment it)
+{
+    return it->kind == EXITED && it->value && known.processes[it->process].killed > it ? it : kept;
+}
+
+static moment a_dead_call_has_failed_its_last_attempt(moment it)
+{
+    const call *seen = &known.calls[it->call.id];
+    return it->kind == SEEN_DEAD && (seen->failed > it || seen->finished > it) ? seen->made : kept;
+}
+
+/* A process that has started a run is known to the store, until its lease can have ended. */
+static bool has_a_taker(const call *it, moment looking, moment then)
+{
+    EACH_RUN (proof) {
+        const process *server = proof->process;
+        if (proof->start < looking && server->leaving > then && !may_be_lost(proof, then) &&
+            can_run(server->release, it->plan.function, it->maker->release))
+            return true;
+    }
+    return false;
+}
+
+static moment stranded_calls_have_no_taker(moment it)
+{
+    if (it->kind != SEEN_STRANDED)
+        return kept;
+    moment looking = it;
+    while (looking->kind != LOOKING)
+        looking--;
+    EACH_CALL (other) {
+        if (other->plan.function == it->call.function && other->made < it &&
+            !has_a_taker(other, looking, it))
+            return kept;
+    }
+    return looking;
+}
+
+#define OF_RUNS(name)                                                                              \
+    {                                                                                              \
+#name, name, NULL                                                                          \
+    }
+#define OF_EVENTS(name)                                                                            \
+    {                                                                                              \
+#name, NULL, name                                                                          \
+    }
+
+static const struct rule {
+    const char *name;
+    moment (*check_run)(const run *);
+    moment (*check_event)(moment);
+} rules[] = {
+    OF_RUNS(starts_only_once_committed),
+    OF_RUNS(gets_its_own_arguments),
+    OF_RUNS(waits_for_its_delay),
+    OF_RUNS(repeats_only_after_a_lost_lease),
+    OF_RUNS(counts_only_failures_as_attempts),
+    OF_RUNS(waits_out_a_backoff_or_snooze),
+    OF_RUNS(times_out_no_sooner_than_it_should),
+    OF_RUNS(waits_while_paused),
+    OF_RUNS(overlaps_nothing_in_its_line_or_job),
+    OF_RUNS(waits_for_the_earlier_calls_of_its_line),
+    OF_RUNS(goes_back_to_its_place_when_retried_by_hand),
+    OF_RUNS(one_thread_takes_the_oldest_first),
+    OF_RUNS(keeps_to_its_limits),
+    OF_RUNS(merges_into_an_equal_call_of_a_backlog),
+    OF_RUNS(runs_only_where_it_is_enabled),
+    OF_RUNS(runs_no_more_often_than_scheduled),
+    OF_EVENTS(no_call_is_refused),
+    OF_EVENTS(a_process_ends_well),
+    OF_EVENTS(a_dead_call_has_failed_its_last_attempt),
+    OF_EVENTS(stranded_calls_have_no_taker),
+};
+
+static bool is_broken(const struct rule *rule, FILE *out, const char *prefix)
+{
+    for (int i = 0; i < (rule->check_run ? known.run_count : known.event_count); i++) {
+        moment at = rule->check_run ? known.runs[i].start : &known.events[i];
+        moment odds = rule->check_run ? rule->check_run(&known.runs[i]) : rule->check_event(at);
+        if (odds != kept) {
+            fprintf(out, "%s: #%td breaks %s; see #%td\n", prefix, at - known.events, rule->name,
+                    odds - known.events);
+            return true;
+        }
+    }
+    return false;
+}
+
+int check_rules(FILE *out, const char *prefix)
+{
+    learn_facts();
+    int broken = 0;
+    for (size_t i = 0; i < sizeof rules / sizeof *rules; i++)
+        broken += is_broken(&rules[i], out, prefix);
+    return broken;
+}
