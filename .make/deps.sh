@@ -138,7 +138,7 @@ for goal; do
     bench-stores) for_bench_stores ;;
     bench-generator) for_build && need clang has_program clang && need time test -x /usr/bin/time ;;
     samples) for_samples ;;
-    test-all | soak-stores) for_test_all ;;
+    test-all | histories) for_test_all ;;
     test-musl) for_port && need musl-tools has_program musl-gcc ;;
     test-aarch64)
         for_port

@@ -3,7 +3,7 @@
 # Golden files and fixtures are data: their layout, and their mistakes, are on purpose.
 FORMATTED = $(shell find asyncgen runtime samples tests \( -name golden -o -name fixtures \) \
 	-prune -o \( -name '*.[ch]' -o -name '*.cpp' \) -print)
-SCRIPTS := .ci/run $(wildcard .make/*.sh asyncgen/*.sh tests/bench/*.sh asyncgen/integration/*.bash)
+SCRIPTS := .ci/run $(wildcard .make/*.sh asyncgen/*.sh tests/*/*.sh asyncgen/integration/*.bash)
 LINT_GOALS := lint-format lint-scripts lint-gcc lint-clang
 
 .PHONY: format lint $(LINT_GOALS)

@@ -20,10 +20,4 @@ $(BUILD)/tests/service: tests/store/fixtures/service/service.c $(ASYNCGEN) \
 $(eval $(call test_program,store,,,,all $(BUILD)/tests/shop $(BUILD)/tests/service))
 test-programs: $(BUILD)/tests/shop
 
-# `make test-all` has a short run of it.
-.PHONY: soak-stores
-soak-stores: $(BUILD)/tests/store all $(BUILD)/tests/shop
-	SOAK_SECONDS=$(or $(SOAK_SECONDS),120) SOAK_SEED=$(SOAK_SEED) \
-		CK_TIMEOUT_MULTIPLIER=1000 $(MAKE) test-store ONLY=soak TEST_OPTIONS=--all
-
 -include $(wildcard $(SHOP_OBJECTS)/*.d)

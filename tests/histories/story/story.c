@@ -21,6 +21,7 @@ static service services[MAX_SERVICES];
 static int service_count, story_jobs, next_id = FUNCTIONS;
 static bool is_rough, has_deploys;
 static release newest;
+static int theme; /* the function that an episode is about, so that its calls meet */
 
 /* ---- Choices ---- */
 
@@ -51,12 +52,12 @@ static service *service_beside(const service *taken)
     return &services[(taken - services + 1 + below(service_count - 1)) % service_count];
 }
 
-/* One whose policy concerns the same calls. */
-static int function_akin_to(int which)
+/* The theme itself, or a function that shares its line or its thread. */
+static int function_in_theme(void)
 {
-    if (functions[which].line[OLD])
+    if (functions[theme].line[OLD])
         return BOOK + below(3);
-    return functions[which].has_one_thread ? NOTE + below(2) : which;
+    return functions[theme].has_one_thread ? NOTE + below(2) : theme;
 }
 
 static plan plan_call(int which)
@@ -86,15 +87,10 @@ static void pass_time(int ms)
     simulated_time += (long long)ms * MS;
 }
 
-static void make_calls_of(const service *caller, int which)
-{
-    for (int count = 1 + below(MAX_BURST); count > 0; count--)
-        tell(caller, (event){.kind = MADE, .call = plan_call(function_akin_to(which))});
-}
-
 static void make_calls(const service *caller)
 {
-    make_calls_of(caller, below(FIRST_JOB));
+    for (int count = 1 + below(MAX_BURST); count > 0; count--)
+        tell(caller, (event){.kind = MADE, .call = plan_call(function_in_theme())});
 }
 
 static void serve(service *it)
@@ -160,10 +156,9 @@ static void go_on_without(const service *idler)
 
 static void burst(void)
 {
-    int which = below(FIRST_JOB);
     for (int callers = 1 + below(3); callers > 0; callers--) {
         service *caller = any_service();
-        make_calls_of(caller, which);
+        make_calls(caller);
         if (one_in(2))
             await_service(caller);
     }
@@ -173,12 +168,12 @@ static void burst(void)
 static void transaction(void)
 {
     service *caller = any_service();
+    make_calls(caller);
     tell(caller, (event){.kind = BEGINNING, .value = one_in(3)});
     pass_time(below(20));
     make_calls(caller);
     await_service(caller);
     go_on_without(caller);
-    make_calls(caller);
     if (!is_rough || !one_in(4)) {
         tell(caller, (event){.kind = one_in(3) ? ROLLING_BACK : COMMITTING});
         return;
@@ -189,35 +184,39 @@ static void transaction(void)
 
 static void pause_and_resume(void)
 {
-    static const int never_renamed[] = {NOTE, BOOK, PUBLISH, INDEX, FETCH, PURGE};
-    int which = never_renamed[below(sizeof never_renamed / sizeof *never_renamed)];
+    /* The old release cannot know that a pause of `dispatch` means it. */
+    int which = theme == SHIP || one_in(4) ? PURGE : theme;
     pause_function(which);
-    if (which < FIRST_JOB)
-        make_calls_of(any_service(), which);
+    make_calls(any_service());
     pass_time(below(200));
     resume_function(which);
 }
 
 static void retry_by_hand(void)
 {
-    int which = one_in(2) ? ALL_FUNCTIONS : below(FUNCTIONS);
+    make_calls(any_service());
+    pass_time(below(60));
     look_at_store();
-    retry_function(which, newest);
-    make_calls_of(any_service(), BOOK);
+    retry_function(one_in(2) ? ALL_FUNCTIONS : theme, newest);
+    make_calls(any_service());
 }
 
 static void restart(void)
 {
     service *it = any_service();
-    make_calls(it);
+    make_calls(any_service());
     shut_down(it);
     replace(it);
+    if (has_deploys)
+        look_at_store();
 }
 
 static void build_backlog(void)
 {
-    for (int bursts = 1 + below(3); bursts > 0; bursts--)
+    for (int bursts = 1 + below(3); bursts > 0; bursts--) {
+        theme = below(FIRST_JOB);
         make_calls(services);
+    }
     pass_time(below(60));
     serve(services);
 }
@@ -259,6 +258,7 @@ static void play_episode(void)
         burst,         burst,   burst,  transaction, transaction, pause_and_resume,
         retry_by_hand, restart, outage, crash,       freeze,
     };
+    theme = below(FIRST_JOB);
     episodes[below(stage < SQLITE ? 1 : is_rough ? 11 : 9)]();
 }
 
