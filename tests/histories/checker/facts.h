@@ -47,8 +47,10 @@ typedef struct facts {
 extern facts known;
 extern moment const never;
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `it` is a name to declare */
 #define EACH(type, it, array, from, count)                                                         \
     for (const type *it = known.array + (from); it < known.array + known.count; it++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 #define EACH_EVENT(it) EACH(event, it, events, 0, event_count)
 #define EACH_PROCESS(it) EACH(process, it, processes, 1, process_count)
 #define EACH_CALL(it) EACH(call, it, calls, FUNCTIONS, call_count)
