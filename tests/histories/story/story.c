@@ -182,12 +182,24 @@ static void transaction(void)
     replace(caller);
 }
 
+static void restart(void)
+{
+    service *it = any_service();
+    make_calls(any_service());
+    shut_down(it);
+    replace(it);
+    if (has_deploys)
+        look_at_store();
+}
+
 static void pause_and_resume(void)
 {
     /* The old release cannot know that a pause of `dispatch` means it. */
     int which = theme == SHIP || one_in(4) ? PURGE : theme;
     pause_function(which);
     make_calls(any_service());
+    if (one_in(3))
+        restart();
     pass_time(below(200));
     resume_function(which);
 }
@@ -199,16 +211,6 @@ static void retry_by_hand(void)
     look_at_store();
     retry_function(one_in(2) ? ALL_FUNCTIONS : theme, newest);
     make_calls(any_service());
-}
-
-static void restart(void)
-{
-    service *it = any_service();
-    make_calls(any_service());
-    shut_down(it);
-    replace(it);
-    if (has_deploys)
-        look_at_store();
 }
 
 static void build_backlog(void)
