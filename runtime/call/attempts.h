@@ -4,12 +4,11 @@
 #define ASYNCRT_CALL_ATTEMPTS_H
 
 #include "future/future.h"
+#include "os/fork.h"
 
-/** As executor_admit(), with valid options. `stored_id` is 0, unless the call stands in for a
- * stored one in the test mode. */
-async_status attempts_begin(async_future *call, const async_options *options, int64_t stored_id);
+/** As executor_admit(), with valid options. */
+async_status attempts_begin(async_future *call, const async_options *options);
 
-/** Returns that id, or 0. */
-int64_t attempts_stored_id(const async_future *call);
+void merges_fork(fork_stage stage);
 
 #endif

@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "base/timer.h"
 #include "call/gate.h"
-#include "call/wait.h"
 #include "executor/kinds.h"
 #include "executor/loop.h"
 #include "executor/worker.h"
@@ -49,7 +48,7 @@ static bool is_idle(async_executor *executor)
 /* A loop's calls run on its own thread, or on this one if it has none. */
 static void serve_loop(async_executor *executor)
 {
-    if (kind_is_loop_for_this_thread(executor) && !ring_is_empty(&executor->state.queue))
+    if (kind_is_loop_for_this_thread(executor) && !ring_is_empty(&executor->state.queue.ring))
         loop_run(executor);
 }
 
@@ -58,7 +57,7 @@ static bool sleep_for(waiter *self, instant deadline)
 {
     self->verdict = VERDICT_NONE;
     waiter_sleep(self, deadline);
-    wait_obey(self);
+    worker_obey(self);
     return self->verdict != VERDICT_CIRCLE;
 }
 
@@ -145,18 +144,12 @@ void executors_halt(body_id spared)
     progress_announce();
 }
 
-static bool is_stopped(async_future *call, stamp queued_at, void *context)
-{
-    (void)queued_at, (void)context;
-    return !call_escapes_stop(call);
-}
-
 /* Cancels, stores or drops the calls that have not started. */
 static void shut_out_waiting(async_executor *executor, bool is_overdue)
 {
     for (;;) {
         executor_lock(executor);
-        async_future *call = executor_evict(executor, is_stopped);
+        async_future *call = deques_evict(&executor->state.queue, call_heeds_stop);
         executor_unlock(executor);
         if (!call)
             break;
@@ -173,9 +166,8 @@ static void describe_work(async_executor *executor, char *text, size_t size)
     char names[256];
     text_buffer listed = text_in_array(names, sizeof names);
     unsigned long long waiting = count_unfinished(executor);
-    for (list_node *node = executor->state.contexts.all.first; node; node = node->next) {
-        const async_abi_function *running =
-            atomic_load(&CONTAINER_OF(node, worker_context, node)->running);
+    for (EACH(worker_context, each, executor->state.contexts.all, node)) {
+        const async_abi_function *running = atomic_load(&each->running);
         if (running) {
             text_printf(&listed, "%s%s", listed.length > 0 ? ", " : "", running->name);
             waiting -= waiting > 0;
@@ -276,7 +268,7 @@ static void dismiss_workers(async_executor *executor)
     long await = executor->config.await;
     executor_lock(executor);
     if (is_idle(executor)) {
-        executor_shrink_queue(executor);
+        deque_shrink(&executor->state.queue);
         executor->state.drain.deadline = clock_after(await > PATIENCE_MS ? await : PATIENCE_MS);
         executor->state.drain.overdue = false;
     }

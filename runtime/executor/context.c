@@ -44,13 +44,16 @@ void context_end_guest(worker_context *guest)
 
 unsigned long long contexts_count(async_executor *executor, counter which)
 {
-    const executor_state *state = &executor->state;
+    executor_state *state = &executor->state;
     unsigned long long sum = counters_read(&state->counters, which);
-    if (which == COUNT_SUBMITTED)
-        sum += deques_submitted(&state->deques);
-    for (list_node *node = state->contexts.all.first; node && which == COUNT_COMPLETED;
-         node = node->next)
-        sum += atomic_load(&CONTAINER_OF(node, worker_context, node)->completed);
+    for (call_deque *each = &state->queue; each && which == COUNT_SUBMITTED;
+         each = deque_next(each)) {
+        lock_acquire(&each->lock);
+        sum += each->submitted;
+        lock_release(&each->lock);
+    }
+    for (EACH(worker_context, each, state->contexts.all, node))
+        sum += which == COUNT_COMPLETED ? atomic_load(&each->completed) : 0;
     return sum;
 }
 
@@ -93,8 +96,11 @@ static bool is_attended_by_this_thread(const async_executor *loop)
 
 bool context_serves_a_loop(void)
 {
-    if (has_attended) /* the loop may have been destroyed, or taken on by another thread */
-        has_attended = registry_find(is_attended_by_this_thread) != NULL;
+    if (!has_attended)
+        return false;
+    has_attended = false; /* the loop may have been destroyed, or taken on by another thread */
+    for (async_executor *each = NULL; (each = registry_next(each));)
+        has_attended |= !each->destroyed && is_attended_by_this_thread(each);
     return has_attended;
 }
 

@@ -5,7 +5,7 @@
  *   OPEN     -> DRAINING  shutdown or destroy, with `wait`: only tasks may still make calls
  *   DRAINING -> CLOSED    the drain is over, or `await` ran out; at once without `wait`
  *
- * Lock order: `lock`, then that of the queue's head, a deque's or the registry's. */
+ * Lock order: `lock`, then a deque's or the registry's. */
 #ifndef ASYNCRT_EXECUTOR_EXECUTOR_H
 #define ASYNCRT_EXECUTOR_EXECUTOR_H
 
@@ -26,7 +26,6 @@ typedef enum {
 typedef struct {
     size_t places, taken; /* the second includes those that are free but not yet collected */
     size_t collected;     /* in all; only its changes matter */
-    int reserved;         /* for stored calls that are claimed, or about to be */
     int callers;          /* that have dropped the lock before their call is accepted */
     list blocked;         /* callers waiting for room, the earliest first */
 } room_state;
@@ -46,24 +45,22 @@ typedef struct {
 
 /** What starts afresh in a forked child. */
 typedef struct {
-    call_ring queue; /* its tail's lock is the executor's */
-    _Alignas(CACHE_LINE) lock head_lock;
+    call_deque queue; /* the shared one */
 
     /* What seldom changes, and is read without the lock. */
-    _Alignas(CACHE_LINE) deque_list deques;
-    atomic_bool has_own_calls;   /* a worker has used its deque since all were last idle */
-    atomic_bool takes_own_calls; /* and may again without asking; worker.c clears it */
-    atomic_bool needs_rousing;   /* worker.c's: some workers sleep, and none searches */
+    _Alignas(CACHE_LINE)
+        atomic_bool has_own_calls; /* a worker has used its deque since all were last idle */
+    atomic_bool takes_own_calls;   /* and may again without asking; worker.c clears it */
+    atomic_bool needs_rousing;     /* worker.c's: some workers sleep, and none searches */
     atomic_bool checks_in;   /* worker.c's: between calls, since it has spares or is shrinking */
     atomic_bool can_grow;    /* worker.c's: a pool with fewer */
-    atomic_bool stands_by;   /* worker.c's: no thread has left since executor_stand_by() */
+    atomic_bool stands_by;   /* no thread has left since executor_stand_by() */
     atomic_bool stopping;    /* call/close.c's: no call starts, and tasks are interrupted */
     atomic_bool room_wanted; /* room.c's: a caller sleeps until there is room */
 
     /* What changes without the lock. */
-    _Alignas(CACHE_LINE) atomic_size_t returned; /* room.c's: places, by threads without a deque */
-    atomic_size_t bytes;                         /* room.c's: of the calls that are weighed */
-    atomic_int waiting, spares;                  /* see executor/waiter.h */
+    _Alignas(CACHE_LINE) atomic_size_t bytes; /* room.c's: of the calls that are weighed */
+    atomic_int waiting, spares;               /* see executor/waiter.h */
 
     _Alignas(CACHE_LINE) lock lock; /* guards the rest, and the config's `core` and `max` */
     _Atomic executor_mode mode;     /* call/close.c's */
@@ -107,8 +104,8 @@ struct async_executor {
     _Atomic(const void *) loop_thread; /* see context.c */
     const void *inherited[3];          /* after a fork: keeps calls reachable, for leak checkers */
     _Alignas(CACHE_LINE) atomic_size_t references;
-    list_node registration; /* these two are under the registry's lock */
-    bool destroyed;
+    list_node registration; /* under the registry's lock */
+    atomic_bool destroyed;  /* so another may have its name */
 };
 
 static inline void executor_lock(async_executor *executor)
@@ -140,21 +137,11 @@ static inline int executor_active(const async_executor *executor)
     return state->workers.threads - executor_idle_workers(executor) + state->contexts.guests;
 }
 
-/** Counts the calls in its shared queue and its deques. */
-size_t executor_queued(async_executor *executor);
-
-/** As ring_make_slot() and ring_shrink(), for the shared queue. */
-bool executor_make_slot(async_executor *executor);
-void executor_shrink_queue(async_executor *executor);
-
-/** Removes one of its calls and returns true, if that is still queued. */
-bool executor_withdraw(async_executor *executor, async_future *call);
-
-/** As ring_find(), through the shared queue and then the deques. */
-async_future *executor_find_queued(async_executor *executor, ring_test *is_found, void *context);
-
-/** Removes and returns the first call that passes, in that same order; or NULL. */
-async_future *executor_evict(async_executor *executor, ring_test *is_chosen);
+/** Counts the calls in all its deques. */
+static inline size_t executor_queued(async_executor *executor)
+{
+    return deques_length(&executor->state.queue);
+}
 
 /* ---- What executors need of the layers above, which lifecycle/process.c fills in ---- */
 
@@ -225,17 +212,8 @@ async_executor *executor_retain_for(async_future *call);
 /** Lists a new executor. Returns false if it is a created one and its name is taken. */
 bool registry_add(async_executor *executor);
 
-/** Takes a created executor's name back, and drops its owner's reference. */
-void registry_destroy(async_executor *executor);
-
 /** Returns the created executor of that name, borrowed, or NULL. */
 async_executor *registry_find_created(const char *name);
-
-/** Returns an executor that is not destroyed and passes `test`, or NULL. Only compare it. */
-const async_executor *registry_find(bool (*test)(const async_executor *executor));
-
-/** Returns false once it has been destroyed, after which another may have its name. */
-bool registry_is_named(const async_executor *executor);
 
 /** Steps through all executors, from and to NULL. Each is retained until the next step. */
 async_executor *registry_next(async_executor *previous);
@@ -262,18 +240,18 @@ static inline bool call_is_spared(const async_future *call)
     return call->maker != 0 && call->maker == halt.spared;
 }
 
-/** A plain call on one of the runtime's own pools is a timed action: see call/alarm.h. */
-static inline bool call_escapes_stop(const async_future *call)
+/** A plain call on one of the runtime's own pools does not, being a timed action (call/alarm.h). */
+static inline bool call_heeds_stop(const async_future *call)
 {
-    return call_is_spared(call) ||
-           (call->executor && call->executor->origin == ORIGIN_INTERNAL && !call->has_policy);
+    return !call_is_spared(call) &&
+           !(call->executor && call->executor->origin == ORIGIN_INTERNAL && !call->has_policy);
 }
 
 /** Returns whether shutdown keeps the call from starting. A callback may have no executor. */
 static inline bool call_is_stopped(const async_future *call)
 {
     return unlikely(call->executor ? executor_is_stopping(call->executor) : halt.is_on) &&
-           !call_escapes_stop(call);
+           call_heeds_stop(call);
 }
 
 /* ---- Progress ---- */

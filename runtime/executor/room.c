@@ -38,22 +38,16 @@ static bool bytes_fit(const async_future *call)
 
 /* ---- Places ---- */
 
-static void count_collected(room_state *room, size_t places)
-{
-    room->taken -= places;
-    room->collected += places;
-}
-
 /* Unless it `is_thorough`, it may miss a place that is being freed right now. */
 static void collect(async_executor *executor, bool is_thorough)
 {
     executor_state *state = &executor->state;
-    count_collected(&state->room, atomic_exchange(&state->returned, 0));
-    for (call_deque *each = deques_first(&state->deques); each; each = each->next) {
+    for (call_deque *each = &state->queue; each; each = deque_next(each)) {
         if (!is_thorough && HINT(each->places) == 0)
             continue;
         lock_acquire(&each->lock);
-        count_collected(&state->room, HINT(each->places));
+        state->room.taken -= HINT(each->places);
+        state->room.collected += HINT(each->places);
         SET_HINT(each->places, 0);
         lock_release(&each->lock);
     }
@@ -88,7 +82,7 @@ bool room_has_place(async_executor *executor)
     return count_free(&executor->state.room) > 0;
 }
 
-static bool take_if_it_fits(async_future *call)
+static inline bool take_if_it_fits(async_future *call)
 {
     bool fits = room_has_place(call->executor) && bytes_fit(call);
     if (fits)
@@ -96,7 +90,7 @@ static bool take_if_it_fits(async_future *call)
     return fits;
 }
 
-bool room_take_slowly(async_future *call)
+bool room_take(async_future *call)
 {
     return !call->executor->state.room.blocked.first && take_if_it_fits(call);
 }
@@ -119,19 +113,16 @@ void room_lend(async_executor *executor, call_deque *deque)
 
 static THREAD_LOCAL room_request *volatile sleeping_request;
 
-static room_request *request_at(list_node *node)
-{
-    return CONTAINER_OF(node, room_request, node);
-}
-
 /* Gives room to the first callers. Returns the last of them, for latch_wake(). */
 static latch *grant(async_executor *executor)
 {
     list *blocked = &executor->state.room.blocked;
     latch *last = NULL;
-    while (blocked->first && take_if_it_fits(request_at(blocked->first)->call)) {
+    for (room_request *first;
+         (first = LIST_ITEM(blocked->first, room_request, node)) && take_if_it_fits(first->call);) {
+        list_remove(blocked, &first->node);
         latch_wake(last);
-        last = latch_open_quietly(&request_at(list_take_first(blocked))->wake);
+        last = latch_open_quietly(&first->wake);
     }
     if (!blocked->first && HINT(executor->state.room_wanted))
         atomic_store(&executor->state.room_wanted, false);
@@ -157,8 +148,8 @@ void room_resize(async_executor *executor, size_t places)
 
 void room_wake_all(async_executor *executor)
 {
-    for (list_node *node = executor->state.room.blocked.first; node; node = node->next)
-        latch_open(&request_at(node)->wake);
+    for (EACH(room_request, each, executor->state.room.blocked, node))
+        latch_open(&each->wake);
 }
 
 void room_join(room_request *request, async_future *call)
@@ -235,49 +226,4 @@ bool room_abandon_wait(void)
     executor_unlock(request->call->executor);
     room_return(request->call);
     return true;
-}
-
-/* ---- Setting places aside ---- */
-
-int room_concurrency(async_executor *executor)
-{
-    enum { SHORT_QUEUE = 32, MOST = 256 };
-    const async_executor_config *config = &executor->config;
-    executor_lock(executor);
-    int threads = executor->state.workers.threads;
-    long long calls = config->max;
-    if (config->kind == ASYNC_LOOP || config->kind == ASYNC_INLINE)
-        calls = config->kind == ASYNC_LOOP ? 1 : SHORT_QUEUE;
-    else if (config->kind == ASYNC_POOL && config->max > 1 && config->core < config->max)
-        calls = config->queue <= SHORT_QUEUE ? calls + config->queue /* a full queue starts more */
-                : threads > config->core     ? threads
-                                             : config->core;
-    executor_unlock(executor);
-    return calls < 1 ? 1 : calls > MOST ? MOST : (int)calls;
-}
-
-int room_reserve(async_executor *executor, int wanted, int most)
-{
-    const async_executor_config *config = &executor->config;
-    room_state *room = &executor->state.room;
-    executor_lock(executor);
-    collect(executor, false);
-    /* What has been set aside may or may not be among the taken yet. */
-    long long busy = room->taken > (size_t)room->reserved ? (long long)room->taken : room->reserved;
-    long long left = (long long)config->max + config->queue - busy;
-    long long granted = most - room->reserved;
-    granted = left < granted && room->places != SIZE_MAX ? left : granted;
-    granted = wanted < granted ? wanted : granted;
-    if (executor->fault || executor->state.mode != MODE_OPEN || granted < 0)
-        granted = 0;
-    room->reserved += (int)granted;
-    executor_unlock(executor);
-    return (int)granted;
-}
-
-void room_unreserve(async_executor *executor, int count)
-{
-    executor_lock(executor);
-    executor->state.room.reserved -= count;
-    executor_unlock(executor);
 }

@@ -34,11 +34,6 @@ static inline latch *worker_rouse(executor_state *state)
                : NULL;
 }
 
-static inline void worker_note_stand_by(async_executor *pool)
-{
-    SET_HINT(pool->state.stands_by, true);
-}
-
 /** Has every worker, and every caller that waits for room, look at its size and mode again. */
 void worker_rouse_all(async_executor *executor);
 
@@ -100,5 +95,8 @@ void worker_join_last(async_executor *executor);
  * are queued. For a thread that will not go on before shutdown has ended, which must then not wait
  * for this thread. */
 void worker_excuse_this_thread(void);
+
+/** Does what the search has told a waiter to, if that is to run a call or to be excused. */
+void worker_obey(waiter *self);
 
 #endif
