@@ -181,15 +181,19 @@ static moment keeps_to_its_limits(const run *it)
     return kept;
 }
 
+/* A merge is certain only for neighbours, without delay or line, that were stored unobserved. */
 static moment merges_into_an_equal_call_of_a_backlog(const run *it)
 {
     const call *later = it->call;
     if (!known.events[0].is_stored || later->function->line[OLD] || later->plan.delay_ms)
         return kept;
-    EACH_CALL (other) {
-        if (are_equal(other, later) && !other->plan.delay_ms && other->accepted < later->made &&
-            other->started != never && serves_alone(NULL, other->made, later->accepted))
-            return other->made;
+    for (const call *other = later - 1; other >= &known.calls[FUNCTIONS]; other--) {
+        if (other->function != later->function || other->plan.key != later->plan.key)
+            continue;
+        bool is_certain = are_equal(other, later) && !other->plan.delay_ms &&
+                          other->accepted < later->made &&
+                          serves_alone(NULL, other->made, later->accepted);
+        return is_certain ? other->made : kept;
     }
     return kept;
 }
@@ -202,16 +206,17 @@ static moment runs_only_where_it_is_enabled(const run *it)
     return is_enabled ? kept : it->start;
 }
 
-/* After any run, one more may be waiting and one may fall due at once. The rest take a period each.
- */
+/* After any run, one more may be waiting and one may fall due at once. The rest take a period each,
+ * unless a retry by hand has brought back the runs that failed. */
 static moment runs_no_more_often_than_scheduled(const run *it)
 {
     const function *job = it->call->function;
-    if (!is_job(it->call) || may_be_lost(it, it->start))
+    if (!is_job(it->call) || may_be_lost(it, it->start) ||
+        retry_between(it->call, known.events, it->start))
         return kept;
     int between = 0;
     for (const run *earlier = it->previous; earlier; earlier = earlier->previous, between++) {
-        if (may_be_lost(earlier, it->start) || retry_between(it->call, earlier->end, it->start))
+        if (may_be_lost(earlier, it->start))
             break;
         int least_ms = job->rest_ms ? job->rest_ms : (between - 1) * job->period_ms;
         if (is_within(earlier->end, least_ms, it->start))

@@ -1,7 +1,6 @@
 /* service NUMBER [test]: takes orders from stdin, and shuts down when they end. */
 #include "histories/service/service.h"
 
-#include <asyncrt_test.h>
 #include <err.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -13,10 +12,12 @@ static void make_call(event news)
     async_options options = {.delay = news.call.delay_ms};
     async_future *future = proxies[news.call.function](&options, news.call);
     async_status status = async_wait_for(future, 0);
-    async_release(future);
-
     bool is_refused =
         status == ASYNC_REJECTED || status == ASYNC_INVALID || status == ASYNC_STORE_FAILED;
+    if (is_refused)
+        warnx("call %d: %s", news.call.id, async_error_of(future)->message);
+    async_release(future);
+
     news.kind = is_refused ? REFUSED : ACCEPTED;
     news.value = (int)status;
     record(news);
