@@ -149,7 +149,7 @@ static void learn(moment it)
     case TIMED_OUT:
         learn_end(it, called);
         break;
-    case LOOKING:
+    case LISTING:
         for (int id = 0; id < known.call_count; id++)
             known.calls[id].seen = NULL;
         break;

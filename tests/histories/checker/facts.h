@@ -23,7 +23,7 @@ typedef struct call {
     moment made, offered, accepted;   /* in a transaction, the last two enclose the commit */
     moment started, failed, finished; /* each for the first time */
     moment last_finished, revived;    /* revived: by hand, when it was known to be dead */
-    moment seen;                      /* by the last look at the store, or NULL */
+    moment seen;                      /* in the last list of the store, or NULL */
     const struct run *last_run;
     bool is_repeated; /* a run did not follow from the one before */
 } call;

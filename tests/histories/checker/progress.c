@@ -51,7 +51,7 @@ const char *missing_run(void)
 
 static bool is_seen_stranded(const call *it)
 {
-    for (moment seen = last(LOOKING); seen < known.events + known.event_count; seen++) {
+    for (moment seen = last(COUNTING); seen < known.events + known.event_count; seen++) {
         if (seen->kind == SEEN_STRANDED && seen->call.function == it->plan.function)
             return true;
     }

@@ -244,11 +244,11 @@ static moment a_dead_call_has_failed_its_last_attempt(moment it)
 }
 
 /* A process that has started a run is known to the store, until its lease can have ended. */
-static bool has_a_taker(const call *it, moment looking, moment then)
+static bool has_a_taker(const call *it, moment counting, moment then)
 {
     EACH_RUN (proof) {
         const process *server = proof->process;
-        if (proof->start < looking && server->leaving > then && !may_be_lost(proof, then) &&
+        if (proof->start < counting && server->leaving > then && !may_be_lost(proof, then) &&
             can_run(server->release, it->plan.function, it->maker->release))
             return true;
     }
@@ -259,15 +259,15 @@ static moment stranded_calls_have_no_taker(moment it)
 {
     if (it->kind != SEEN_STRANDED)
         return kept;
-    moment looking = it;
-    while (looking->kind != LOOKING)
-        looking--;
+    moment counting = it;
+    while (counting->kind != COUNTING)
+        counting--;
     EACH_CALL (other) {
         if (other->plan.function == it->call.function && other->made < it &&
-            !has_a_taker(other, looking, it))
+            !has_a_taker(other, counting, it))
             return kept;
     }
-    return looking;
+    return counting;
 }
 
 #define OF_RUNS(name)                                                                              \

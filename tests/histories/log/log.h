@@ -25,9 +25,10 @@
     X(RETRIED, "")                                                                                 \
     X(AWAITING, "release")                                                                         \
     /* What asyncctl shows */                                                                      \
-    X(LOOKING, "")                                                                                 \
+    X(LISTING, "")                                                                                 \
     X(SEEN_ALIVE, "")                                                                              \
     X(SEEN_DEAD, "")                                                                               \
+    X(COUNTING, "")                                                                                \
     X(SEEN_STRANDED, "")                                                                           \
     /* A service's main thread. The first seven are also the orders that it takes. */              \
     X(SERVING, "")                                                                                 \

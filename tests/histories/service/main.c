@@ -1,6 +1,7 @@
 /* service NUMBER [test]: takes orders from stdin, and shuts down when they end. */
 #include "histories/service/service.h"
 
+#include <asyncrt_test.h>
 #include <err.h>
 #include <stdlib.h>
 #include <unistd.h>

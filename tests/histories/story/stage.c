@@ -195,9 +195,14 @@ static void read_tally(const char *line)
     }
 }
 
-void look_at_store(void)
+void list_calls(void)
 {
-    record((event){.kind = LOOKING});
+    record((event){.kind = LISTING});
     run_asyncctl(WORDS(ASYNCCTL, "list", "--json"), read_call);
+}
+
+void count_stranded(void)
+{
+    record((event){.kind = COUNTING});
     run_asyncctl(WORDS(ASYNCCTL, "stats", "--json"), read_tally);
 }

@@ -36,7 +36,8 @@ void pause_function(int which);
 void resume_function(int which);
 void retry_function(int which, release version); /* or ALL_FUNCTIONS */
 
-/** Logs what `asyncctl list` and `asyncctl stats` show. */
-void look_at_store(void);
+/** Each logs what asyncctl shows. */
+void list_calls(void);
+void count_stranded(void);
 
 #endif

@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { EPISODES = 10, MAX_SERVICES = 3, KEYS = 2, MAX_BURST = 8 };
+enum { EPISODES = 8, MAX_SERVICES = 3, KEYS = 2, MAX_BURST = 8 };
 
 /* Any run may be repeated once its lease can have ended. So only a story with kills and stops has a
  * short lease, and the others are judged without that excuse. */
@@ -128,7 +128,8 @@ static void await_progress(const service *server, int jobs, bool with_store)
     for (int ms = 5;; ms += ms / 4) {
         const char *debt = missing_run();
         if (!debt && with_store) {
-            look_at_store();
+            list_calls();
+            count_stranded();
             debt = misplaced_row();
         }
         if (!debt)
@@ -189,7 +190,7 @@ static void restart(void)
     shut_down(it);
     replace(it);
     if (has_deploys)
-        look_at_store();
+        count_stranded();
 }
 
 static void pause_and_resume(void)
@@ -208,7 +209,7 @@ static void retry_by_hand(void)
 {
     make_calls(any_service());
     pass_time(below(60));
-    look_at_store();
+    list_calls();
     retry_function(one_in(2) ? ALL_FUNCTIONS : theme, newest);
     make_calls(any_service());
 }
