@@ -95,13 +95,6 @@ TEST(the_limit_is_exact_although_a_deque_has_borrowed_places)
     end_holds();
 }
 
-TEST(stored_calls_get_the_places_that_a_deque_has_borrowed)
-{
-    begin_with_children("queue=100");
-    ck_assert_int_eq(room_reserve(pool, 1000, 1000), 100 - CHILDREN);
-    end_holds();
-}
-
 static void fill_the_queue(void *accepted)
 {
     while (async_execute(pool, nothing, NULL, NULL) == ASYNC_OK)

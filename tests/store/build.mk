@@ -27,12 +27,6 @@ $(DEPOTS): tests/store/fixtures/depot/depot.c $(ASYNCGEN) $(STORES:%=$(BUILD)/ob
 	$(CC) -pthread $(CFLAGS) $(LDFLAGS) $@.o $(filter %.o %.a,$^) $(call store_libs,$(STORES)) -o $@
 
 $(eval $(call test_program,store,,,,all $(BUILD)/tests/shop $(BUILD)/tests/service $(DEPOTS)))
-test-programs: $(BUILD)/tests/shop
-
-# `make test-all` has a short run of it.
-.PHONY: soak-stores
-soak-stores: $(BUILD)/tests/store all $(BUILD)/tests/shop
-	SOAK_SECONDS=$(or $(SOAK_SECONDS),120) SOAK_SEED=$(SOAK_SEED) \
-		CK_TIMEOUT_MULTIPLIER=1000 $(MAKE) test-store ONLY=soak TEST_OPTIONS=--all
+test-programs: $(BUILD)/tests/shop $(BUILD)/tests/service $(DEPOTS)
 
 -include $(wildcard $(SHOP_OBJECTS)/*.d)

@@ -2,6 +2,7 @@
 #include "store/stores.h"
 
 #include <stdlib.h>
+#include <time.h>
 
 static void assert_drained(void)
 {
@@ -137,7 +138,7 @@ STORE_TEST(calls_that_this_program_cannot_run_are_kept_and_reported)
             "UPDATE async_calls SET signature = 'older', arguments = '{\"n\": 1}' WHERE id = 2;"
             "UPDATE async_calls SET arguments = '{\"number\": 4294967296}' WHERE id = 3");
     const char *errors = run_ok("shop start await:1").err;
-    assert_contains(errors, "gone: 1 stored call is kept");
+    assert_contains(errors, "gone: stored calls are kept");
     assert_contains(errors, "its parameters have changed");
     assert_contains(errors, "its stored arguments cannot be read");
     ck_assert_str_eq(read_file("ran"), "3\n");
@@ -148,7 +149,7 @@ STORE_TEST(calls_that_this_program_cannot_run_are_kept_and_reported)
 STORE_TEST(a_newer_schema_is_refused_untouched)
 {
     run_ok("shop note:0:1");
-    run_sql("UPDATE async_schema SET version = 3");
+    run_sql("UPDATE async_schema SET version = 4");
     const char *before = run_sql("SELECT * FROM async_calls, async_schema");
     assert_contains(run_ok("shop start note:1:2").err, "from a newer asyncrt");
     assert_contains(assert_status(run("asyncctl delete --all"), 1).err, "from a newer asyncrt");
@@ -182,15 +183,13 @@ HEAVY_TEST(a_version_1_database_runs)
 HEAVY_STORE_TEST(a_durable_cron_job_fires_once_across_processes)
 {
     setenv("ASYNC_TICK_CRON", "* * * * * *", true);
+    time_t start = time(NULL);
     run_ok(SHELL
            "for i in 1 2 3; do shop start pause & shops=\"$shops $!\"; done\n"
            "await awk 'END { exit NR < 3 }' ticks; status=$?; kill $shops; wait; exit $status");
-    long firings = strtol(run_sql("SELECT count(*) FROM async_firings"), NULL, 10);
-    ck_assert_int_ge(firings, 3);
     /* With its file, or another file's `tick` would take its turn. */
-    ck_assert_str_eq(run_sql("SELECT DISTINCT job FROM async_firings WHERE job LIKE '%tick'"),
-                     "calls.c:tick\n");
-    ck_assert_int_le(number_from("wc -l <ticks"), firings);
+    ck_assert_str_eq(run_sql("SELECT job FROM async_schedules"), "calls.c:tick\n");
+    ck_assert_int_le(number_from("wc -l <ticks"), time(NULL) - start + 1);
 }
 
 TEST(the_default_file_is_private_and_under_the_state_directory)

@@ -194,18 +194,24 @@ STORE_TEST(one_thread_keeps_the_order_across_functions_and_a_crash)
     run_ok("touch stop; seq 0 109 | grep -vx 50 | cmp - ran");
 }
 
-STORE_TEST(a_job_with_a_rate_or_a_delay_has_one_call_at_a_time)
+STORE_TEST(a_job_with_a_rate_has_one_call_at_a_time)
 {
-    run_ok("export ASYNC_STORE_CONSUME=false ASYNC_TICK_FIXED_RATE=1ms\n"
-           "shop start firings:20 & shop start firings:20 && wait $!");
-    ck_assert_str_eq(run_sql(STATES), "pending|1\n");
+    setenv("ASYNC_STORE_CONSUME", "false", true);
+    setenv("ASYNC_TICK_FIXED_RATE", "10ms", true);
+    start_shop("one", "start until");
+    start_shop("two", "start until");
+    run_ok(SHELL "await asyncctl show 1");
+    long first = strtol(run_sql("SELECT last FROM async_schedules"), NULL, 10);
+    await_rows(format_text("SELECT count(*) FROM async_schedules WHERE last > %ld + 200", first), "1\n");
+    run_ok("touch stop");
+    ck_assert_str_eq(run_sql("SELECT count(*) FROM async_calls"), "1\n");
 }
 
 STORE_TEST(a_job_with_a_rate_or_a_delay_runs_once_for_the_store)
 {
-    run_ok("for key in RATE DELAY; do export ASYNC_TICK_FIXED_$key=$((${#key} * 3600))s\n"
-           "shop start await:1 && shop start firings:1 && shop start firings:1 || exit\n"
-           "unset ASYNC_TICK_FIXED_$key; done");
-    ck_assert_int_eq(number_from("wc -l <ticks"), 2);
-    ck_assert_str_eq(run_sql("SELECT count(*) FROM async_calls WHERE waits"), "2\n");
+    run_ok("ASYNC_TICK_FIXED_RATE=1h shop start await:1 &&\n"
+           "ASYNC_TICK_FIXED_RATE=1h shop start note:0:1 await:1 &&\n"
+           "ASYNC_TICK_FIXED_DELAY=2h shop start note:1:2 await:1");
+    ck_assert_int_eq(number_from("wc -l <ticks"), 1);
+    ck_assert_str_eq(run_sql("SELECT count(*) FROM async_calls"), "0\n");
 }

@@ -166,40 +166,29 @@ STORE_TEST(an_enum_from_version_1_runs_by_its_number)
 STORE_TEST(several_processes_migrate_at_once_and_lose_nothing)
 {
     load_version_1();
-    run_sql("UPDATE async_calls SET state = 'running' WHERE id = 3; INSERT INTO async_firings "
-            "VALUES ('job', 7)");
+    run_sql("UPDATE async_calls SET state = 'running' WHERE id = 3");
     ck_assert(set_store_clock(1000000000));
     for (int i = 0; i < 4; i++)
         start_shop("shop", format_text("start note:1%d:1%d until", i, i + 1));
     await_rows("SELECT function, state, attempts FROM async_calls", "charge|dead|3\n");
     ck_assert_str_eq(run_ok("touch stop; sort -n ran | xargs").out, "7 10 11 12 13\n");
     ck_assert_str_eq(read_file("shop.log"), "exact\n");
-    ck_assert_str_eq(run_sql("SELECT * FROM async_schema, async_firings"), "2|job|7\n");
-}
-
-STORE_TEST(a_pause_that_version_1_sets_after_the_migration_holds)
-{
-    run_ok("shop note:0:2");
-    ck_assert(set_store_clock(-3600));
-    run_sql("UPDATE async_calls SET attempts = 1, owner = 42 WHERE id = 1");
-    run_ok("ASYNC_WORK_CORE=1 shop start await:1");
-    ck_assert_str_eq(read_file("ran"), "1\n");
+    ck_assert_str_eq(run_sql("SELECT * FROM async_schema"), "3\n");
 }
 
 STORE_TEST(a_migration_that_fails_changes_nothing)
 {
     load_version_1();
-    run_sql("CREATE TABLE async_jobs (in_the_way integer)"); /* of its last step */
-    assert_contains(run_ok("shop note:0:1").err, "async_jobs");
-    ck_assert_str_eq(run_sql("SELECT * FROM async_schema; DROP TABLE async_jobs"), "1\n");
+    run_sql("CREATE TABLE async_consumers (in_the_way integer)"); /* of its last step */
+    assert_contains(run_ok("shop note:0:1").err, "async_consumers");
+    ck_assert_str_eq(run_sql("SELECT * FROM async_schema; DROP TABLE async_consumers"), "1\n");
     ck_assert_str_eq(run_ok("shop start await:2").out, "exact\n");
 }
 
-STORE_TEST(asyncctl_works_on_version_1_and_leaves_it_so)
+STORE_TEST(asyncctl_leaves_an_older_store_as_it_is)
 {
     load_version_1();
-    ck_assert_str_eq(run_ok("asyncctl retry --state dead").out, "retried 1\n");
-    ck_assert_int_eq(number_from("asyncctl list | grep -c pending"), 3);
+    assert_contains(assert_status(run("asyncctl retry --state dead"), 1).err, "migrates it");
     ck_assert_str_eq(run_sql("SELECT * FROM async_schema"), "1\n");
 }
 

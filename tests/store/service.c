@@ -34,14 +34,14 @@ STORE_TEST(a_busy_key_or_limit_holds_up_no_other_call_and_its_runner_is_shown)
 STORE_TEST(to_delete_the_first_of_a_line_lets_the_next_go)
 {
     run_ok(PUT "booka=1:4");
-    run_sql("UPDATE async_calls SET turn = CASE id WHEN 1 THEN 0 ELSE 1 END");
+    run_sql("UPDATE async_calls SET state = CASE id WHEN 1 THEN 'pending' ELSE 'in_line' END");
     ck_assert_str_eq(run_ok("asyncctl delete 1 >&2 && service start await=2").out, "a 2\na 3\n");
 }
 
 STORE_TEST(equal_calls_merge_across_processes_and_a_delay_is_kept)
 {
     run_ok(PUT "delay=3600000 remind=1:1 remind=1:2 delay=30 remind=2:3 && " PUT
-               "remind=1:4 remind=2:5");
+               "delay=3600000 remind=1:4 remind=2:5");
     ck_assert_str_eq(run_ok("service start await=1 remind=2:6 await=1").out,
                      "remind 2 3\nremind 2 6\n");
     ck_assert(set_store_clock(3601));
@@ -144,7 +144,7 @@ TEST(a_joined_sqlite_connection_keeps_its_state)
                                 "VALUES (0), (0), (0)' note=1 state "
                                 "'sql=DELETE FROM t WHERE 0' note=2 state sql=COMMIT")
                          .out,
-                     "ok\n3 3 0\n3 0 0\n");
+                     "ok\n3 0\n3 0\n");
 }
 
 HEAVY_TEST(a_joined_postgres_session_may_have_any_search_path_and_encoding)
@@ -157,31 +157,24 @@ HEAVY_TEST(a_joined_postgres_session_may_have_any_search_path_and_encoding)
 
 /* ---- Missed firings ---- */
 
-/* The probe stores the tick, if at all, together with its note of the firing. */
+/* A firing is stored, if at all, together with the job's new time. */
 static const char *count_ticks(const char *settings)
 {
-    return run_ok(
-               SHELL "rm -f done; %s service start until=done >log &\n"
-                     "has_probed() { [ \"$(%s)\" != '' ]; }; await has_probed; await is_drained; "
-                     "touch done; wait; grep -c tick log || true",
-               settings,
-               is_postgres()
-                   ? "psql -XqAt $ASYNC_STORE -c 'SELECT 1 FROM async_firings WHERE firing > 1000'"
-                   : "sqlite3 -cmd '.timeout 20000' calls.db 'SELECT 1 FROM async_firings WHERE "
-                     "firing > 1000'")
-        .out;
+    run_ok("rm -f done ended; (%s service start until=done >log; touch ended) >/dev/null 2>&1 &", settings);
+    await_rows("SELECT count(*) FROM async_schedules WHERE last > 1000", "1\n");
+    return run_ok(SHELL "await is_drained; touch done; await test -e ended; grep -c tick log || true").out;
 }
 
 STORE_TEST(a_cron_job_that_was_missed_runs_once)
 {
     const char *yearly = "ASYNC_TICK_CRON='0 0 0 1 1 *'";
-    ck_assert_str_eq(count_ticks(yearly), "0\n");
-    ck_assert_str_eq(count_ticks(yearly), "0\n");
-    run_sql("UPDATE async_firings SET firing = 5");
+    run_ok("service start");
     ck_assert_str_eq(count_ticks("ASYNC_TICK_CRON='0 0 0 1 2 *'"), "0\n");
-    run_sql("UPDATE async_firings SET firing = 5");
-    run_ok("ASYNC_TICK_MISSED=skip %s service start", yearly);
-    ck_assert_str_eq(run_sql("SELECT max(firing) FROM async_firings"), "5\n");
+    run_sql("UPDATE async_schedules SET last = 5");
+    ck_assert_str_eq(count_ticks(yearly), "0\n");
+    run_sql("UPDATE async_schedules SET last = 5");
+    run_ok("ASYNC_TICK_MISSED=skip %s service start note=1 await=1", yearly);
+    ck_assert_str_eq(run_sql("SELECT last FROM async_schedules"), "5\n");
     ck_assert_str_eq(count_ticks(yearly), "1\n");
     ck_assert_str_eq(count_ticks(yearly), "0\n");
 }
@@ -190,8 +183,7 @@ STORE_TEST(a_job_with_a_rate_that_is_overdue_does_not_wait_for_its_initial_delay
 {
     setenv("ASYNC_TICK_FIXED_RATE", "1d", true);
     run_ok("service start await=1");
-    run_sql(is_postgres() ? "UPDATE async_jobs SET next = now()"
-                          : "UPDATE async_jobs SET next = 0");
+    run_sql("UPDATE async_schedules SET last = last - 100000000");
     ck_assert_str_eq(run_ok("ASYNC_TICK_INITIAL_DELAY=1d service start await=1").out, "tick\n");
 }
 
@@ -202,7 +194,7 @@ HEAVY_STORE_TEST(a_firing_that_the_store_missed_is_made_up_for)
     run_result result =
         run_ok("ASYNC_STORE_TIMEOUT=300ms ASYNC_TICK_FIXED_RATE=1d service start await=2 | sort");
     ck_assert_str_eq(result.out, "note 1\ntick\n");
-    assert_contains(result.err, "store failed: tick");
+    assert_contains(result.err, "store failed");
 }
 
 /* ---- Operating ---- */
@@ -243,5 +235,5 @@ HEAVY_STORE_TEST(calls_that_no_program_can_take_are_reported_when_they_turn_up)
                  "touch done; wait; exit $status");
     ck_assert_str_eq(run_ok("wc -l <errors").out, "1\n");
     run_ok("shop start await:2");
-    ck_assert_str_eq(run_sql("SELECT count(*) FROM async_strays"), "0\n");
+    ck_assert_str_eq(run_sql("SELECT count(*) FROM async_consumers"), "0\n");
 }

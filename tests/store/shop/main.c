@@ -65,12 +65,6 @@ static void either_note(int number)
     (number % 3 == 0 ? note : second_note)(number);
 }
 
-static void await_firings(int count)
-{
-    for (async_job_stats stats = {0}; stats.runs < (unsigned)count; async_sleep(1))
-        async_job_snapshot("tick", &stats);
-}
-
 static void await_stop_file(void)
 {
     while (access("stop", F_OK) != 0)
@@ -120,8 +114,6 @@ static void carry_out(char *step)
         poison(first);
     else if (strcmp(word, "late_poison") == 0)
         late_poison();
-    else if (strcmp(word, "firings") == 0)
-        await_firings(first);
     else if (strcmp(word, "until") == 0)
         await_stop_file();
     else if (strcmp(word, "charge") == 0)
