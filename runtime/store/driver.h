@@ -243,8 +243,9 @@ static inline const char *store_check_version(int64_t version, bool is_tool)
         return "its schema is from a newer asyncrt, so it is left untouched";
     if (!is_tool || version == STORE_SCHEMA_VERSION)
         return NULL;
-    return version == 0 ? "it holds no stored calls"
-                        : "start a program of this release first, which migrates it";
+    return version == 0
+               ? "it holds no stored calls"
+               : "its schema is older; start a program of this release first, which migrates it";
 }
 
 extern ASYNC_API const store_driver async_store_sqlite, async_store_postgres;

@@ -156,6 +156,12 @@ static void make_due(row *self)
     move(self, !self->line || self->line->rows.first == &self->in_line ? &self->group->rows : NULL);
 }
 
+static void wake(void)
+{
+    for (row *each; (each = row_at(store.timed.first)) && each->due <= now_ms();)
+        make_due(each);
+}
+
 static void free_row(row *self)
 {
     if (self) {
@@ -350,6 +356,7 @@ static void run(store_connection *unused, store_statement statement, const store
     const row *next = row_at(store.timed.first);
     switch (store.has_failed ? SQL_COUNT : statement) {
     case SQL_INSERT:
+        wake(); /* so that those join their lines first */
         add_row(values, NULL);
         break;
     case SQL_FINISH:
@@ -359,8 +366,7 @@ static void run(store_connection *unused, store_statement statement, const store
         put_back(values);
         break;
     case SQL_WAKE:
-        for (row *each; (each = row_at(store.timed.first)) && each->due <= now_ms();)
-            make_due(each);
+        wake();
         break;
     case SQL_PROBE:
         answer(&asked, VALUES(NUMBER(0), NUMBER(0), NUMBER(0),

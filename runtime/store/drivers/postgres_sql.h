@@ -21,8 +21,7 @@
 #define BY_ID "(id + 0)"
 #define ARGUMENTS "arguments"
 #define RETURNING_ID " RETURNING id"
-#define NEW_PLACE "nextval(pg_get_serial_sequence('async_calls', 'id'))"
-#define PLACES_USED ""
+#define NEXT_ID "(SELECT nextval(pg_get_serial_sequence('async_calls', 'id')))"
 #define SESSION "pg_backend_pid()"
 
 /* A pooler's sessions show nothing. Just after a restart, nobody has had time to connect again. */

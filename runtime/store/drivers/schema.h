@@ -9,8 +9,10 @@
 #define IS_FRESH "state IN ('new', 'merged', 'arrived')"
 #define IS_TIMED "state IN ('delayed', 'retrying', 'put_off')"
 
-/* A line is in the order of `id + shift`. The call that has its turn stays ahead of one that was
- * stored earlier and committed later, and a delayed call stays behind until it is due. */
+/* A line is in the order of these places. The call that has its turn stays ahead of one that was
+ * stored earlier and committed later. A delayed call stays behind until it is due, and then gets an
+ * odd place between two others. */
+#define PLACE "(2 * id + shift)"
 #define SHIFT_HAS_TURN "-4611686018427387904"
 #define SHIFT_DELAYED "4611686018427387904"
 
@@ -35,9 +37,9 @@
     "ALTER TABLE async_calls ADD shift bigint NOT NULL DEFAULT 0;"                                 \
     "INSERT INTO async_schedules (job, former, last)"                                              \
     " SELECT job, job, max(" AS_MS("coalesce(due, next)") " - period) FROM async_jobs"             \
-    " LEFT JOIN async_calls ON id = call AND waits AND started IS NULL GROUP BY job;"              \
+    " LEFT JOIN async_calls ON id = call AND waits AND runner IS NULL GROUP BY job;"              \
     "DELETE FROM async_calls WHERE id IN (SELECT call FROM async_jobs)"                            \
-    " AND waits AND started IS NULL;"                                                              \
+    " AND waits AND runner IS NULL;"                                                              \
     "INSERT INTO async_schedules (job, former, schedule, last)"                                    \
     " SELECT job, job, job, max(firing) * 1000 FROM async_firings"                                 \
     " WHERE job LIKE '________________ ________________' GROUP BY job;"                            \
@@ -48,10 +50,10 @@
     " WHERE function IN (SELECT job FROM async_jobs UNION SELECT job FROM async_firings)"          \
     " AND arguments = '{}';"                                                                       \
     "UPDATE async_calls SET unique_key = NULL, waits = false, turn = 0,"                           \
-    "  shift = CASE WHEN waits AND started IS NULL AND attempts = 0 THEN " SHIFT_DELAYED           \
-    "   WHEN turn = 0 AND started IS NOT NULL THEN " SHIFT_HAS_TURN " ELSE 0 END,"                 \
+    "  shift = CASE WHEN waits AND runner IS NULL AND attempts = 0 THEN " SHIFT_DELAYED           \
+    "   WHEN turn = 0 AND runner IS NOT NULL THEN " SHIFT_HAS_TURN " ELSE 0 END,"                 \
     "  state = CASE WHEN state <> 'pending' THEN state"                                            \
-    "   WHEN waits AND started IS NULL AND attempts = 0 THEN 'delayed'"                            \
+    "   WHEN waits AND runner IS NULL AND attempts = 0 THEN 'delayed'"                            \
     "   WHEN waits THEN 'retrying'"                                                                \
     "   WHEN serial_key IS NOT NULL THEN 'arrived'"                                                \
     "   ELSE state END"                                                                            \
@@ -66,9 +68,9 @@
     "CREATE INDEX async_calls_by_owner ON async_calls (owner) WHERE state = 'running';"            \
     "CREATE INDEX async_calls_by_unique_key ON async_calls (unique_key, " BY_ID ")"                \
     " WHERE unique_key IS NOT NULL;"                                                               \
-    "CREATE INDEX async_calls_by_serial_key ON async_calls (serial_key, (id + shift))"             \
+    "CREATE INDEX async_calls_by_serial_key ON async_calls (serial_key, " PLACE ", due, id)"             \
     " WHERE serial_key IS NOT NULL AND state <> 'dead';"                                           \
-    "CREATE INDEX async_calls_by_function_key ON async_calls (function_key, (id + shift))"         \
+    "CREATE INDEX async_calls_by_function_key ON async_calls (function_key, " PLACE ", due, id)"         \
     " WHERE function_key IS NOT NULL AND state <> 'dead';"                                         \
     "UPDATE async_schema SET version = 3;"
 // clang-format on

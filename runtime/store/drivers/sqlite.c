@@ -280,14 +280,15 @@ static void stop_waiting(connection *self)
  *
  * SQLite before 3.51.3 can corrupt the file if one connection writes as another begins a checkpoint
  * ("The WAL-Reset Bug" in its wal.html). Any of the program's connections may be the other one. So
- * this one holds both of the log's locks, whichever of the two it does. */
+ * this one holds both of the log's locks, whichever of the two it does, and so do the checkpoints
+ * of a connection that has joined. */
 
 enum { LOG_WRITE_LOCK = 0, LOG_CHECKPOINT_LOCK = 1 }; /* see its walformat.html */
 
-static bool set_log_lock(const connection *self, int which, int action)
+static bool set_log_lock(sqlite3 *database, const char *name, int which, int action)
 {
     sqlite3_file *file = NULL;
-    sqlite3_file_control(self->database, "main", SQLITE_FCNTL_FILE_POINTER, &file);
+    sqlite3_file_control(database, name, SQLITE_FCNTL_FILE_POINTER, &file);
     return file->pMethods->xShmLock(file, which, 1, action | SQLITE_SHM_EXCLUSIVE) == SQLITE_OK;
 }
 
@@ -298,7 +299,8 @@ static bool begin_writing(connection *self)
         nap(250 * MICROSECOND);
     for (int count = 0; check(self, execute(self, "BEGIN IMMEDIATE", NULL)); count++) {
         self->blocks_checkpoints =
-            self->has_log && set_log_lock(self, LOG_CHECKPOINT_LOCK, SQLITE_SHM_LOCK);
+            self->has_log &&
+            set_log_lock(self->database, "main", LOG_CHECKPOINT_LOCK, SQLITE_SHM_LOCK);
         if (self->blocks_checkpoints || !self->has_log)
             break;
         execute(self, "ROLLBACK", NULL); /* that checkpoint may be waiting for the write lock */
@@ -315,18 +317,18 @@ static bool end_writing(connection *self)
     if (self->has_failed || !check(self, execute(self, "COMMIT", NULL)))
         execute(self, "ROLLBACK", NULL);
     if (self->blocks_checkpoints)
-        set_log_lock(self, LOG_CHECKPOINT_LOCK, SQLITE_SHM_UNLOCK);
+        set_log_lock(self->database, "main", LOG_CHECKPOINT_LOCK, SQLITE_SHM_UNLOCK);
     self->blocks_checkpoints = false;
     return !self->has_failed;
 }
 
 /* If another connection is writing, that is left to the next commit. */
-static void checkpoint(connection *self)
+static void checkpoint(sqlite3 *database, const char *name)
 {
-    if (!set_log_lock(self, LOG_WRITE_LOCK, SQLITE_SHM_LOCK))
+    if (!set_log_lock(database, name, LOG_WRITE_LOCK, SQLITE_SHM_LOCK))
         return;
-    sqlite3_wal_checkpoint(self->database, "main");
-    set_log_lock(self, LOG_WRITE_LOCK, SQLITE_SHM_UNLOCK);
+    sqlite3_wal_checkpoint(database, name);
+    set_log_lock(database, name, LOG_WRITE_LOCK, SQLITE_SHM_UNLOCK);
 }
 
 /* This hook takes the place of SQLite's own checkpoints. */
@@ -513,7 +515,7 @@ static void remove_orphaned_log(connection *self)
     if (self->log.st_ino == 0 || is_same_file(self, "", &self->file) ||
         !is_same_file(self, "-wal", &self->log))
         return;
-    checkpoint(self);
+    checkpoint(self->database, "main");
     unlink(path_with(self, "-shm").text);
     unlink(path_with(self, "-wal").text);
 }
@@ -596,7 +598,7 @@ static void commit(store_connection *store, bool has_news)
     if (!end_writing(self) || !is_in_place(self))
         return;
     if (needs_checkpoint(self))
-        checkpoint(self);
+        checkpoint(self->database, "main");
     if (has_news)
         tell_consumers(self);
 }
@@ -675,6 +677,22 @@ static bool locks_out_others(void *theirs)
     return sqlite3_txn_state(theirs, "main") == SQLITE_TXN_WRITE;
 }
 
+static int checkpoint_if_long(void *most_pages, sqlite3 *database, const char *name, int pages)
+{
+    if (pages >= (intptr_t)most_pages)
+        checkpoint(database, name);
+    return SQLITE_OK;
+}
+
+/* For good, since it does all that SQLite's own hook does. A hook of the program's stays. */
+static void make_checkpoints_safe(connection *self)
+{
+    long most_pages = 0;
+    if (execute(self, "PRAGMA wal_autocheckpoint", &most_pages) && most_pages > 0)
+        /* NOLINTNEXTLINE(performance-no-int-to-ptr): the number needs no memory this way */
+        sqlite3_wal_hook(self->database, checkpoint_if_long, (void *)(intptr_t)most_pages);
+}
+
 static async_status recognise(void *theirs, const char *identity, long timeout_ms, store_error *why)
 {
     connection self;
@@ -687,6 +705,7 @@ static async_status recognise(void *theirs, const char *identity, long timeout_m
         refuse(&self, "the connection is to another database", "");
     if (self.has_failed)
         return ASYNC_INVALID;
+    make_checkpoints_safe(&self);
     /* Now, since that cannot be done in the middle of a query. If it fails, a call tries again. */
     int64_t last_row = sqlite3_last_insert_rowid(theirs);
     if (sqlite3_get_autocommit(theirs) || locks_out_others(theirs))

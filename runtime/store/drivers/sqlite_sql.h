@@ -21,11 +21,8 @@
 #define GREATEST "max"
 #define BY_ID "id"
 #define ARGUMENTS "coalesce((SELECT json FROM async_arguments WHERE call = id), arguments)"
-#define RETURNING_ID "; SELECT last_insert_rowid() WHERE changes() > 0"
-#define NEW_PLACE                                                                                  \
-    "(SELECT seq FROM sqlite_sequence WHERE name = 'async_calls') + row_number() OVER (ORDER BY due, id)"
-#define PLACES_USED                                                                                \
-    "; UPDATE sqlite_sequence SET seq = seq + changes() WHERE name = 'async_calls' AND changes() > 0"
+#define RETURNING_ID "; SELECT id FROM async_calls WHERE state = 'running' AND owner = $6"
+#define NEXT_ID "(SELECT seq + 1 FROM sqlite_sequence WHERE name = 'async_calls')"
 #define SESSION "NULL"
 #define OWNER_STATE "async_owner_state(process, $1)"
 
@@ -74,7 +71,7 @@ static const char *const migrations[][2] = {
      * write with `waits` or `turn`; to drop those columns would need all of the user's schema to be
      * valid on this connection.
      *
-     * SQLite writes a whole row to change any of it, so large arguments move to their own table. */
+     * SQLite writes a whole row to change any of it, so large arguments go to their own table. */
     {"CREATE TABLE async_schedules (id INTEGER PRIMARY KEY, job TEXT NOT NULL, former TEXT NOT NULL,"
      "  schedule TEXT, last INTEGER NOT NULL);"
      "CREATE TABLE async_consumers (process INTEGER PRIMARY KEY, expires INTEGER NOT NULL,"
@@ -86,10 +83,15 @@ static const char *const migrations[][2] = {
      MIGRATION_3_ROWS,
      "ALTER TABLE async_calls ADD session INTEGER"
      "  CONSTRAINT \"the schema is from a newer asyncrt\" CHECK (waits = 0 AND turn = 0);"
-     "CREATE TRIGGER async_calls_large AFTER INSERT ON async_calls"
-     " WHEN length(new.arguments) > 16384 BEGIN"
-     "  INSERT INTO async_arguments VALUES (new.id, new.arguments);"
-     "  UPDATE async_calls SET arguments = '' WHERE id = new.id; END;"
+     "CREATE TRIGGER async_calls_large BEFORE INSERT ON async_calls"
+     " WHEN length(new.arguments) > 16384 AND new.waits = 0 AND new.turn = 0 BEGIN"
+     "  INSERT INTO async_calls (arguments, function, signature, context, timeout, state, serial_key,"
+     "   function_key, unique_key, created, due, shift, owner, lease, runner, started)"
+     "  VALUES ('', new.function, new.signature, new.context, new.timeout, new.state, new.serial_key,"
+     "   new.function_key, new.unique_key, new.created, new.due, new.shift, new.owner, new.lease,"
+     "   new.runner, new.started);"
+     "  INSERT INTO async_arguments VALUES (last_insert_rowid(), new.arguments);"
+     "  SELECT RAISE(IGNORE); END;"
      "CREATE TRIGGER async_calls_large_gone AFTER DELETE ON async_calls WHEN old.arguments = ''"
      " BEGIN DELETE FROM async_arguments WHERE call = old.id; END;"
      "CREATE TRIGGER async_calls_gone AFTER DELETE ON async_calls"

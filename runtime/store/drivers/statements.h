@@ -9,10 +9,9 @@
  *   CONTAINS(text, part), GREATEST
  *   BY_ID                   the id, in a form whose order the primary key cannot give
  *   ARGUMENTS               a row's
- *   RETURNING_ID            of an INSERT
+ *   RETURNING_ID            of SQL_INSERT_CLAIMED
  *   SKIP_LOCKED, HAS_LOCK   whether this transaction is the one that does the chores
- *   NEW_PLACE, PLACES_USED  an id that no row will get, for each row of a select; and what has to
- *                           follow the statement that has taken those
+ *   NEXT_ID                 above the id of every row so far, and not above that of any later one
  *   SESSION, OWNER_STATE    what shows whether a process is alive
  *   OWN_STATEMENTS          the rest of the table */
 #ifndef ASYNCRT_STORE_DRIVERS_STATEMENTS_H
@@ -36,18 +35,23 @@
 #define ANY_IN(state)                                                                              \
     "EXISTS (SELECT 1 FROM async_calls WHERE " IS_FRESH " AND state = '" state "')"
 #define FIRST_DUE                                                                                  \
-    "(SELECT id, due, state = 'delayed' AND serial_key IS NOT NULL AS joins_line"                  \
+    "(SELECT id, due, serial_key, state = 'delayed' AND serial_key IS NOT NULL AS joins_line"               \
     " FROM async_calls WHERE " IS_TIMED " AND due <= " NOW " AND " HAS_LOCK                        \
     " ORDER BY due, id" LIMIT(STORE_BATCH) ") AS batch"
 
-/* A call stands in two lines: that of its executor and key, and that of its function and key. Both
- * are in the order of `id + shift`. */
-#define LINE(key, row)                                                                             \
-    "SELECT id FROM async_calls WHERE " key " = " row "." key " AND state <> 'dead'"
-#define FIRST_OF(key, row) "(" LINE(key, row) " ORDER BY id + shift LIMIT 1)"
-#define JUST_AHEAD_OF(row)                                                                         \
-    "(" LINE("serial_key", row) " AND id + shift < " row ".id + " row ".shift"                     \
-    " ORDER BY id + shift DESC LIMIT 1)"
+/* A call stands in two lines: that of its executor and key, and that of its function and key. */
+#define LINE(key, row) " FROM async_calls WHERE " key " = " row "." key " AND state <> 'dead'"
+#define FIRST_OF(key, row) "(SELECT id" LINE(key, row) " ORDER BY " PLACE ", due, id LIMIT 1)"
+#define AHEAD_OF(row)                                                                              \
+    LINE("serial_key", row) " AND " PLACE " < 2 * " row ".id + " row ".shift"
+#define BACKWARDS " ORDER BY " PLACE " DESC, due DESC, id DESC"
+
+/* A delayed call goes ahead of those that were stored after it fell due. There are such calls only
+ * if no process has seen to it in time, and it looks at no more than a hundred. */
+#define PLACE_WHEN_DUE(row)                                                                        \
+    "coalesce((SELECT min(place) FROM (SELECT " PLACE " AS place, due" LINE("serial_key", row)     \
+    "  AND " PLACE " BETWEEN 0 AND " SHIFT_DELAYED BACKWARDS " LIMIT 100) AS latest"               \
+    " WHERE latest.due > " row ".due), 2 * " NEXT_ID ") - 1"
 
 /* A claim clears the unique key, so the earlier call has not started. */
 #define CAN_MERGE(row)                                                                             \
@@ -56,7 +60,7 @@
     "    AND " BY_ID " < " row ".id ORDER BY " BY_ID " DESC LIMIT 1)"                              \
     "  AND early.signature = " row ".signature"                                                    \
     "  AND (early.shift <> " SHIFT_DELAYED " OR early.due <= " row ".due)"                         \
-    "  AND (" row ".serial_key IS NULL OR early.id = " JUST_AHEAD_OF(row) "))"
+    "  AND (" row ".serial_key IS NULL OR early.id = (SELECT id" AHEAD_OF(row) BACKWARDS " LIMIT 1)))"
 
 #define IS_JOB "(job IN ($1, $2) OR former IN ($1, $2))"
 #define IS_JOB_AS_READ "id = $1 AND last = $2 AND " HAS_LOCK
@@ -131,12 +135,11 @@ static const char *const statements[SQL_COUNT] = {
         "  ELSE 'pending' END"
         " WHERE id " AMONG(FIRST_IN("new")) " RETURNING 1"),
     [SQL_DROP_MERGED] = ("DELETE FROM async_calls WHERE id " AMONG(FIRST_IN("merged"))),
-    /* A delayed call comes after those that have been stored so far. */
     [SQL_JOIN_LINES] = (
-        "UPDATE async_calls SET state = 'arrived', shift = place - joining.id"
-        " FROM (SELECT id, " NEW_PLACE " AS place FROM " FIRST_DUE " WHERE joins_line"
-        "  ORDER BY due, id) AS joining"
-        " WHERE async_calls.id = joining.id" PLACES_USED),
+        "WITH joining AS MATERIALIZED (SELECT id, " PLACE_WHEN_DUE("batch") " AS place"
+        "  FROM " FIRST_DUE " WHERE joins_line)"
+        " UPDATE async_calls SET state = 'arrived', shift = place - 2 * joining.id"
+        " FROM joining WHERE async_calls.id = joining.id"),
     [SQL_WAKE] = (
         "UPDATE async_calls SET state = 'pending'"
         " WHERE id " AMONG("SELECT id FROM " FIRST_DUE " WHERE NOT joins_line")),
