@@ -47,12 +47,7 @@ async_status value_read(async_future *future, void *out, size_t size, async_valu
     }
     if (unlikely(future_has_one_owner(future)) && !take(holder))
         return ASYNC_INVALID;
-    if (size == sizeof(uint64_t)) /* known sizes need no call */
-        memcpy(out, bytes, sizeof(uint64_t));
-    else if (size == sizeof(uint32_t))
-        memcpy(out, bytes, sizeof(uint32_t));
-    else
-        memcpy(out, bytes, size);
+    memcpy(out, bytes, size);
     return ASYNC_OK;
 }
 
