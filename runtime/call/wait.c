@@ -4,7 +4,6 @@
  */
 
 #include "call/blockers.h"
-#include "executor/backoff.h"
 #include "executor/cancel.h"
 #include "executor/worker.h"
 #include "future/describe.h"
@@ -12,7 +11,6 @@
 #include <sched.h>
 
 static THREAD_LOCAL spinner patience;
-static THREAD_LOCAL unsigned found_done; /* waits that ended at once, since the last poll */
 
 /* ---- Running a call here ---- */
 
@@ -152,12 +150,6 @@ static bool is_interruptible(const async_future *future)
 
 static bool poll_briefly(const async_future *future)
 {
-    /* A thread that collects many results has caught up with the worker. Right behind that, it
-     * would take each call's cache line away while the worker still needs it. */
-    enum { MANY = 8 };
-    if (found_done >= MANY)
-        backoff_give_head_start();
-    found_done = 0;
     spin_begin(&patience);
     while (!(future_flags(future) & FUTURE_DONE)) {
         if (!spin_again(&patience))
@@ -253,9 +245,7 @@ static ALWAYS_INLINE async_status wait_for(async_future *future, long ms)
 {
     tools_check(future);
     unsigned long flags = future_flags(future);
-    if (flags & FUTURE_DONE) {
-        found_done++;
-    } else {
+    if (!(flags & FUTURE_DONE)) {
         if (ms == ASYNC_FOREVER && !(flags & FUTURE_HAS_DEADLINE) && !future_is_inherited(future) &&
             worker_take_back(future))
             call_run_for_waiter(future);
