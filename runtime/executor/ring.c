@@ -37,21 +37,6 @@ static inline void advance_head(call_ring *ring)
 
 /* ---- Taking calls ---- */
 
-/* A call's header tells what else it has. The call just taken hints whether that is worth a look.
- */
-static inline void prefetch_ahead(const call_ring *ring, const async_future *taken)
-{
-    prefetch_record(*ring_slot(ring, ring_head(ring) + PREFETCH_DISTANCE));
-    const async_future *nearer = unlikely(taken->has_blocks || taken->size_class > 0)
-                                     ? *ring_slot(ring, ring_head(ring) + PREFETCH_DISTANCE / 2)
-                                     : NULL;
-    if (!nearer)
-        return;
-    prefetch_whole(nearer, nearer->size_class);
-    if (nearer->has_blocks)
-        prefetch_whole(nearer->blocks.block, RECORD_SMALL_CLASSES - 1);
-}
-
 async_future *ring_pop(call_ring *ring)
 {
     if (ring_known_span(ring) == 0) {
@@ -66,7 +51,7 @@ async_future *ring_pop(call_ring *ring)
     call_set_phase(call, PHASE_MOVING);
     advance_head(ring);
     if (ring_known_span(ring) > PREFETCH_DISTANCE)
-        prefetch_ahead(ring, call);
+        prefetch_record(*ring_slot(ring, ring_head(ring) + PREFETCH_DISTANCE));
     return call;
 }
 
