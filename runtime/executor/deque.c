@@ -30,8 +30,6 @@ async_future *deque_steal(call_deque *deque, body_id maker)
 
     lock_acquire(&deque->lock);
     async_future *call = maker ? take_awaited(&deque->ring, maker) : ring_pop(&deque->ring);
-    if (call)
-        SET_HINT(deque->stolen, HINT(deque->stolen) + 1);
     lock_release(&deque->lock);
     return call;
 }

@@ -23,7 +23,6 @@ typedef struct call_deque {
     unsigned long long submitted;   /* calls that have taken one of those */
     atomic_uint pushes, pushes_seen; /* the second is the first, when a thief last looked */
     atomic_uint picks, picks_seen;   /* the same, for the calls that its worker has begun */
-    atomic_uint stolen;              /* since its worker last began or took back a call */
     atomic_uint doublings;           /* executor/pick.c's */
     call_ring ring;
 } call_deque;
@@ -56,13 +55,6 @@ static inline async_future *deque_take_oldest(call_deque *deque)
 }
 
 /* ---- For its worker ---- */
-
-/** A worker that only feeds others does so faster through the shared queue. */
-static inline bool deque_only_feeds_others(const call_deque *deque)
-{
-    enum { MOST_STOLEN = 32 };
-    return HINT(deque->stolen) >= MOST_STOLEN;
-}
 
 /** Removes and returns the first of the calls that the latest body has made, or else the oldest of
  * all; or NULL. Calls that were made in a row often wait each for the one before, and backwards

@@ -77,7 +77,7 @@ static admission_result pool_dispatch(admission *entry)
             return NO_THREAD;
     }
     call_deque *deque = context_deque_in(pool);
-    bool is_own = deque && !deque_only_feeds_others(deque) && may_use_deques(pool);
+    bool is_own = deque && may_use_deques(pool);
     admission_result result = is_own ? push_own_call(entry, deque) : kind_queue_call(entry);
     entry->roused = worker_rouse(&pool->state);
     return result;

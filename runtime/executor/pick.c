@@ -90,7 +90,6 @@ static inline size_t note_pick(picker *self, call_deque *deque)
         return 0;
     size_t length = ring_length(&deque->ring);
     SET_HINT(deque->picks, HINT(deque->picks) + 1);
-    SET_HINT(deque->stolen, 0);
     if (length == 0 && self->length > 0) {
         self->shares[SOURCE_OWN_OLDEST] = self->shares[SOURCE_SHARED] = (share){0};
         SET_HINT(deque->doublings, 0);

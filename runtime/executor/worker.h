@@ -68,7 +68,6 @@ static inline bool worker_take_back(async_future *call)
     if (likely(is_taken)) {
         ring_remove(&own->ring, call);
         room_keep_place(call, own);
-        SET_HINT(own->stolen, 0);
     }
     lock_release(&own->lock);
     room_announce(call->executor);
