@@ -172,40 +172,24 @@ static bool may_overfill(const async_executor *executor)
            current_context->overfills.collected == executor->state.room.collected;
 }
 
-/* A long queue of short calls will have much room in a moment. To be woken for the first place
- * would cost a system call for each. */
-static bool is_worth_a_nap(const room_request *request)
-{
-    enum { LONG_QUEUE = 1024 };
-    return !request->has_napped && request->call->executor->config.queue >= LONG_QUEUE &&
-           call_is_small(request->call);
-}
-
 bool room_await(room_request *request)
 {
     async_executor *executor = request->call->executor;
     if (may_overfill(executor))
         return false;
-    bool naps = is_worth_a_nap(request);
-    request->has_napped = true;
     request->wake = (latch){0};
-    if (!naps) {
-        if (!atomic_exchange(&executor->state.room_wanted, true))
-            collect(executor, true);
-        latch_wake(grant(executor));
-        if (room_is_granted(request))
-            return true;
-    }
+    if (!atomic_exchange(&executor->state.room_wanted, true))
+        collect(executor, true);
+    latch_wake(grant(executor));
+    if (room_is_granted(request))
+        return true;
     sleeping_request = request;
     executor_unlock(executor);
     waiter self = {.kind = WAIT_FOR_ROOM,
                    .executor = executor,
                    .wake = &request->wake,
                    .is_task = thread_is_in_task()};
-    if (naps)
-        spin_nap(200 * MICROSECOND);
-    else
-        waiter_sleep(&self, NEVER);
+    waiter_sleep(&self, NEVER);
     executor_lock(executor);
     sleeping_request = NULL;
     latch_wake(grant(executor));

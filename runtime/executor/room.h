@@ -52,7 +52,6 @@ typedef struct {
     list_node node;
     async_future *call;
     latch wake;
-    bool has_napped;
 } room_request;
 
 void room_join(room_request *request, async_future *call);
