@@ -55,15 +55,23 @@ void *async_abi_begin(async_abi_builder *builder, const async_abi_function *func
     return unlikely(function->returns_future) ? reserve_result(builder, frame) : frame;
 }
 
-RARE failure *builder_explain(const async_abi_builder *builder, failure *no_executor)
+failure *builder_bind(async_abi_builder *builder, async_executor *executor)
 {
+    async_future *call = builder->call;
+    failure *no_executor = NULL;
+    call->executor =
+        executor ? executor : declared_resolve(builder->function->executor, &no_executor);
+    if (call->executor && call->executor->has_decorator && decoration_add(call))
+        decoration_load(call, NULL);
     async_error error = {.status = ASYNC_NO_MEMORY, .message = "no memory for the call"};
-    if (no_executor)
+    if (!call->executor)
         error = no_executor->error;
     else if (builder->status == ASYNC_INVALID)
         error = (async_error){.status = ASYNC_INVALID,
                               .message = "the number of elements to copy is negative or too large"};
-    failure *why = call_failure(builder->call, error.status, error.message, false);
+    else if (builder->status == ASYNC_OK && call->decorated == call->executor->has_decorator)
+        return NULL;
+    failure *why = call_failure(call, error.status, error.message, false);
     failure_release(no_executor);
     return why;
 }

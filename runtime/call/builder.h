@@ -42,23 +42,9 @@ typedef struct {
 /** Set while a durable job makes its call; otherwise zeros. */
 extern THREAD_LOCAL job_firing current_firing;
 
-failure *builder_explain(const async_abi_builder *builder, failure *no_executor);
-
-/** Binds a built call to `executor`, or to its function's for NULL. Returns the call, with the
- * runner's reference, or NULL if there was no memory for one. A call that cannot be made comes
- * back with `*why` set. */
-static inline async_future *builder_bind(async_abi_builder *builder, async_executor *executor,
-                                         failure **why)
-{
-    if (unlikely(!builder->call))
-        return NULL;
-    failure *no_executor = NULL;
-    if (!executor)
-        executor = declared_resolve(builder->function->executor, &no_executor);
-    if (unlikely(!executor || !call_bind(builder->call, executor) || builder->status != ASYNC_OK))
-        *why = builder_explain(builder, no_executor);
-    return builder->call;
-}
+/** Binds a built call to `executor`, or to its function's for NULL, on the caller's thread. Returns
+ * the failure to refuse it with, if it cannot be made; else NULL. */
+failure *builder_bind(async_abi_builder *builder, async_executor *executor);
 
 /** Admits a bound call, or refuses it with `why` if that is set. Returns ASYNC_OK if accepted. */
 async_status admit_or_refuse(async_future *call, failure *why);

@@ -27,7 +27,7 @@ static reaction *prepare(const async_abi_function *function, async_future *sourc
         return NULL;
     *self = (reaction){.call = builder.call, .source = async_retain(source), .context = context};
     if (where)
-        builder_bind(&builder, *where, &self->why_not);
+        self->why_not = builder_bind(&builder, *where);
     async_executor *executor = self->call->executor;
     if (executor)
         executor_retain(executor);

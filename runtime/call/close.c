@@ -17,17 +17,13 @@ enum {
 
 /* ---- Idleness ---- */
 
-/* Counts the calls that it has accepted and that have not ended, wherever they are. Needs its lock.
- */
+/* Counts the calls that it has accepted and that have not ended. Needs its lock. */
 static unsigned long long count_unfinished(async_executor *executor)
 {
-    unsigned long long ended = 0;
-    static const counter outcomes[] = {COUNT_COMPLETED, COUNT_FAILED, COUNT_CANCELLED,
-                                       COUNT_REJECTED};
-    for (size_t i = 0; i < LENGTH_OF(outcomes); i++)
-        ended += contexts_count(executor, outcomes[i]);
-    unsigned long long unaccepted = (unsigned long long)executor->state.room.callers;
-    return contexts_count(executor, COUNT_SUBMITTED) - unaccepted - ended;
+    unsigned long long others = (unsigned long long)executor->state.room.callers;
+    for (counter outcome = COUNT_REJECTED; outcome < COUNT_KINDS; outcome++)
+        others += contexts_count(executor, outcome);
+    return contexts_count(executor, COUNT_SUBMITTED) - others;
 }
 
 static atomic_bool was_interrupted;
@@ -52,13 +48,16 @@ static void serve_loop(async_executor *executor)
         loop_run(executor);
 }
 
-/* Sleeps until there is progress. Returns false if the executor never can become idle. */
-static bool sleep_for(waiter *self, instant deadline)
+/* Sleeps until there is progress. Returns ASYNC_INVALID if the executor never can become idle. */
+static async_status sleep_for(waiter *self, instant deadline)
 {
     self->verdict = VERDICT_NONE;
     waiter_sleep(self, deadline);
     worker_obey(self);
-    return self->verdict != VERDICT_CIRCLE;
+    return self->verdict != VERDICT_CIRCLE
+               ? ASYNC_OK
+               : report_problem(ASYNC_INVALID, self->executor->name,
+                                "its calls wait for the call that waits for them");
 }
 
 static waiter waiter_for(async_executor *executor, bool is_unlimited)
@@ -69,18 +68,10 @@ static waiter waiter_for(async_executor *executor, bool is_unlimited)
                     .is_task = executor && is_unlimited && thread_is_in_task()};
 }
 
-static async_status report_circle(const async_executor *executor)
-{
-    return report_problem(ASYNC_INVALID, executor->name,
-                          "its calls wait for the call that waits for them");
-}
-
 async_status executor_await_idle(async_executor *executor, instant deadline)
 {
     waiter self = waiter_for(executor, deadline == NEVER);
-    executor_lock(executor);
     executor->state.drain.observers++;
-    executor_unlock(executor);
     async_status status = ASYNC_OK;
     while (status == ASYNC_OK) {
         self.ticket = progress_ticket();
@@ -90,14 +81,9 @@ async_status executor_await_idle(async_executor *executor, instant deadline)
         executor_unlock(executor);
         if (is_over)
             break;
-        if (clock_now() >= deadline)
-            status = ASYNC_TIMEOUT;
-        else if (!sleep_for(&self, deadline))
-            status = report_circle(executor);
+        status = clock_now() >= deadline ? ASYNC_TIMEOUT : sleep_for(&self, deadline);
     }
-    executor_lock(executor);
     executor->state.drain.observers--;
-    executor_unlock(executor);
     return status;
 }
 
@@ -137,9 +123,8 @@ void executors_halt(body_id spared)
     halt.spared = spared;
     halt.deadline = clock_after(HALT_MS);
     halt.is_on = true;
-    for (async_executor *each = NULL; (each = registry_next(each));) {
+    for (async_executor *each = NULL; (each = registry_next(each));)
         atomic_store(&each->state.stopping, true);
-    }
     scope_wake_interrupted();
     progress_announce();
 }
@@ -256,8 +241,8 @@ static async_status wait_for(async_executor *only, goal wanted, instant *speak_a
         status = now.overdue ? ASYNC_TIMEOUT : status;
         if (!now.waiting && !before.waiting && now.admitted == before.admitted)
             return status;
-        if (now.waiting && !sleep_for(&self, now.until))
-            return report_circle(self.executor);
+        if (now.waiting && sleep_for(&self, now.until) != ASYNC_OK)
+            return ASYNC_INVALID;
         before = now;
     }
 }

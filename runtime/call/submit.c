@@ -37,17 +37,19 @@ static const char *check_options(const async_abi_function *function, const async
 __attribute__((noinline)) static async_status
 submit_slowly(async_abi_builder *builder, const async_options *options, async_future **future)
 {
-    caller_state caller = caller_save();
-    failure *why = NULL;
-    async_future *call = builder_bind(builder, options->executor, &why);
     const async_abi_function *function = builder->function;
+    async_future *call = builder->call;
     if (future)
         *future = call ? async_retain(call) : future_shared_no_memory();
-    const char *mistake = call && !why ? check_options(function, options) : NULL;
-    async_status status = ASYNC_NO_MEMORY;
-    if (!call)
+    if (!call) {
         report_no_memory(function->name);
-    else if (why || mistake)
+        return ASYNC_NO_MEMORY;
+    }
+    caller_state caller = caller_save();
+    failure *why = builder_bind(builder, options->executor);
+    const char *mistake = why ? NULL : check_options(function, options);
+    async_status status;
+    if (why || mistake)
         status =
             admit_or_refuse(call, why ? why : call_failure(call, ASYNC_INVALID, mistake, false));
     else if (is_durable(function))

@@ -108,9 +108,7 @@ static bool may_help_within(const async_future *running)
            !running->function->returns_future && context_deque_in(running->executor);
 }
 
-/* Runs one call that `running` is sure to wait for. Any other might want a lock that this thread
- * has.
- */
+/* Runs one call that `running` is sure to wait for. Any other might want the waiter's lock. */
 static bool run_one_within(const async_future *running)
 {
     const call_deque *own = current_context->deque;
@@ -123,23 +121,6 @@ static bool run_one_within(const async_future *running)
     return call != NULL;
 }
 
-/* Polls for a moment, and returns true if it has run a call or the future is done. */
-static bool help_within(const async_future *running)
-{
-    enum { PAUSES = 16 }; /* each look slows the other worker */
-    spin_begin(&patience);
-    for (int looks = 0; !run_one_within(running); looks++) {
-        for (int i = 0; i < PAUSES; i++) {
-            if (future_flags(running) & FUTURE_DONE)
-                return true;
-            if (looks > 0 && !spin_again(&patience))
-                return false;
-        }
-    }
-    patience.pointless = false;
-    return true;
-}
-
 /* ---- Sleeping ---- */
 
 /* No body runs behind a promise, so no shared memory is in use when such a wait ends early. */
@@ -148,11 +129,17 @@ static bool is_interruptible(const async_future *future)
     return future->role == ROLE_PROMISE && call_phase_of(future) == PHASE_PENDING;
 }
 
-static bool poll_briefly(const async_future *future)
+/* Polls for a moment. Returns true if the future is done, or this has run a call within it. */
+static bool poll_briefly(const async_future *future, bool may_help)
 {
+    enum { POLLS_PER_LOOK = 16 }; /* each look slows the other worker; a new call takes two */
     spin_begin(&patience);
-    while (!(future_flags(future) & FUTURE_DONE)) {
-        if (!spin_again(&patience))
+    for (unsigned polls = 0; !(future_flags(future) & FUTURE_DONE); polls++) {
+        if (may_help && polls % POLLS_PER_LOOK == 0 && run_one_within(future)) {
+            patience.pointless = false;
+            return true;
+        }
+        if (!(may_help && polls < POLLS_PER_LOOK) && !spin_again(&patience))
             return false;
     }
     return true;
@@ -186,20 +173,16 @@ static void help_or_sleep(waiter *self, exploration *view, instant *idle_since)
     if (find_and_run(view, self->future))
         return;
     async_future *blocker = view->seen.count > 0 ? view->seen.items[view->seen.count - 1] : NULL;
-    instant next_look = NEVER;
-    if (blocker && may_help_within(blocker)) {
-        if (help_within(blocker)) {
-            *idle_since = 0;
-            return;
-        }
-        /* Nobody tells a waiter of new calls within that one. It looks less and less often. */
-        instant now = clock_now();
-        *idle_since = *idle_since != 0 ? *idle_since : now;
-        next_look = now + 100 * MICROSECOND + (now - *idle_since) / 4;
-    } else if (poll_briefly(blocker ? blocker : self->future)) {
+    bool may_help = blocker && may_help_within(blocker);
+    if (poll_briefly(blocker ? blocker : self->future, may_help)) {
+        *idle_since = 0;
         return;
     }
-    sleep_on(self, blocker, view->last_phase, next_look);
+    /* Nobody tells a waiter of new calls within that one. It looks less and less often. */
+    instant now = may_help ? clock_now() : 0;
+    *idle_since = *idle_since != 0 ? *idle_since : now;
+    sleep_on(self, blocker, view->last_phase,
+             may_help ? now + 100 * MICROSECOND + (now - *idle_since) / 4 : NEVER);
 }
 
 /* ---- The waits ---- */
@@ -229,7 +212,7 @@ __attribute__((noinline)) static async_status wait_until_done(async_future *futu
             status = ASYNC_INTERRUPTED;
         else if (self.is_task)
             help_or_sleep(&self, &view, &idle_since);
-        else if (!poll_briefly(future))
+        else if (!poll_briefly(future, false))
             sleep_on(&self, NULL, PHASE_MOVING, deadline);
         if (self.verdict == VERDICT_CIRCLE)
             status = report_circle(future);

@@ -178,17 +178,6 @@ RARE static admission_result accept_with_care(admission *entry, bool is_ready)
     return result;
 }
 
-/* An executor has no places before its first use, so that use takes the careful way. */
-static inline admission_result accept(admission *entry, bool is_ready)
-{
-    executor_state *state = &entry->executor->state;
-    counters_add(&state->counters, COUNT_SUBMITTED, 1);
-    entry->call->owes_outcome = true;
-    return likely(state->mode == MODE_OPEN && room_take(entry->call))
-               ? ACCEPTED
-               : accept_with_care(entry, is_ready);
-}
-
 /* Once `await` has run out, an executor that persists stores what it has not started. */
 static inline admission_result dispatch(admission *entry)
 {
@@ -230,7 +219,7 @@ static async_status refuse(const admission *entry, admission_result reason)
 }
 
 /* Takes over the lock. */
-RARE static async_status conclude_with_care(admission *entry, admission_result result)
+RARE static async_status conclude(admission *entry, admission_result result)
 {
     async_executor *executor = entry->executor;
     admission_retain(entry);
@@ -255,20 +244,16 @@ RARE static async_status conclude_with_care(admission *entry, admission_result r
     return status;
 }
 
-static inline async_status conclude(admission *entry, admission_result result)
-{
-    if (unlikely(result != ACCEPTED || entry->is_retained))
-        return conclude_with_care(entry, result);
-    executor_unlock(entry->executor);
-    latch_wake(entry->roused);
-    return ASYNC_OK;
-}
-
-static inline admission begin(async_future *call)
+/* Takes the lock. */
+static inline admission begin(async_future *call, bool is_new)
 {
     admission entry = {
         .executor = call->executor, .call = call, .policy = call->executor->config.reject};
     executor_lock(entry.executor);
+    if (is_new) {
+        counters_add(&entry.executor->state.counters, COUNT_SUBMITTED, 1);
+        call->owes_outcome = true;
+    }
     return entry;
 }
 
@@ -302,11 +287,20 @@ static ALWAYS_INLINE admission_result take_steps(async_future *call, int steps,
     if (own && HINT(call->executor->state.takes_own_calls) &&
         !(steps = take_steps_in(own, call, steps)))
         return ACCEPTED;
-    admission entry = begin(call);
-    admission_result result = steps & ACCEPT ? accept(&entry, steps & DISPATCH) : ACCEPTED;
+    admission entry = begin(call, steps & ACCEPT);
+    /* An executor has no places before its first use, so that use takes the careful way. */
+    bool has_room =
+        !(steps & ACCEPT) || (entry.executor->state.mode == MODE_OPEN && room_take(call));
+    admission_result result =
+        likely(has_room) ? ACCEPTED : accept_with_care(&entry, steps & DISPATCH);
     if ((steps & DISPATCH) && likely(result == ACCEPTED))
         result = dispatch(&entry);
-    *status = conclude(&entry, result);
+    if (unlikely(result != ACCEPTED || entry.is_retained)) {
+        *status = conclude(&entry, result);
+    } else {
+        executor_unlock(entry.executor);
+        latch_wake(entry.roused);
+    }
     return result;
 }
 
@@ -330,9 +324,7 @@ void executor_dispatch(async_future *call)
 
 void executor_admit_here(async_future *call)
 {
-    admission entry = begin(call);
-    counters_add(&entry.executor->state.counters, COUNT_SUBMITTED, 1);
-    call->owes_outcome = true;
+    admission entry = begin(call, true);
     conclude(&entry, RUNS_HERE);
 }
 
@@ -353,8 +345,8 @@ bool executor_stand_by(async_executor *pool)
 
 bool executor_try_admit(async_future *call)
 {
-    admission entry = begin(call);
-    bool is_admitted = accept(&entry, true) == STARTED || dispatch(&entry) == ACCEPTED;
+    admission entry = begin(call, true);
+    bool is_admitted = accept_with_care(&entry, true) == STARTED || dispatch(&entry) == ACCEPTED;
     if (!is_admitted) { /* so that shutdown does not wait for a try that may never succeed */
         call_count(call, COUNT_CANCELLED);
         progress_note(entry.executor);

@@ -6,8 +6,8 @@
 
 typedef enum {
     COUNT_SUBMITTED,
-    COUNT_REJECTED,
     COUNT_OVER_LIMIT,
+    COUNT_REJECTED,  /* this and those below are outcomes */
     COUNT_COMPLETED, /* this and those below need no lock */
     COUNT_FAILED,
     COUNT_CANCELLED,

@@ -12,15 +12,6 @@ bool decoration_add(async_future *call);
  * thread that makes the call. */
 void decoration_load(async_future *call, const char *text);
 
-/** Binds a call to an executor, on the caller's thread. Returns false for lack of memory. */
-static inline bool call_bind(async_future *call, async_executor *executor)
-{
-    call->executor = executor;
-    if (unlikely(executor->has_decorator) && decoration_add(call))
-        decoration_load(call, NULL);
-    return call->decorated == executor->has_decorator;
-}
-
 /** Returns the text to store with the call, for free(); or NULL. */
 char *decoration_save(async_future *call);
 

@@ -27,10 +27,6 @@ typedef struct call_deque {
     call_ring ring;
 } call_deque;
 
-/* For counters that have one writer at a time, and so need no atomic addition. */
-#define HINT(counter) atomic_load_explicit(&(counter), memory_order_relaxed)
-#define SET_HINT(counter, value) atomic_store_explicit(&(counter), value, memory_order_relaxed)
-
 static inline call_deque *deque_next(const call_deque *previous)
 {
     /* Acquire: pairs with the release in deques_adopt(). */

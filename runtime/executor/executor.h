@@ -79,12 +79,12 @@ typedef struct {
         list calls;
         size_t counts[PHASES];
     } holds;
-    struct {              /* call/close.c's */
-        int observers;    /* threads that wait for it to become idle */
-        instant deadline; /* when `await` runs out */
-        bool overdue;     /* and that has been reported */
-        bool is_over;     /* nobody will join the threads that end from now on */
-        bool has_held;    /* some call waited for a key or a limit, at the last look */
+    struct {                  /* call/close.c's */
+        atomic_int observers; /* threads that wait for it to become idle */
+        instant deadline;     /* when `await` runs out */
+        bool overdue;         /* and that has been reported */
+        bool is_over;         /* nobody will join the threads that end from now on */
+        bool has_held;        /* some call waited for a key or a limit, at the last look */
     } drain;
 } executor_state;
 

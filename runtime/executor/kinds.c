@@ -19,6 +19,17 @@ static bool always(const async_executor *executor)
     return true;
 }
 
+static bool is_needed_as_helper(async_executor *executor)
+{
+    waiter self = {.context = current_context, .thread = context_thread_token()};
+    if (executor->kind->count_threads_in(executor, &self) == 0)
+        return false;
+    executor_lock(executor);
+    bool are_all_busy = executor->kind->count_busy_threads(executor) > 0;
+    executor_unlock(executor);
+    return are_all_busy;
+}
+
 /* ---- Pools ---- */
 
 /* Threads below `core` count already, since a call would start one. */
@@ -55,26 +66,17 @@ __attribute__((noinline)) static admission_result push_own_call(admission *entry
     return result;
 }
 
-/* Returns whether the call now has a thread of its own. */
-RARE static bool start_worker_for(admission *entry)
-{
-    async_executor *pool = entry->executor;
-    entry->thread_error = worker_start(pool, CONTEXT_WORKER, entry->call);
-    if (!entry->thread_error && pool->config.prestart && pool->state.workers.threads_named == 1)
-        worker_start_core(pool, SIZE_MAX);
-    return !entry->thread_error;
-}
-
 /* A pool that has a thread gets by without another, if the system refuses it. */
 static admission_result pool_dispatch(admission *entry)
 {
     async_executor *pool = entry->executor;
     int threads = pool->state.workers.threads;
     if (unlikely(threads < pool->config.core || threads == 0)) {
-        if (start_worker_for(entry))
-            return ACCEPTED;
-        if (threads == 0)
-            return NO_THREAD;
+        entry->thread_error = worker_start(pool, CONTEXT_WORKER, entry->call);
+        if (!entry->thread_error && pool->config.prestart && pool->state.workers.threads_named == 1)
+            worker_start_core(pool, SIZE_MAX);
+        if (!entry->thread_error || threads == 0)
+            return entry->thread_error ? NO_THREAD : ACCEPTED;
     }
     call_deque *deque = context_deque_in(pool);
     bool is_own = deque && may_use_deques(pool);
@@ -91,16 +93,6 @@ static int pool_count_threads_in(const async_executor *pool, const waiter *threa
 static int pool_count_busy_threads(const async_executor *pool)
 {
     return executor_idle_workers(pool) > 0 ? 0 : pool->state.workers.threads + pool->state.spares;
-}
-
-static bool pool_may_help(async_executor *pool)
-{
-    if (context_home(current_context) != pool)
-        return false;
-    executor_lock(pool);
-    bool has_free_worker = executor_idle_workers(pool) > 0;
-    executor_unlock(pool);
-    return !has_free_worker;
 }
 
 static int pool_lend_thread(async_executor *pool, async_future *call)
@@ -160,12 +152,6 @@ static int loop_count_threads_in(const async_executor *loop, const waiter *threa
     return attendant ? attendant == thread->thread : context_count_for(thread->context, loop);
 }
 
-static bool loop_may_help(async_executor *loop)
-{
-    waiter self = {.context = current_context, .thread = context_thread_token()};
-    return loop_count_threads_in(loop, &self) > 0;
-}
-
 static int loop_count_busy_threads(const async_executor *loop)
 {
     return loop_is_attended(loop) ? 1 : executor_active(loop);
@@ -191,7 +177,7 @@ static const executor_kind kinds[] = {
     [ASYNC_POOL] = {.count_places = pool_count_places,
                     .dispatch = pool_dispatch,
                     .makes_room = always,
-                    .may_help = pool_may_help,
+                    .may_help = is_needed_as_helper,
                     .count_threads_in = pool_count_threads_in,
                     .count_busy_threads = pool_count_busy_threads,
                     .lend_thread = pool_lend_thread,
@@ -202,7 +188,7 @@ static const executor_kind kinds[] = {
     [ASYNC_LOOP] = {.count_places = loop_count_places,
                     .dispatch = loop_dispatch,
                     .makes_room = loop_is_attended,
-                    .may_help = loop_may_help,
+                    .may_help = is_needed_as_helper,
                     .count_threads_in = loop_count_threads_in,
                     .count_busy_threads = loop_count_busy_threads},
     [ASYNC_INLINE] = {.count_places = inline_count_places,

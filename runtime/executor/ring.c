@@ -9,16 +9,10 @@ static ring_note *note_at(const call_ring *ring, ring_position position)
     return &ring->notes[position & (ring->size - 1)];
 }
 
-static void count_holes(call_ring *ring, int change)
-{
-    atomic_store_explicit(&ring->head.holes, ring_holes(ring) + (ring_position)change,
-                          memory_order_relaxed);
-}
-
 /* Needs both locks. */
 static inline void move_tail_back(call_ring *ring, ring_position position)
 {
-    atomic_store_explicit(&ring->tail.position, position, memory_order_relaxed);
+    SET_HINT(ring->tail.position, position);
     ring->head.known_tail = position;
     if (ring_is_before(position, ring->tail.batch))
         ring->tail.batch = position;
@@ -28,8 +22,8 @@ static inline void move_tail_back(call_ring *ring, ring_position position)
 static inline void advance_head(call_ring *ring)
 {
     ring_position head = ring_head(ring) + 1;
-    for (; unlikely(ring_holes(ring) > 0) && !*ring_slot(ring, head); head++)
-        count_holes(ring, -1);
+    for (; unlikely(HINT(ring->head.holes) > 0) && !*ring_slot(ring, head); head++)
+        SET_HINT(ring->head.holes, HINT(ring->head.holes) - 1);
     tools_release(&ring->head);
     /* Release: the slots may now be used again. Pairs with the acquire in ring_head(). */
     atomic_store_explicit(&ring->head.position, head, memory_order_release);
@@ -57,17 +51,17 @@ async_future *ring_pop(call_ring *ring)
 
 void ring_remove(call_ring *ring, async_future *call)
 {
-    ring_position position = atomic_load_explicit(&call->position, memory_order_relaxed);
+    ring_position position = HINT(call->position);
     ring_position tail = ring_tail(ring);
     *ring_slot(ring, position) = NULL;
     call_set_phase(call, PHASE_MOVING);
     if (position + 1 == tail) {
-        for (tail--; unlikely(ring_holes(ring) > 0) && !*ring_slot(ring, tail - 1); tail--)
-            count_holes(ring, -1);
+        for (tail--; unlikely(HINT(ring->head.holes) > 0) && !*ring_slot(ring, tail - 1); tail--)
+            SET_HINT(ring->head.holes, HINT(ring->head.holes) - 1);
     } else if (position == ring_head(ring)) {
         advance_head(ring);
     } else {
-        count_holes(ring, 1);
+        SET_HINT(ring->head.holes, HINT(ring->head.holes) + 1);
     }
     move_tail_back(ring, tail);
 }
@@ -84,9 +78,9 @@ async_future *ring_evict(call_ring *ring, bool (*is_chosen)(const async_future *
     for (; at != ring_head(ring) && at + 1 != tail; at--) {
         *note_at(ring, at) = *note_at(ring, at - 1);
         if ((*ring_slot(ring, at) = *ring_slot(ring, at - 1)))
-            atomic_store_explicit(&(*ring_slot(ring, at))->position, at, memory_order_relaxed);
+            SET_HINT((*ring_slot(ring, at))->position, at);
     }
-    atomic_store_explicit(&call->position, at, memory_order_relaxed);
+    SET_HINT(call->position, at);
     ring_remove(ring, call);
     return call;
 }
@@ -127,7 +121,7 @@ static ring_position copy_calls(call_ring *ring, const call_ring *fresh)
         if (ring_is_before(previous, note_at(ring, from)->batch))
             batch = to;
         if (to != from)
-            atomic_store_explicit(&call->position, to, memory_order_relaxed);
+            SET_HINT(call->position, to);
         *ring_slot(fresh, to) = call;
         *note_at(fresh, to++) = (ring_note){note_at(ring, from)->queued_at, batch};
         previous = from;
@@ -156,7 +150,7 @@ static bool resize(call_ring *ring, ring_position size)
         ring->notes = fresh.notes;
         ring->size = size;
         ring->tail.known_head = ring_head(ring);
-        atomic_store_explicit(&ring->head.holes, 0, memory_order_relaxed);
+        SET_HINT(ring->head.holes, 0);
     }
     errno = saved;
     return fresh.calls != NULL;

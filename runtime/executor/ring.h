@@ -9,6 +9,10 @@
 #include "base/stamp.h"
 #include "future/watch.h"
 
+/* For counters that have one writer at a time, and so need no atomic addition. */
+#define HINT(counter) atomic_load_explicit(&(counter), memory_order_relaxed)
+#define SET_HINT(counter, value) atomic_store_explicit(&(counter), value, memory_order_relaxed)
+
 /** Counts slots, and wraps. */
 typedef uint32_t ring_position;
 
@@ -50,11 +54,6 @@ static inline ring_position ring_tail(const call_ring *ring)
     return atomic_load_explicit(&ring->tail.position, memory_order_acquire);
 }
 
-static inline ring_position ring_holes(const call_ring *ring)
-{
-    return atomic_load_explicit(&ring->head.holes, memory_order_relaxed);
-}
-
 static inline async_future **ring_slot(const call_ring *ring, ring_position position)
 {
     return &ring->calls[position & (ring->size - 1)];
@@ -69,7 +68,7 @@ static inline bool ring_is_empty(const call_ring *ring)
 /** Counts calls. Without both locks, this is a hint. */
 static inline size_t ring_length(const call_ring *ring)
 {
-    ring_position first = ring_head(ring) + ring_holes(ring), end = ring_tail(ring);
+    ring_position first = ring_head(ring) + HINT(ring->head.holes), end = ring_tail(ring);
     return ring_is_before(first, end) ? end - first : 0;
 }
 
@@ -95,8 +94,8 @@ static inline bool ring_is_large(const call_ring *ring)
 static ALWAYS_INLINE bool ring_push(call_ring *ring, async_future *call, uint16_t lane)
 {
     ring_position position = ring_tail(ring);
-    atomic_store_explicit(&call->lane, lane, memory_order_relaxed);
-    atomic_store_explicit(&call->position, position, memory_order_relaxed);
+    SET_HINT(call->lane, lane);
+    SET_HINT(call->position, position);
     if (unlikely(!call_enter(call, PHASE_QUEUED)))
         return false;
     *ring_slot(ring, position) = call;

@@ -88,28 +88,44 @@ void worker_rouse_all(async_executor *executor)
         latch_wake(worker_rouse_sleeper(&executor->state));
 }
 
+static void join_threads(worker_context *joining)
+{
+    executor_state *state = &joining->executor->state;
+    if (joining->role == CONTEXT_SPARE)
+        atomic_fetch_add(&state->spares, 1);
+    else
+        state->workers.threads++;
+    if (joining->role == CONTEXT_WORKER)
+        joining->deque = deques_adopt(&state->queue);
+}
+
+static void leave_threads(worker_context *leaving)
+{
+    if (leaving->role == CONTEXT_SPARE)
+        atomic_fetch_sub(&leaving->executor->state.spares, 1);
+    else
+        leaving->executor->state.workers.threads--;
+    if (leaving->deque)
+        leaving->deque->has_worker = false;
+    leaving->deque = NULL;
+    leaving->retired = true;
+}
+
 static void retire(worker_context *leaving)
 {
     async_executor *executor = leaving->executor;
     executor_state *state = &executor->state;
-    leaving->retired = true;
-    if (leaving->role == CONTEXT_SPARE) {
-        atomic_fetch_sub(&state->spares, 1);
-        note_size(executor);
-        progress_announce(); /* to the thread in whose place it ran */
-        return;
-    }
-    state->workers.threads--;
+    leave_threads(leaving);
     SET_HINT(state->stands_by, false);
     note_size(executor);
     if (leaving->role == CONTEXT_WORKER)
         room_wake_all(executor); /* the pool may grow again */
-    if (leaving->deque)
-        leaving->deque->has_worker = false;
-    leaving->deque = NULL;
     if (HINT(state->needs_rousing) && count_work(state) > 0)
         latch_wake(worker_rouse(state));
-    progress_note(executor);
+    if (leaving->role == CONTEXT_SPARE)
+        progress_announce(); /* to the thread in whose place it ran */
+    else
+        progress_note(executor);
 }
 
 /* For a thread that leaves in the middle of things. Returns 0 or an errno value. */
@@ -127,15 +143,6 @@ static int retire_and_replace(worker_context *leaving)
 static bool may_time_out(const async_executor *executor)
 {
     return executor->config.core_timeout || executor->state.workers.threads > executor->config.core;
-}
-
-static void shrink_rings(async_executor *executor, call_deque *own)
-{
-    executor_lock(executor);
-    deque_shrink(&executor->state.queue);
-    if (own)
-        deque_shrink(own);
-    executor_unlock(executor);
 }
 
 /* Turns a searcher into a sleeper and back, dropping the lock in between.
@@ -156,7 +163,11 @@ static bool sleep_until_roused(worker *self)
     executor_unlock(executor);
 
     if (!latch_wait(&asleep.wake, clock_earlier(shrink_at, deadline)) && has_grown) {
-        shrink_rings(executor, own);
+        executor_lock(executor);
+        deque_shrink(&state->queue);
+        if (own)
+            deque_shrink(own);
+        executor_unlock(executor);
         latch_wait(&asleep.wake, deadline);
     }
     spin_after_sleep(&self->patience, &asleep.wake);
@@ -425,60 +436,37 @@ static void *worker_main(void *argument)
     return NULL;
 }
 
-static worker *enlist(async_executor *executor, context_role role, async_future *first)
-{
-    executor_state *state = &executor->state;
-    size_t name_size = strlen(executor->prefix) + sizeof "18446744073709551615";
-    worker *self = malloc(sizeof *self + name_size);
-    if (!self)
-        return NULL;
-    *self =
-        (worker){.context = {.executor = executor_retain(executor), .role = role}, .first = first};
-    snprintf(self->name, name_size, "%s%llu", executor->prefix, ++state->workers.threads_named);
-    self->context.thread = self->name;
-    if (role == CONTEXT_WORKER)
-        self->context.deque = deques_adopt(&state->queue);
-    context_list(&self->context);
-    if (role == CONTEXT_SPARE)
-        atomic_fetch_add(&state->spares, 1);
-    else
-        state->workers.threads++;
-    return self;
-}
-
-static void unenlist(worker *unborn)
-{
-    async_executor *executor = unborn->context.executor;
-    if (unborn->context.role == CONTEXT_SPARE)
-        atomic_fetch_sub(&executor->state.spares, 1);
-    else
-        executor->state.workers.threads--;
-    if (unborn->context.deque)
-        unborn->context.deque->has_worker = false;
-    context_unlist(&unborn->context);
-    executor_release(executor);
-    free(unborn);
-}
-
 int worker_start(async_executor *executor, context_role role, async_future *first)
 {
     workers_state *workers = &executor->state.workers;
     caller_state caller = caller_save();
-    worker *started = enlist(executor, role, first);
-    int threads = workers->threads, error = ENOMEM;
-    if (started) {
-        if (role == CONTEXT_ONE_CALL)
-            executor_unlock(executor);
-        error = thread_start(&(pthread_t){0}, executor->config.stack, worker_main, started);
-        if (role == CONTEXT_ONE_CALL)
-            executor_lock(executor);
+    size_t name_size = strlen(executor->prefix) + sizeof "18446744073709551615";
+    worker *self = malloc(sizeof *self + name_size);
+    if (!self) {
+        caller_restore(caller);
+        return ENOMEM;
     }
+    *self = (worker){
+        .context = {.executor = executor_retain(executor), .role = role, .thread = self->name},
+        .first = first};
+    snprintf(self->name, name_size, "%s%llu", executor->prefix, ++workers->threads_named);
+    context_list(&self->context);
+    join_threads(&self->context);
+    int threads = workers->threads;
+    if (role == CONTEXT_ONE_CALL)
+        executor_unlock(executor);
+    int error = thread_start(&(pthread_t){0}, executor->config.stack, worker_main, self);
+    if (role == CONTEXT_ONE_CALL)
+        executor_lock(executor);
     if (!error) {
         workers->peak_threads = threads > workers->peak_threads ? threads : workers->peak_threads;
         note_size(executor);
-    } else if (started) {
+    } else {
         workers->threads_named -= role != CONTEXT_ONE_CALL; /* no later thread has a number yet */
-        unenlist(started);
+        leave_threads(&self->context);
+        context_unlist(&self->context);
+        executor_release(executor);
+        free(self);
     }
     caller_restore(caller);
     return error;

@@ -96,18 +96,13 @@ void watch_add_or_fire_now(async_future *future, watcher *added)
     agenda_end(&now);
 }
 
-static void unlink_watcher(async_future *future, watcher *linked)
-{
-    list_remove(&future->watchers, &linked->node);
-    linked->waiting = false;
-}
-
 bool watch_remove(async_future *future, watcher *removed)
 {
     lock_acquire(watch_lock(future));
     bool was_waiting = removed->waiting;
     if (was_waiting)
-        unlink_watcher(future, removed);
+        list_remove(&future->watchers, &removed->node);
+    removed->waiting = false;
     lock_release(watch_lock(future));
     return was_waiting;
 }
@@ -120,13 +115,15 @@ static void notify(async_future *future, agenda *later)
     for (list_node *node = future->watchers.first, *next; node; node = next) {
         next = node->next;
         watcher *each = CONTAINER_OF(node, watcher, node);
-        if (!each->fire) {
-            unlink_watcher(future, each);
+        if (each->fire && !later)
+            continue;
+        list_remove(&future->watchers, node);
+        each->waiting = false;
+        if (each->fire) {
+            agenda_add(later, each);
+        } else {
             latch_wake(last_sleeper);
             last_sleeper = latch_open_quietly(each->sleeper);
-        } else if (later) {
-            unlink_watcher(future, each);
-            agenda_add(later, each);
         }
     }
     lock_release(watch_lock(future));
@@ -216,11 +213,7 @@ async_future *future_get_inner(async_future *future)
 /* The answers are constant, but noting that a failure was read, or a fork seen, is a write. */
 static async_future *writable(const async_future *future)
 {
-    union {
-        const async_future *given;
-        async_future *same;
-    } both = {future};
-    return both.same;
+    return (async_future *)(uintptr_t)future; // NOLINT(performance-no-int-to-ptr)
 }
 
 bool async_is_done(const async_future *future)
