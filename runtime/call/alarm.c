@@ -35,7 +35,7 @@ static void release_subject(void *frame)
     async_release(self->subject);
 }
 
-/* In a burst, the threads of a large pool are only busy, and it need not grow. */
+/* In a burst, the threads of a large pool are only busy, and it would grow by thousands. */
 static void let_workers_catch_up(async_executor *pool)
 {
     enum { MANY_THREADS = 64 };

@@ -6,14 +6,19 @@
 
 bool future_stack_push(future_stack *stack, async_future *future)
 {
-    if (stack->count == stack->capacity) {
-        size_t capacity = stack->capacity > 0 ? 2 * stack->capacity : 8;
-        async_future **items = realloc(stack->items, capacity * sizeof(async_future *));
+    if (!stack->items) {
+        stack->items = stack->first_items;
+        stack->capacity = sizeof stack->first_items / sizeof(async_future *);
+    } else if (stack->count == stack->capacity) {
+        bool is_first = stack->items == stack->first_items;
+        async_future **items =
+            realloc(is_first ? NULL : stack->items, 2 * stack->capacity * sizeof(async_future *));
         stack->has_lost_one |= !items;
         if (!items)
             return false;
-        stack->items = items;
-        stack->capacity = capacity;
+        stack->items =
+            is_first ? memcpy(items, stack->first_items, sizeof stack->first_items) : items;
+        stack->capacity *= 2;
     }
     stack->items[stack->count++] = async_retain(future);
     return true;
@@ -28,7 +33,8 @@ void future_stack_cut(future_stack *stack, size_t count)
 void future_stack_destroy(future_stack *stack)
 {
     future_stack_cut(stack, 0);
-    free(stack->items);
+    if (stack->items != stack->first_items)
+        free(stack->items);
 }
 
 static need need_of_combination(async_future *future, future_stack *blockers, size_t most)

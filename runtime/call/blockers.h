@@ -5,12 +5,14 @@
 
 #include "future/future.h"
 
-/** References to futures. All zeros is an empty one. */
+/** References to futures. All zeros is an empty one. It must not move, since it keeps the first few
+ * in itself: a waiter can then get on when there is no memory. */
 typedef struct {
     async_future **items;
     size_t count, capacity;
     bool has_lost_one; /* for lack of memory */
     bool has_left_out_inputs;
+    async_future *first_items[8];
 } future_stack;
 
 /** Takes a reference and returns true, unless there is no memory. */

@@ -4,8 +4,11 @@
 
 #include <string.h>
 
-THREAD_LOCAL unsigned large_records_left;
+/* A call's copies are not measured beforehand, and the smallest record is the fastest. So a thread
+ * takes larger ones only for a while after its copies have not fitted. */
+static THREAD_LOCAL unsigned large_records_left;
 static THREAD_LOCAL size_t large_payload;
+
 THREAD_LOCAL async_status last_status;
 THREAD_LOCAL job_firing current_firing;
 

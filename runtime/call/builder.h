@@ -10,10 +10,6 @@
 /** Describes a function of the runtime's whose frame is a `type`. */
 #define FRAME(type) .frame_size = sizeof(type), .frame_align = _Alignof(type)
 
-/** A call's copies are not measured beforehand, and the smallest record is the fastest. So a thread
- * takes larger ones only for a while after its copies have not fitted. */
-extern THREAD_LOCAL unsigned large_records_left;
-
 /** What async_last_status() returns. */
 extern THREAD_LOCAL async_status last_status;
 

@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "base/timer.h"
 #include "call/gate.h"
-#include "executor/kinds.h"
 #include "executor/loop.h"
 #include "executor/worker.h"
 #include "future/body.h"
@@ -41,13 +40,6 @@ static bool is_idle(async_executor *executor)
                                executor_queued(executor) == 0 && !executor->state.drain.has_held);
 }
 
-/* A loop's calls run on its own thread, or on this one if it has none. */
-static void serve_loop(async_executor *executor)
-{
-    if (kind_is_loop_for_this_thread(executor) && !ring_is_empty(&executor->state.queue.ring))
-        loop_run(executor);
-}
-
 /* Sleeps until there is progress. Returns ASYNC_INVALID if the executor never can become idle. */
 static async_status sleep_for(waiter *self, instant deadline)
 {
@@ -75,7 +67,7 @@ async_status executor_await_idle(async_executor *executor, instant deadline)
     async_status status = ASYNC_OK;
     while (status == ASYNC_OK) {
         self.ticket = progress_ticket();
-        serve_loop(executor);
+        loop_serve(executor);
         executor_lock(executor);
         bool is_over = is_idle(executor) && !halt.is_on; /* or its caller would carry on */
         executor_unlock(executor);
@@ -184,7 +176,7 @@ static void look_at(async_executor *executor, goal wanted, bool speak, survey *f
     executor_state *state = &executor->state;
     if (executor_is_stopping(executor))
         shut_out_waiting(executor, false);
-    serve_loop(executor);
+    loop_serve(executor);
     bool has_held = false;
     if (was_interrupted)
         gates_visit_held(executor, note_any, &has_held);

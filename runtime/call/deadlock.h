@@ -3,8 +3,8 @@
  *
  * 1. Would some be stuck even with threads and room for all? That is a true circle, and one of its
  *    waits fails with ASYNC_INVALID.
- * 2. Is a wait in its own way? If it needs a call that is queued for its thread, it runs that. If
- * it is for room that may depend on it, it goes over the limit.
+ * 2. Is a wait in its own way? If it needs a call that is queued for its thread, it runs that.
+ *    If it is for room that may depend on it, it goes over the limit.
  * 3. Do all threads of an executor wait, while a call that is needed is queued? Then it is lent a
  *    spare thread. Nobody knows who will complete a promise, so behind one this takes a while.
  * 4. Does a task need one that is in shutdown or exit()? Then shutdown does not wait for it. */

@@ -1,6 +1,5 @@
-/* The keys of @serial, @limit and @unique, and tables of them. A table takes memory only for the
- * keys that are in it. It is in shards, each with its own lock, so calls with different keys seldom
- * meet. */
+/* The keys of @serial, @limit and @unique, and tables of them. A table takes memory only for its
+ * keys. It is in shards, each with its own lock, so calls with different keys seldom meet. */
 #ifndef ASYNCRT_CALL_KEY_H
 #define ASYNCRT_CALL_KEY_H
 

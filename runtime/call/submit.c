@@ -61,7 +61,7 @@ submit_slowly(async_abi_builder *builder, const async_options *options, async_fu
 }
 
 /* Returns the status for async_last_status(). With `future`, it stores a reference there. The quick
- * way is for a call that binding cannot fail, and for which it runs none of the program's code. */
+ * way is for a call whose binding cannot fail, and runs none of the program's code. */
 static ALWAYS_INLINE async_status submit(async_abi_builder *builder, const async_options *options,
                                          async_future **future)
 {

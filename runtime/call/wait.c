@@ -1,8 +1,6 @@
 /* A task that waits without a limit does more than sleep, since it occupies a thread that the
  * result may need. It looks through the blockers that it cannot go on without, and runs those that
- * are queued for its own thread. That is only the quick way: whatever it misses, the search finds.
- */
-
+ * are queued for its own thread. That is the quick way: call/deadlock.c finds what it misses. */
 #include "call/blockers.h"
 #include "executor/cancel.h"
 #include "executor/worker.h"

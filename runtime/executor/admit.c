@@ -43,6 +43,15 @@ static bool may_wait_for_room(const admission *entry)
            !context_is_for(current_context, entry->executor) && !context_serves_a_loop();
 }
 
+static bool may_go_on_waiting(async_executor *executor)
+{
+    if (!is_open_to_this_thread(executor))
+        return false;
+    if (may_grow(executor)) /* it has been resized, or a worker has left */
+        worker_start(executor, CONTEXT_WORKER, NULL);
+    return executor->kind->makes_room(executor);
+}
+
 static admission_result wait_for_room(admission *entry)
 {
     async_executor *executor = entry->executor;
@@ -55,16 +64,7 @@ static admission_result wait_for_room(admission *entry)
         agendas_catch_up();
         executor_lock(executor);
     }
-    room_request request;
-    room_join(&request, entry->call);
-    while (!room_is_granted(&request) && is_open_to_this_thread(executor)) {
-        if (may_grow(executor)) /* it has been resized, or a worker has left */
-            worker_start(executor, CONTEXT_WORKER, NULL);
-        if (!executor->kind->makes_room(executor) || !room_await(&request))
-            break;
-    }
-    bool is_granted = room_is_granted(&request);
-    room_leave(&request);
+    bool is_granted = room_await(entry->call, may_go_on_waiting);
     return !is_open_to_this_thread(executor) ? SHUT_DOWN
            : is_granted                      ? ACCEPTED
                                              : go_over_limit(entry);
@@ -261,8 +261,7 @@ static inline admission begin(async_future *call, bool is_new)
 
 enum { ACCEPT = 1, DISPATCH = 2 };
 
-/* A worker's call on its own pool needs only that worker's deque. Returns the steps that are left.
- */
+/* A worker's call on its own pool needs only its deque. Returns the steps that are left. */
 static ALWAYS_INLINE int take_steps_in(call_deque *own, async_future *call, int steps)
 {
     async_executor *executor = call->executor;

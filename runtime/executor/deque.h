@@ -1,6 +1,5 @@
 /* Where an executor's calls are queued, and its freed places kept. Its shared queue is a deque, and
- * heads a list of one more for each worker. Those stay until it is freed, so any thread may walk
- * it.
+ * heads a list of one more for each worker. Any thread may walk that, since none ever leaves it.
  *
  * A worker's deque has the calls that it has made on its own pool. It takes the latest, and others
  * steal the oldest. Each deque has its own lock and cache lines, so a call that its maker runs

@@ -1,5 +1,4 @@
-/* Following: a call or a promise takes its outcome from another future, with no thread in between.
- */
+/* Following: a call or a promise takes its outcome from another future, and needs no thread. */
 #ifndef ASYNCRT_EXECUTOR_FOLLOW_H
 #define ASYNCRT_EXECUTOR_FOLLOW_H
 

@@ -197,12 +197,6 @@ static const executor_kind kinds[] = {
                       .runs_on_caller = true},
 };
 
-bool kind_is_loop_for_this_thread(const async_executor *executor)
-{
-    const void *thread = atomic_load(&executor->loop_thread);
-    return executor->kind == &kinds[ASYNC_LOOP] && (!thread || thread == context_thread_token());
-}
-
 static const executor_kind *in_place_of_threads;
 
 void kind_choose(async_executor *executor)

@@ -13,9 +13,6 @@ void kinds_replace_threads(const executor_kind *replacement);
 /** A `dispatch` that only appends the call to the shared queue. */
 admission_result kind_queue_call(admission *entry);
 
-/** Returns whether this is a loop that only this thread, or else no thread, has taken on. */
-bool kind_is_loop_for_this_thread(const async_executor *executor);
-
 /** Makes a loop's descriptor readable. Needs its lock. */
 void loop_signal(async_executor *loop);
 

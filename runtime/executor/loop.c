@@ -61,7 +61,8 @@ int async_executor_fd(async_executor *executor)
 
 /* ---- Running ---- */
 
-size_t loop_run(async_executor *executor)
+/* Returns how many calls it has run. */
+static size_t run_queued(async_executor *executor)
 {
     executor_state *state = &executor->state;
     worker_context guest;
@@ -91,5 +92,13 @@ size_t loop_run(async_executor *executor)
 size_t async_executor_run_pending(async_executor *executor)
 {
     async_executor *loop = take_on(executor);
-    return loop ? loop_run(loop) : 0;
+    return loop ? run_queued(loop) : 0;
+}
+
+void loop_serve(async_executor *executor)
+{
+    const void *thread = atomic_load(&executor->loop_thread);
+    if (executor->config.kind == ASYNC_LOOP && (!thread || thread == context_thread_token()) &&
+        !ring_is_empty(&executor->state.queue.ring))
+        run_queued(executor);
 }

@@ -4,8 +4,8 @@
 
 #include "executor/executor.h"
 
-/** Runs what a loop has queued now, on this thread. Returns how many calls that was. */
-size_t loop_run(async_executor *executor);
+/** For a drain: runs what is queued now, if that is a loop of this thread's or of no thread's. */
+void loop_serve(async_executor *executor);
 
 /** Gives up this thread's loops, so that nobody waits for it to serve them. */
 void loop_abandon_all(void);

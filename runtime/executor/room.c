@@ -111,6 +111,12 @@ void room_lend(async_executor *executor, call_deque *deque)
 
 /* ---- Callers that wait ---- */
 
+typedef struct {
+    list_node node; /* among the `blocked`, until its call has room */
+    async_future *call;
+    latch wake;
+} room_request;
+
 static THREAD_LOCAL room_request *volatile sleeping_request;
 
 /* Gives room to the first callers. Returns the last of them, for latch_wake(). */
@@ -152,18 +158,14 @@ void room_wake_all(async_executor *executor)
         latch_open(&each->wake);
 }
 
-void room_join(room_request *request, async_future *call)
+/* Returns whether the call has its room. */
+static bool leave(room_request *request)
 {
-    *request = (room_request){.call = call};
-    list_append(&call->executor->state.room.blocked, &request->node);
-}
-
-void room_leave(room_request *request)
-{
-    if (room_is_granted(request))
-        return;
+    if (!list_is_linked(&request->node))
+        return true;
     list_remove(&request->call->executor->state.room.blocked, &request->node);
     latch_wake(grant(request->call->executor));
+    return false;
 }
 
 static bool may_overfill(const async_executor *executor)
@@ -172,7 +174,8 @@ static bool may_overfill(const async_executor *executor)
            current_context->overfills.collected == executor->state.room.collected;
 }
 
-bool room_await(room_request *request)
+/* Returns false if the search for deadlocks has ended the wait. */
+static bool sleep_in_turn(room_request *request)
 {
     async_executor *executor = request->call->executor;
     if (may_overfill(executor))
@@ -181,7 +184,7 @@ bool room_await(room_request *request)
     if (!atomic_exchange(&executor->state.room_wanted, true))
         collect(executor, true);
     latch_wake(grant(executor));
-    if (room_is_granted(request))
+    if (!list_is_linked(&request->node))
         return true;
     sleeping_request = request;
     executor_unlock(executor);
@@ -200,13 +203,22 @@ bool room_await(room_request *request)
     return self.verdict == VERDICT_NONE;
 }
 
+bool room_await(async_future *call, bool (*may_go_on)(async_executor *executor))
+{
+    room_request request = {.call = call};
+    list_append(&call->executor->state.room.blocked, &request.node);
+    while (list_is_linked(&request.node) && may_go_on(call->executor) && sleep_in_turn(&request))
+        continue;
+    return leave(&request);
+}
+
 bool room_abandon_wait(void)
 {
     room_request *request = sleeping_request;
     if (!request)
         return false;
     executor_lock(request->call->executor);
-    room_leave(request);
+    leave(request);
     executor_unlock(request->call->executor);
     room_return(request->call);
     return true;

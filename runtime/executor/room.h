@@ -47,25 +47,10 @@ void room_wake_all(async_executor *executor);
 /** Moves some places to a deque that has none, if the executor has plenty. */
 void room_lend(async_executor *executor, call_deque *deque);
 
-/** A caller's turn among those that wait. */
-typedef struct {
-    list_node node;
-    async_future *call;
-    latch wake;
-} room_request;
-
-void room_join(room_request *request, async_future *call);
-void room_leave(room_request *request);
-
-/** Returns whether the call now has its room. */
-static inline bool room_is_granted(const room_request *request)
-{
-    return !list_is_linked(&request->node);
-}
-
-/** Sleeps until that may be so, or the executor has changed. It drops the lock meanwhile. Returns
- * false if the call must go over the limit, since the wait is part of a deadlock. */
-bool room_await(room_request *request);
+/** Waits its turn for room, and drops the lock meanwhile. Returns false, without any, if the wait
+ * is part of a deadlock, or `may_go_on` says no; that is asked whenever the executor has changed.
+ */
+bool room_await(async_future *call, bool (*may_go_on)(async_executor *executor));
 
 /* ---- These need the lock of the worker's deque ---- */
 

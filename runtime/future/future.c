@@ -51,8 +51,7 @@ async_status value_read(async_future *future, void *out, size_t size, async_valu
     return ASYNC_OK;
 }
 
-/* For a call with a `drop` function, which may itself have failed: frees a result that nobody took.
- */
+/* Frees a result that nobody took, for a call with a `drop` function. It may have failed. */
 static void drop_untaken(async_future *call)
 {
     async_future *inner = call->inner;

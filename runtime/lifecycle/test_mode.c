@@ -6,7 +6,6 @@
 #include "call/deadlock.h"
 #include "executor/decoration.h"
 #include "executor/kinds.h"
-#include "executor/loop.h"
 #include "executor/worker.h"
 #include "future/report.h"
 #include "os/simulation.h"
