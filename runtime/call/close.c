@@ -124,14 +124,8 @@ void executors_halt(body_id spared)
 /* Cancels, stores or drops the calls that have not started. */
 static void shut_out_waiting(async_executor *executor, bool is_overdue)
 {
-    for (;;) {
-        executor_lock(executor);
-        async_future *call = deques_evict(&executor->state.queue, call_heeds_stop);
-        executor_unlock(executor);
-        if (!call)
-            break;
+    for (async_future *call; (call = executor_evict(executor, call_heeds_stop));)
         call_shut_out(call);
-    }
     gates_end_holds(executor, is_overdue);
 }
 

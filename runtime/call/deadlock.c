@@ -189,10 +189,7 @@ static async_future *take_call_for(const vertex *dependent, async_executor *exec
 {
     if (dependent->kind == NEEDS_THREAD)
         return call_take_queued(dependent->subject) ? dependent->subject : NULL;
-    executor_lock(executor);
-    async_future *first = deques_evict(&executor->state.queue, NULL);
-    executor_unlock(executor);
-    return first;
+    return executor_evict(executor, NULL);
 }
 
 static bool lend_thread(search *self, const vertex *provider, const vertex *dependent)

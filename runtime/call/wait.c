@@ -3,6 +3,7 @@
  * are queued for its own thread. That is the quick way: call/deadlock.c finds what it misses. */
 #include "call/blockers.h"
 #include "executor/cancel.h"
+#include "executor/pick.h"
 #include "executor/worker.h"
 #include "future/describe.h"
 
@@ -109,11 +110,9 @@ static bool may_help_within(const async_future *running)
 /* Runs one call that `running` is sure to wait for. Any other might want the waiter's lock. */
 static bool run_one_within(const async_future *running)
 {
-    const call_deque *own = current_context->deque;
-    async_future *call = NULL;
-    for (call_deque *each = deque_next(&current_context->executor->state.queue);
-         each && !call && context_has_stack_left(current_context); each = deque_next(each))
-        call = each != own ? deque_steal(each, HINT(running->body)) : NULL;
+    async_future *call = context_has_stack_left(current_context)
+                             ? pick_awaited(current_context, HINT(running->body))
+                             : NULL;
     if (call)
         call_run_here(call);
     return call != NULL;

@@ -14,6 +14,14 @@
 upper_layers executor_hooks;
 halt_state halt;
 
+async_future *executor_evict(async_executor *executor, bool (*is_chosen)(const async_future *call))
+{
+    executor_lock(executor);
+    async_future *call = deques_evict(&executor->state.queue, is_chosen);
+    executor_unlock(executor);
+    return call;
+}
+
 /* ---- Progress ---- */
 
 static atomic_uint progress;

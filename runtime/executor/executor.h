@@ -123,6 +123,9 @@ static inline bool executor_is_stopping(const async_executor *executor)
     return atomic_load_explicit(&executor->state.stopping, memory_order_relaxed);
 }
 
+/** As deques_evict(), with no lock held. */
+async_future *executor_evict(async_executor *executor, bool (*is_chosen)(const async_future *call));
+
 /* ---- These need the executor's lock ---- */
 
 static inline int executor_idle_workers(const async_executor *executor)

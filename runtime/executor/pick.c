@@ -143,3 +143,11 @@ async_future *pick_when_idle(picker *self, const worker_context *own, bool *is_f
     *is_futile = !call;
     return call;
 }
+
+async_future *pick_awaited(const worker_context *own, body_id maker)
+{
+    async_future *call = NULL;
+    for (call_deque *each = deque_after(NULL, own); each && !call; each = deque_next(each))
+        call = each != own->deque ? deque_steal(each, maker) : NULL;
+    return call;
+}

@@ -151,7 +151,7 @@ TEST(each_part_of_an_executor_is_changed_by_its_owner_alone)
     assert_only_in(
         "executor_state|[a-z]->state\\.(mode|room|workers|counters|contexts|holds|drain)",
         "(executor|call|observe)/");
-    assert_only_in("state(\\.|->)(queue|lock|head_lock)\\b",
+    assert_only_in("state(\\.|->)(queue|lock)\\b",
                    "executor/|call/close\\.|observe/|lifecycle/test_mode\\.");
     assert_only_in("workers\\." IS_CHANGED, "executor/worker\\.");
     assert_only_in("room(\\.|->)(places|taken|collected|reserved)" IS_CHANGED, "executor/room\\.");
