@@ -127,6 +127,25 @@ TEST(a_long_line_needs_no_deep_stack_and_a_child_has_no_part_in_it)
     ck_assert(finish(first) == ASYNC_OK && runs == CALLS);
 }
 
+TEST(a_child_has_all_the_permits_of_a_limit_that_its_parent_has_used_up)
+{
+    sem_init(&may_go, 0, 0);
+    body = hold_up_number_0;
+    two_at_once(1, 0);
+    two_at_once(1, 0);
+    two_at_once(1, 1);
+    if (!*sanitizer_flags) {
+        pid_t child = fork();
+        if (child == 0)
+            _exit((int)finish(two_at_once_async(1, 1)));
+        int status;
+        ck_assert(waitpid(child, &status, 0) == child && status == 0);
+    }
+    sem_post(&may_go);
+    sem_post(&may_go);
+    ck_assert(async_shutdown() == ASYNC_OK && runs == 3);
+}
+
 /* Takes the pool's one thread until `may_go`. */
 static void occupy_the_pool(void (*holds_up_number_0)(int key, int number))
 {

@@ -106,6 +106,36 @@ TEST(calls_that_are_withdrawn_from_outside_leave_no_holes)
     gate_open(&holder.may_end);
 }
 
+static void note_callback(async_future *ended, void *its_job)
+{
+    (void)ended;
+    note(its_job);
+}
+
+/* If each eviction scanned the holes that the others have left, this would run into the time limit.
+ */
+TEST(calls_that_are_evicted_from_behind_callbacks_leave_no_holes)
+{
+    enum { QUEUE = RECORDS_ARE_RECYCLED ? 300000 : 3000 };
+    static job holder, first, second, last;
+    pool = create("p", format_text("core=1 queue=%d reject=discard_oldest", QUEUE));
+    async_release(occupy(pool, &holder));
+    async_future *ended = ASYNC_RESULT(0);
+    async_on_done_in(ended, pool, note_callback, &first);
+    async_future *oldest = async_submit(pool, nothing, NULL, NULL);
+    async_on_done_in(ended, pool, note_callback, &second);
+    async_release(ended);
+    for (int i = 0; i < 3 * QUEUE; i++)
+        async_execute(pool, nothing, NULL, NULL);
+    async_execute(pool, note, &last, NULL);
+    assert_outcome(finish(oldest), ASYNC_REJECTED);
+    ck_assert_uint_eq(stats_of(pool).queued, QUEUE);
+    gate_open(&holder.may_end);
+    assert_outcome(async_executor_drain(pool, ASYNC_FOREVER), ASYNC_OK);
+    ck_assert(first.order == 2 && second.order == 3 && last.order == 4);
+    ck_assert_uint_eq(stats_of(pool).completed, QUEUE + 1);
+}
+
 /* ---- Chains ---- */
 
 static async_future *read_and_pass_on(async_future *source, void *context)
