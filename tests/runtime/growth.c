@@ -116,24 +116,24 @@ static void note_callback(async_future *ended, void *its_job)
  */
 TEST(calls_that_are_evicted_from_behind_callbacks_leave_no_holes)
 {
-    enum { QUEUE = RECORDS_ARE_RECYCLED ? 300000 : 3000 };
+    enum { SLOTS = RECORDS_ARE_RECYCLED ? 300000 : 3000 };
     static job holder, first, second, last;
-    pool = create("p", format_text("core=1 queue=%d reject=discard_oldest", QUEUE));
+    pool = create("p", format_text("core=1 queue=%d reject=discard_oldest", SLOTS));
     async_release(occupy(pool, &holder));
     async_future *ended = ASYNC_RESULT(0);
     async_on_done_in(ended, pool, note_callback, &first);
     async_future *oldest = async_submit(pool, nothing, NULL, NULL);
     async_on_done_in(ended, pool, note_callback, &second);
     async_release(ended);
-    for (int i = 0; i < 3 * QUEUE; i++)
+    for (int i = 0; i < 3 * SLOTS; i++)
         async_execute(pool, nothing, NULL, NULL);
     async_execute(pool, note, &last, NULL);
     assert_outcome(finish(oldest), ASYNC_REJECTED);
-    ck_assert_uint_eq(stats_of(pool).queued, QUEUE);
+    ck_assert_uint_eq(stats_of(pool).queued, SLOTS);
     gate_open(&holder.may_end);
     assert_outcome(async_executor_drain(pool, ASYNC_FOREVER), ASYNC_OK);
     ck_assert(first.order == 2 && second.order == 3 && last.order == 4);
-    ck_assert_uint_eq(stats_of(pool).completed, QUEUE + 1);
+    ck_assert_uint_eq(stats_of(pool).completed, SLOTS + 1);
 }
 
 /* ---- Chains ---- */
