@@ -62,17 +62,19 @@ failure *builder_bind(async_abi_builder *builder, async_executor *executor)
 {
     async_future *call = builder->call;
     failure *no_executor = NULL;
-    call->executor =
-        executor ? executor : declared_resolve(builder->function->executor, &no_executor);
-    if (call->executor && call->executor->has_decorator && decoration_add(call))
+    if (!executor)
+        executor = declared_resolve(builder->function->executor, &no_executor);
+    call->executor = executor;
+    bool needs_decoration = executor && executor->has_decorator;
+    if (needs_decoration && decoration_add(call))
         decoration_load(call, NULL);
     async_error error = {.status = ASYNC_NO_MEMORY, .message = "no memory for the call"};
-    if (!call->executor)
+    if (no_executor)
         error = no_executor->error;
     else if (builder->status == ASYNC_INVALID)
         error = (async_error){.status = ASYNC_INVALID,
                               .message = "the number of elements to copy is negative or too large"};
-    else if (builder->status == ASYNC_OK && call->decorated == call->executor->has_decorator)
+    else if (builder->status == ASYNC_OK && call->decorated == needs_decoration)
         return NULL;
     failure *why = call_failure(call, error.status, error.message, false);
     failure_release(no_executor);

@@ -46,8 +46,8 @@ unsigned long long contexts_count(async_executor *executor, counter which)
 {
     executor_state *state = &executor->state;
     unsigned long long sum = counters_read(&state->counters, which);
-    for (call_deque *each = &state->queue; each && which == COUNT_SUBMITTED;
-         each = deque_next(each)) {
+    call_deque *first = which == COUNT_SUBMITTED ? deque_next(&state->queue) : NULL;
+    for (call_deque *each = first; each; each = deque_next(each)) {
         lock_acquire(&each->lock);
         sum += each->submitted;
         lock_release(&each->lock);
