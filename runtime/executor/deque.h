@@ -1,6 +1,5 @@
 /* Where an executor's calls are queued, and its freed places kept. Its shared queue is a deque, and
- * heads a list of one more for each worker. Those stay until it is freed, so any thread may walk
- * it.
+ * heads a list of one more for each worker. Any thread may walk that, since none ever leaves it.
  *
  * A worker's deque has the calls that it has made on its own pool. It takes the latest, and others
  * steal the oldest. Each deque has its own lock and cache lines, so a call that its maker runs
@@ -23,14 +22,9 @@ typedef struct call_deque {
     unsigned long long submitted;   /* calls that have taken one of those */
     atomic_uint pushes, pushes_seen; /* the second is the first, when a thief last looked */
     atomic_uint picks, picks_seen;   /* the same, for the calls that its worker has begun */
-    atomic_uint stolen;              /* since its worker last began or took back a call */
     atomic_uint doublings;           /* executor/pick.c's */
     call_ring ring;
 } call_deque;
-
-/* For counters that have one writer at a time, and so need no atomic addition. */
-#define HINT(counter) atomic_load_explicit(&(counter), memory_order_relaxed)
-#define SET_HINT(counter, value) atomic_store_explicit(&(counter), value, memory_order_relaxed)
 
 static inline call_deque *deque_next(const call_deque *previous)
 {
@@ -56,13 +50,6 @@ static inline async_future *deque_take_oldest(call_deque *deque)
 }
 
 /* ---- For its worker ---- */
-
-/** A worker that only feeds others does so faster through the shared queue. */
-static inline bool deque_only_feeds_others(const call_deque *deque)
-{
-    enum { MOST_STOLEN = 32 };
-    return HINT(deque->stolen) >= MOST_STOLEN;
-}
 
 /** Removes and returns the first of the calls that the latest body has made, or else the oldest of
  * all; or NULL. Calls that were made in a row often wait each for the one before, and backwards

@@ -48,15 +48,14 @@ typedef struct {
     call_deque queue; /* the shared one */
 
     /* What seldom changes, and is read without the lock. */
-    _Alignas(CACHE_LINE)
-        atomic_bool has_own_calls; /* a worker has used its deque since all were last idle */
-    atomic_bool takes_own_calls;   /* and may again without asking; worker.c clears it */
-    atomic_bool needs_rousing;     /* worker.c's: some workers sleep, and none searches */
-    atomic_bool checks_in;   /* worker.c's: between calls, since it has spares or is shrinking */
-    atomic_bool can_grow;    /* worker.c's: a pool with fewer */
-    atomic_bool stands_by;   /* no thread has left since executor_stand_by() */
-    atomic_bool stopping;    /* call/close.c's: no call starts, and tasks are interrupted */
-    atomic_bool room_wanted; /* room.c's: a caller sleeps until there is room */
+    _Alignas(CACHE_LINE) atomic_bool has_own_calls; /* since all workers were last idle */
+    atomic_bool takes_own_calls;                    /* without asking; worker.c clears it */
+    atomic_bool needs_rousing; /* worker.c's: some workers sleep, and none searches */
+    atomic_bool checks_in;     /* worker.c's: between calls, since it has spares or is shrinking */
+    atomic_bool can_grow;      /* worker.c's: a pool with fewer */
+    atomic_bool stands_by;     /* no thread has left since executor_stand_by() */
+    atomic_bool stopping;      /* call/close.c's: no call starts, and tasks are interrupted */
+    atomic_bool room_wanted;   /* room.c's: a caller sleeps until there is room */
 
     /* What changes without the lock. */
     _Alignas(CACHE_LINE) atomic_size_t bytes; /* room.c's: of the calls that are weighed */
@@ -78,12 +77,12 @@ typedef struct {
         list calls;
         size_t counts[PHASES];
     } holds;
-    struct {              /* call/close.c's */
-        int observers;    /* threads that wait for it to become idle */
-        instant deadline; /* when `await` runs out */
-        bool overdue;     /* and that has been reported */
-        bool is_over;     /* nobody will join the threads that end from now on */
-        bool has_held;    /* some call waited for a key or a limit, at the last look */
+    struct {                  /* call/close.c's */
+        atomic_int observers; /* threads that wait for it to become idle */
+        instant deadline;     /* when `await` runs out */
+        bool overdue;         /* and that has been reported */
+        bool is_over;         /* nobody will join the threads that end from now on */
+        bool has_held;        /* some call waited for a key or a limit, at the last look */
     } drain;
 } executor_state;
 
@@ -122,6 +121,9 @@ static inline bool executor_is_stopping(const async_executor *executor)
 {
     return atomic_load_explicit(&executor->state.stopping, memory_order_relaxed);
 }
+
+/** As deques_evict(), with no lock held. */
+async_future *executor_evict(async_executor *executor, bool (*is_chosen)(const async_future *call));
 
 /* ---- These need the executor's lock ---- */
 
