@@ -189,12 +189,13 @@ static void plan_claims(round *self, instant now)
     self->chores = own.chores;
     if (wake_due <= now && atomic_compare_exchange_strong(&shared.wake_due, &wake_due, NEVER))
         self->chores |= CHORE_WAKE | (own.usual_chores & CHORE_TURNS);
-    self->probes = self->polls || self->chores || shared.has_news;
-    if (self->chores || shared.has_news) {
+    if (shared.has_news || self->chores)
         shared.has_backlog = true;
-        self->chores |= atomic_exchange(&shared.has_news, false) ? own.usual_chores : 0;
+    bool has_news = atomic_exchange(&shared.has_news, false);
+    self->chores |= has_news ? own.usual_chores : 0;
+    self->probes = self->polls || self->chores || has_news;
+    if (self->chores || has_news)
         claims_expect_rows();
-    }
     /* A call that is claimed can no longer take in the equal ones that are still to be sorted. */
     bool awaits_merges = (self->chores & CHORE_MERGE) && own.merging_since != NEVER &&
                          now < clock_add(own.merging_since, LONGEST_MERGE_MS);
@@ -344,15 +345,14 @@ static void review_round(const round *self, bool has_succeeded, instant now)
             self->sorted == STORE_BATCH ? clock_earlier(own.merging_since, now) : NEVER;
     if (self->counts_groups && has_succeeded && !review_groups())
         shared.wants_survey = true;
+    shared.is_swamped = claims_have_backlog();
     if (self->polls && self->has_rows) /* in case some news has not come through */
         claims_expect_rows();
     bool was_in_doubt = reaper_doubts_predecessor();
     if ((self->polls || !has_succeeded) &&
         (reaper_review(has_succeeded) || was_in_doubt != reaper_doubts_predecessor()))
         note_outcome(0);
-    bool has_backlog = shared.may_claim && claims_have_backlog();
-    shared.is_swamped = has_backlog && (self->claims || shared.is_swamped || !self->polls);
-    shared.has_backlog = has_backlog || (shared.may_claim && own.chores);
+    shared.has_backlog = claims_have_backlog() || own.chores;
 }
 
 static instant plan_next_round(const round *self, instant for_firings, instant now)
