@@ -26,8 +26,10 @@
  * leaves out only what a later one would drop.
  *
  * In schema 2, `waits` marked a pending row that was not due, and `turn` was 0 for a row that had
- * its turn. A job with a period had its next run stored ahead. A cron job noted its latest firing
- * under the digest of its schedule, and the recent ones under its function. */
+ * its turn. Only a claim set `runner`. A job with a period had its next run stored ahead. A cron job
+ * stored a run for each firing. It noted the latest under the digest of its schedule, and the recent
+ * ones under its function. */
+#define IS_UNTAKEN_RUN "signature = 'job' AND state = 'pending' AND runner IS NULL"
 #define MIGRATION_3_ROWS                                                                           \
     "DROP INDEX IF EXISTS async_calls_ready; DROP INDEX IF EXISTS async_calls_lines;"              \
     "DROP INDEX IF EXISTS async_calls_unseen; DROP INDEX IF EXISTS async_calls_unique;"            \
@@ -35,9 +37,9 @@
     "ALTER TABLE async_calls ADD shift bigint NOT NULL DEFAULT 0;"                                 \
     "INSERT INTO async_schedules (job, former, last)"                                              \
     " SELECT job, job, max(" AS_MS("coalesce(due, next)") " - period) FROM async_jobs"             \
-    " LEFT JOIN async_calls ON id = call AND waits AND started IS NULL GROUP BY job;"              \
+    " LEFT JOIN async_calls ON id = call AND waits AND runner IS NULL GROUP BY job;"               \
     "DELETE FROM async_calls WHERE id IN (SELECT call FROM async_jobs)"                            \
-    " AND waits AND started IS NULL;"                                                              \
+    " AND waits AND runner IS NULL;"                                                               \
     "INSERT INTO async_schedules (job, former, schedule, last)"                                    \
     " SELECT job, job, job, max(firing) * 1000 FROM async_firings"                                 \
     " WHERE job LIKE '________________ ________________' GROUP BY job;"                            \
@@ -47,11 +49,13 @@
     "  serial_key = coalesce(serial_key, 'job ' || function)"                                      \
     " WHERE function IN (SELECT job FROM async_jobs UNION SELECT job FROM async_firings)"          \
     " AND arguments = '{}';"                                                                       \
+    "DELETE FROM async_calls WHERE " IS_UNTAKEN_RUN " AND id NOT IN ("                             \
+    " SELECT max(id) FROM async_calls WHERE " IS_UNTAKEN_RUN " GROUP BY function);"                \
     "UPDATE async_calls SET unique_key = NULL, waits = false, turn = 0,"                           \
-    "  shift = CASE WHEN waits AND started IS NULL AND attempts = 0 THEN " SHIFT_DELAYED           \
-    "   WHEN turn = 0 AND started IS NOT NULL THEN " SHIFT_HAS_TURN " ELSE 0 END,"                 \
+    "  shift = CASE WHEN waits AND runner IS NULL AND attempts = 0 THEN " SHIFT_DELAYED            \
+    "   WHEN turn = 0 AND runner IS NOT NULL THEN " SHIFT_HAS_TURN " ELSE 0 END,"                  \
     "  state = CASE WHEN state <> 'pending' THEN state"                                            \
-    "   WHEN waits AND started IS NULL AND attempts = 0 THEN 'delayed'"                            \
+    "   WHEN waits AND runner IS NULL AND attempts = 0 THEN 'delayed'"                             \
     "   WHEN waits THEN 'retrying'"                                                                \
     "   WHEN serial_key IS NOT NULL THEN 'arrived'"                                                \
     "   ELSE state END"                                                                            \
