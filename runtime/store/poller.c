@@ -271,11 +271,12 @@ static void do_chores(store_connection *store, round *self)
     }
 }
 
+/* In this order, or two processes could each remove the other's offer and wait for their own. */
 static void offer(store_connection *store, void *unused)
 {
     (void)unused;
-    store_run(store, SQL_RETIRE, VALUES(NUMBER(0)));
     groups_offer(store, (int64_t)connection_lease_ms() * 5 / 2);
+    store_run(store, SQL_RETIRE, VALUES(NUMBER(0)));
 }
 
 /* The probe comes before the claims. So what another process's chores make pending meanwhile is
