@@ -202,7 +202,8 @@ STORE_TEST(a_job_with_a_rate_has_one_call_at_a_time)
     start_shop("two", "start until");
     run_ok(SHELL "await asyncctl show 1");
     long first = strtol(run_sql("SELECT last FROM async_schedules"), NULL, 10);
-    await_rows(format_text("SELECT count(*) FROM async_schedules WHERE last > %ld + 200", first), "1\n");
+    await_rows(format_text("SELECT count(*) FROM async_schedules WHERE last > %ld + 200", first),
+               "1\n");
     run_ok("touch stop");
     ck_assert_str_eq(run_sql("SELECT count(*) FROM async_calls"), "1\n");
 }

@@ -127,6 +127,7 @@ STORE_TEST(no_call_merges_into_one_that_its_release_cannot_run)
     tell(next, "refresh a.new");
     await_ran("a.new");
     close_depot(next);
+    clear_flags("errors");
     assert_backlog_runs_as("refresh a.merged", "a.new a.old");
 }
 

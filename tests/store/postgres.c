@@ -1,9 +1,11 @@
 /* PostgreSQL as it is deployed, and processes that might hold up the others. */
 #include "store/depot.h"
 
+#include <arpa/inet.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define PRODUCER "ASYNC_STORE_CONSUME=false depot"
 #define SESSIONS                                                                                   \
@@ -47,6 +49,35 @@ HEAVY_TEST(of_several_hosts_the_one_that_can_write_is_chosen)
         run("echo 'note a' | env %s " PRODUCER " && env %s asyncctl retry --all", hosts, hosts);
     run_ok(UNPRIVILEGED "pg_ctl -D server/standby -m immediate stop");
     assert_contains(assert_status(result, 0).out, "ok\n");
+}
+
+/* A stand-in takes the connection, and says no more than such a server does when it lets one in. */
+TEST(a_server_that_is_too_old_is_refused)
+{
+    static const char welcome[] = "R\0\0\0\x08\0\0\0\0"
+                                  "S\0\0\0\x19server_version\00011.22\0"
+                                  "S\0\0\0\x17in_hot_standby\0off\0"
+                                  "S\0\0\0\046default_transaction_read_only\0off\0"
+                                  "Z\0\0\0\005I";
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    socklen_t size = sizeof address;
+    int listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    ck_assert(bind(listener, (struct sockaddr *)&address, size) == 0 && listen(listener, 1) == 0 &&
+              getsockname(listener, (struct sockaddr *)&address, &size) == 0);
+
+    use_sqlite(); /* for the PATH */
+    depot caller =
+        open_depot(format_text("ASYNC_STORE='postgresql://shop@127.0.0.1:%d/shop?sslmode=disable&"
+                               "gssencmode=disable' " PRODUCER,
+                               ntohs(address.sin_port)));
+    begin_step(caller, "note a");
+    int session = accept(listener, NULL, NULL);
+    char greeting[1000];
+    ck_assert_int_gt(read(session, greeting, sizeof greeting), 0);
+    ck_assert_int_gt(write(session, welcome, sizeof welcome - 1), 0);
+    ck_assert_str_eq(end_step(caller), "store failed");
+    close_depot(caller);
+    assert_contains(words_in("errors"), "PostgreSQL 12 or later");
 }
 
 HEAVY_TEST(a_database_may_publish_all_its_tables)

@@ -160,9 +160,12 @@ HEAVY_TEST(a_joined_postgres_session_may_have_any_search_path_and_encoding)
 /* A firing is stored, if at all, together with the job's new time. */
 static const char *count_ticks(const char *settings)
 {
-    run_ok("rm -f done ended; (%s service start until=done >log; touch ended) >/dev/null 2>&1 &", settings);
+    run_ok("rm -f done ended; (%s service start until=done >log; touch ended) >/dev/null 2>&1 &",
+           settings);
     await_rows("SELECT count(*) FROM async_schedules WHERE last > 1000", "1\n");
-    return run_ok(SHELL "await is_drained; touch done; await test -e ended; grep -c tick log || true").out;
+    return run_ok(SHELL
+                  "await is_drained; touch done; await test -e ended; grep -c tick log || true")
+        .out;
 }
 
 STORE_TEST(a_cron_job_that_was_missed_runs_once)

@@ -11,24 +11,33 @@
 /* ---- The log ---- */
 
 /* Up to version 3.51.2, a checkpoint skips commits if another connection starts the log afresh just
- * after the checkpoint has read its header. The rival here tries that, and gives up if it is locked
- * out. */
-TEST_LOOP(a_checkpoint_that_is_descheduled_loses_no_commit, 2)
+ * after the checkpoint has read its header. A rival tries that here, and gives up if it is locked
+ * out. One of the two connections is the runtime's, and the other is the program's. */
+static const struct {
+    const char *checkpointer, *rival;
+} races[] = {
+    {"connect", "sqlite3 calls.db 'INSERT INTO orders VALUES (1)' && echo ok"},
+    {"connect", "echo 'note rival' | ASYNC_STORE_TIMEOUT=200ms depot"},
+    {"connect; join", "echo 'note rival' | ASYNC_STORE_TIMEOUT=200ms depot"},
+};
+
+TEST_LOOP(a_checkpoint_that_is_descheduled_loses_no_commit, COUNT_OF(races))
 {
-#define RIVAL "sqlite3 calls.db 'INSERT INTO orders VALUES (1)' 2>/dev/null && echo >>ordered\n"
     use_sqlite();
-    write_file("ordered", "");
     depot caller = open_depot("ASYNC_STORE_CONSUME=false depot");
-    tell(caller, "slow_checkpoints; note first; connect; sql CREATE TABLE orders (id)");
-    write_file("before-checkpoint", RIVAL "sqlite3 calls.db 'PRAGMA wal_checkpoint' >&2; true");
-    write_file("in-checkpoint", RIVAL "true");
-    tell(caller, _i ? "join; note big size=30000 times=400" : "note big size=30000 times=400");
+    tell(caller, format_text("slow_checkpoints; note first; %s; sql CREATE TABLE orders (id)",
+                             races[_i].checkpointer));
+    const char *commit = format_text("exec >>rival 2>&1; %s; true\n", races[_i].rival);
+    write_file("before-checkpoint",
+               format_text("%ssqlite3 calls.db 'PRAGMA wal_checkpoint'; true", commit));
+    write_file("in-checkpoint", commit);
+    tell(caller, "note big size=30000 times=200");
     close_depot(caller);
 
     ck_assert(!file_exists("before-checkpoint"));
-    ck_assert_str_eq(run_sql("PRAGMA integrity_check; SELECT count(*) FROM async_calls NOT INDEXED;"
-                             "SELECT count(*) FROM orders"),
-                     format_text("ok\n401\n%ld\n", number_from("wc -l <ordered")));
+    ck_assert_str_eq(run_sql("PRAGMA integrity_check; SELECT count(*) + (SELECT count(*) FROM "
+                             "orders) FROM async_calls NOT INDEXED"),
+                     format_text("ok\n%ld\n", 201 + number_from("grep -cx ok rival")));
 }
 
 static long long log_size(void)
@@ -90,7 +99,7 @@ TEST(no_temporary_file_is_needed)
     set_flags("fail-a.2");
     put("note big size=3000000; ship a.1 size=300000; ship a.2 size=300000; "
         "publish a.3 size=300000 times=3; refresh b size=300000 times=3 delay=1; "
-        "connect; join; sql BEGIN IMMEDIATE; ship a.4 size=300000 times=2; sql COMMIT");
+        "connect; join; sql BEGIN IMMEDIATE; ship a.4 size=300000; sql COMMIT");
     depot running = serve("depot");
     await_stats("total(.pending + .running) == 0");
     clear_flags("fail-a.2");

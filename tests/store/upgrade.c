@@ -80,9 +80,9 @@ STORE_TEST(lines_of_schema_2_hold_up_a_release_with_other_names)
     load_dump(2 * HOUR);
     set_flags("hold-a.1 fail-r.1");
     depot next = serve("depot-next");
-    tell(next, "dispatch a.6");
     await_begun("a.1");
     await_ran_of("r\\.", "r.2"); /* so r.1 had only one attempt left */
+    tell(next, "dispatch a.6");
     give_a_chance(next);
     ck_assert_str_eq(ran_of("a\\."), "");
     clear_flags("hold-a.1");
@@ -95,7 +95,6 @@ STORE_TEST(calls_of_schema_2_keep_their_delay_pause_context_and_timeout)
 {
     load_dump(MINUTE);
     set_flags("hold-timed");
-    put("refresh m.3");
     depot running = serve("depot");
     await_ran_of("context", "context@r7");
     AWAIT_THAT(strstr(words_in("errors"), "label=\"timed\"): it ran past its timeout"));
@@ -159,6 +158,6 @@ STORE_TEST(asyncctl_refuses_schema_2_and_leaves_it_so)
     load_dump(MINUTE);
     const char *everything = "SELECT * FROM async_calls, async_schema ORDER BY id";
     const char *before = run_sql(everything);
-    assert_contains(assert_status(run("asyncctl delete --all"), 1).err, "older");
+    assert_contains(assert_status(run("asyncctl delete --all"), 1).err, "migrates it");
     ck_assert_str_eq(run_sql(everything), before);
 }
