@@ -4,8 +4,11 @@
 
 #include <string.h>
 
-THREAD_LOCAL unsigned large_records_left;
+/* A call's copies are not measured beforehand, and the smallest record is the fastest. So a thread
+ * takes larger ones only for a while after its copies have not fitted. */
+static THREAD_LOCAL unsigned large_records_left;
 static THREAD_LOCAL size_t large_payload;
+
 THREAD_LOCAL async_status last_status;
 
 async_status async_last_status(void)
@@ -54,15 +57,25 @@ void *async_abi_begin(async_abi_builder *builder, const async_abi_function *func
     return unlikely(function->returns_future) ? reserve_result(builder, frame) : frame;
 }
 
-RARE failure *builder_explain(const async_abi_builder *builder, failure *no_executor)
+failure *builder_bind(async_abi_builder *builder, async_executor *executor)
 {
+    async_future *call = builder->call;
+    failure *no_executor = NULL;
+    if (!executor)
+        executor = declared_resolve(builder->function->executor, &no_executor);
+    call->executor = executor;
+    bool needs_decoration = executor && executor->has_decorator;
+    if (needs_decoration && decoration_add(call))
+        decoration_load(call, NULL);
     async_error error = {.status = ASYNC_NO_MEMORY, .message = "no memory for the call"};
     if (no_executor)
         error = no_executor->error;
     else if (builder->status == ASYNC_INVALID)
         error = (async_error){.status = ASYNC_INVALID,
                               .message = "the number of elements to copy is negative or too large"};
-    failure *why = call_failure(builder->call, error.status, error.message, false);
+    else if (builder->status == ASYNC_OK && call->decorated == needs_decoration)
+        return NULL;
+    failure *why = call_failure(call, error.status, error.message, false);
     failure_release(no_executor);
     return why;
 }

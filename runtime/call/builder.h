@@ -10,10 +10,6 @@
 /** Describes a function of the runtime's whose frame is a `type`. */
 #define FRAME(type) .frame_size = sizeof(type), .frame_align = _Alignof(type)
 
-/** A call's copies are not measured beforehand, and the smallest record is the fastest. So a thread
- * takes larger ones only for a while after its copies have not fitted. */
-extern THREAD_LOCAL unsigned large_records_left;
-
 /** What async_last_status() returns. */
 extern THREAD_LOCAL async_status last_status;
 
@@ -29,23 +25,9 @@ void *copy_blank(async_abi_builder *builder, size_t count, size_t size, size_t a
 void copies_save(async_abi_builder *builder);
 void copies_restore(async_future *call);
 
-failure *builder_explain(const async_abi_builder *builder, failure *no_executor);
-
-/** Binds a built call to `executor`, or to its function's for NULL. Returns the call, with the
- * runner's reference, or NULL if there was no memory for one. A call that cannot be made comes
- * back with `*why` set. */
-static inline async_future *builder_bind(async_abi_builder *builder, async_executor *executor,
-                                         failure **why)
-{
-    if (unlikely(!builder->call))
-        return NULL;
-    failure *no_executor = NULL;
-    if (!executor)
-        executor = declared_resolve(builder->function->executor, &no_executor);
-    if (unlikely(!executor || !call_bind(builder->call, executor) || builder->status != ASYNC_OK))
-        *why = builder_explain(builder, no_executor);
-    return builder->call;
-}
+/** Binds a built call to `executor`, or to its function's for NULL, on the caller's thread. Returns
+ * the failure to refuse it with, if it cannot be made; else NULL. */
+failure *builder_bind(async_abi_builder *builder, async_executor *executor);
 
 /** Admits a bound call, or refuses it with `why` if that is set. Returns ASYNC_OK if accepted. */
 async_status admit_or_refuse(async_future *call, failure *why);

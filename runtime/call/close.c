@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "base/timer.h"
 #include "call/gate.h"
-#include "executor/kinds.h"
 #include "executor/loop.h"
 #include "executor/worker.h"
 #include "future/body.h"
@@ -17,17 +16,13 @@ enum {
 
 /* ---- Idleness ---- */
 
-/* Counts the calls that it has accepted and that have not ended, wherever they are. Needs its lock.
- */
+/* Counts the calls that it has accepted and that have not ended. Needs its lock. */
 static unsigned long long count_unfinished(async_executor *executor)
 {
-    unsigned long long ended = 0;
-    static const counter outcomes[] = {COUNT_COMPLETED, COUNT_FAILED, COUNT_CANCELLED,
-                                       COUNT_REJECTED};
-    for (size_t i = 0; i < LENGTH_OF(outcomes); i++)
-        ended += contexts_count(executor, outcomes[i]);
-    unsigned long long unaccepted = (unsigned long long)executor->state.room.callers;
-    return contexts_count(executor, COUNT_SUBMITTED) - unaccepted - ended;
+    unsigned long long others = (unsigned long long)executor->state.room.callers;
+    for (counter outcome = COUNT_REJECTED; outcome < COUNT_KINDS; outcome++)
+        others += contexts_count(executor, outcome);
+    return contexts_count(executor, COUNT_SUBMITTED) - others;
 }
 
 static atomic_bool was_interrupted;
@@ -45,20 +40,16 @@ static bool is_idle(async_executor *executor)
                                executor_queued(executor) == 0 && !executor->state.drain.has_held);
 }
 
-/* A loop's calls run on its own thread, or on this one if it has none. */
-static void serve_loop(async_executor *executor)
-{
-    if (kind_is_loop_for_this_thread(executor) && !ring_is_empty(&executor->state.queue.ring))
-        loop_run(executor);
-}
-
-/* Sleeps until there is progress. Returns false if the executor never can become idle. */
-static bool sleep_for(waiter *self, instant deadline)
+/* Sleeps until there is progress. Returns ASYNC_INVALID if the executor never can become idle. */
+static async_status sleep_for(waiter *self, instant deadline)
 {
     self->verdict = VERDICT_NONE;
     waiter_sleep(self, deadline);
     worker_obey(self);
-    return self->verdict != VERDICT_CIRCLE;
+    return self->verdict != VERDICT_CIRCLE
+               ? ASYNC_OK
+               : report_problem(ASYNC_INVALID, self->executor->name,
+                                "its calls wait for the call that waits for them");
 }
 
 static waiter waiter_for(async_executor *executor, bool is_unlimited)
@@ -69,35 +60,22 @@ static waiter waiter_for(async_executor *executor, bool is_unlimited)
                     .is_task = executor && is_unlimited && thread_is_in_task()};
 }
 
-static async_status report_circle(const async_executor *executor)
-{
-    return report_problem(ASYNC_INVALID, executor->name,
-                          "its calls wait for the call that waits for them");
-}
-
 async_status executor_await_idle(async_executor *executor, instant deadline)
 {
     waiter self = waiter_for(executor, deadline == NEVER);
-    executor_lock(executor);
     executor->state.drain.observers++;
-    executor_unlock(executor);
     async_status status = ASYNC_OK;
     while (status == ASYNC_OK) {
         self.ticket = progress_ticket();
-        serve_loop(executor);
+        loop_serve(executor);
         executor_lock(executor);
         bool is_over = is_idle(executor) && !halt.is_on; /* or its caller would carry on */
         executor_unlock(executor);
         if (is_over)
             break;
-        if (clock_now() >= deadline)
-            status = ASYNC_TIMEOUT;
-        else if (!sleep_for(&self, deadline))
-            status = report_circle(executor);
+        status = clock_now() >= deadline ? ASYNC_TIMEOUT : sleep_for(&self, deadline);
     }
-    executor_lock(executor);
     executor->state.drain.observers--;
-    executor_unlock(executor);
     return status;
 }
 
@@ -137,9 +115,8 @@ void executors_halt(body_id spared)
     halt.spared = spared;
     halt.deadline = clock_after(HALT_MS);
     halt.is_on = true;
-    for (async_executor *each = NULL; (each = registry_next(each));) {
+    for (async_executor *each = NULL; (each = registry_next(each));)
         atomic_store(&each->state.stopping, true);
-    }
     scope_wake_interrupted();
     progress_announce();
 }
@@ -147,14 +124,8 @@ void executors_halt(body_id spared)
 /* Cancels, stores or drops the calls that have not started. */
 static void shut_out_waiting(async_executor *executor, bool is_overdue)
 {
-    for (;;) {
-        executor_lock(executor);
-        async_future *call = deques_evict(&executor->state.queue, call_heeds_stop);
-        executor_unlock(executor);
-        if (!call)
-            break;
+    for (async_future *call; (call = executor_evict(executor, call_heeds_stop));)
         call_shut_out(call);
-    }
     gates_end_holds(executor, is_overdue);
 }
 
@@ -199,7 +170,7 @@ static void look_at(async_executor *executor, goal wanted, bool speak, survey *f
     executor_state *state = &executor->state;
     if (executor_is_stopping(executor))
         shut_out_waiting(executor, false);
-    serve_loop(executor);
+    loop_serve(executor);
     bool has_held = false;
     if (was_interrupted)
         gates_visit_held(executor, note_any, &has_held);
@@ -256,8 +227,8 @@ static async_status wait_for(async_executor *only, goal wanted, instant *speak_a
         status = now.overdue ? ASYNC_TIMEOUT : status;
         if (!now.waiting && !before.waiting && now.admitted == before.admitted)
             return status;
-        if (now.waiting && !sleep_for(&self, now.until))
-            return report_circle(self.executor);
+        if (now.waiting && sleep_for(&self, now.until) != ASYNC_OK)
+            return ASYNC_INVALID;
         before = now;
     }
 }

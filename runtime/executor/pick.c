@@ -90,7 +90,6 @@ static inline size_t note_pick(picker *self, call_deque *deque)
         return 0;
     size_t length = ring_length(&deque->ring);
     SET_HINT(deque->picks, HINT(deque->picks) + 1);
-    SET_HINT(deque->stolen, 0);
     if (length == 0 && self->length > 0) {
         self->shares[SOURCE_OWN_OLDEST] = self->shares[SOURCE_SHARED] = (share){0};
         SET_HINT(deque->doublings, 0);
@@ -142,5 +141,13 @@ async_future *pick_when_idle(picker *self, const worker_context *own, bool *is_f
             spin_pause(PAUSES);
     }
     *is_futile = !call;
+    return call;
+}
+
+async_future *pick_awaited(const worker_context *own, body_id maker)
+{
+    async_future *call = NULL;
+    for (call_deque *each = deque_after(NULL, own); each && !call; each = deque_next(each))
+        call = each != own->deque ? deque_steal(each, maker) : NULL;
     return call;
 }

@@ -3,7 +3,6 @@
 #include "call/deadlock.h"
 #include "executor/declared.h"
 #include "executor/kinds.h"
-#include "executor/loop.h"
 #include "executor/worker.h"
 #include "future/report.h"
 #include "os/simulation.h"

@@ -9,8 +9,10 @@
 #define IS_FRESH "state IN ('new', 'merged', 'arrived')"
 #define IS_TIMED "state IN ('delayed', 'retrying', 'put_off')"
 
-/* A line is in the order of `id + shift`. The call that has its turn stays ahead of one that was
- * stored earlier and committed later, and a delayed call stays behind until it is due. */
+/* A line is in the order of these places. The call that has its turn stays ahead of one that was
+ * stored earlier and committed later. A delayed call stays behind until it is due, and then gets an
+ * odd place between two others. */
+#define PLACE "(2 * id + shift)"
 #define SHIFT_HAS_TURN "-4611686018427387904"
 #define SHIFT_DELAYED "4611686018427387904"
 
@@ -70,9 +72,9 @@
     "CREATE INDEX async_calls_by_owner ON async_calls (owner) WHERE state = 'running';"            \
     "CREATE INDEX async_calls_by_unique_key ON async_calls (unique_key, " BY_ID ")"                \
     " WHERE unique_key IS NOT NULL;"                                                               \
-    "CREATE INDEX async_calls_by_serial_key ON async_calls (serial_key, (id + shift))"             \
+    "CREATE INDEX async_calls_by_serial_key ON async_calls (serial_key, " PLACE ", due, id)"             \
     " WHERE serial_key IS NOT NULL AND state <> 'dead';"                                           \
-    "CREATE INDEX async_calls_by_function_key ON async_calls (function_key, (id + shift))"         \
+    "CREATE INDEX async_calls_by_function_key ON async_calls (function_key, " PLACE ", due, id)"         \
     " WHERE function_key IS NOT NULL AND state <> 'dead';"                                         \
     "UPDATE async_schema SET version = 3;"
 // clang-format on
