@@ -88,6 +88,19 @@ HEAVY_STORE_TEST(a_paused_cron_job_does_not_pile_up)
     assert_pause_leaves_one_run("CRON=" EACH_SECOND, 3);
 }
 
+STORE_TEST(a_paused_job_that_skips_what_it_misses_has_no_run_waiting)
+{
+    put("note first");
+    run_ok("asyncctl pause --function depot.c:sweep");
+    depot running = serve(
+        "ASYNC_SWEEP_FIXED_RATE=10ms ASYNC_SWEEP_MISSED=skip ASYNC_AUDIT_FIXED_RATE=10ms depot");
+    await_more_runs("audit", 5);
+    ck_assert_str_eq(run_ok("asyncctl list --function depot.c:sweep --json").out, "[]\n");
+    run_ok("asyncctl resume --function depot.c:sweep");
+    await_begun("sweep");
+    close_depot(running);
+}
+
 HEAVY_STORE_TEST(a_job_goes_on_after_its_process_was_killed_in_a_run)
 {
     set_flags("hold-sweep");

@@ -95,6 +95,19 @@ HEAVY_TEST(a_database_may_publish_all_its_tables)
     assert_lacks(words_in("errors"), "store failed");
 }
 
+HEAVY_TEST(a_role_needs_only_a_schema_of_its_own)
+{
+    use_postgres();
+    run_sql("CREATE ROLE clerk LOGIN PASSWORD '" PASSWORD "'; CREATE SCHEMA AUTHORIZATION clerk");
+    setenv("ASYNC_STORE", format_text("%s?user=clerk", getenv("ASYNC_STORE")), true);
+    depot running = serve("ASYNC_SWEEP_FIXED_RATE=1d depot");
+    await_ran("sweep");
+    put("connect; join; sql BEGIN; publish a.1; ship a.2 delay=1; sql COMMIT");
+    await_ran("sweep a.1 a.2");
+    close_depot(running);
+    assert_no_errors();
+}
+
 /* ---- What a process leaves in the server ---- */
 
 HEAVY_TEST(commits_that_time_out_do_not_fill_the_server)

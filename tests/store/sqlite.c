@@ -12,22 +12,19 @@
 
 /* Up to version 3.51.2, a checkpoint skips commits if another connection starts the log afresh just
  * after the checkpoint has read its header. A rival tries that here, and gives up if it is locked
- * out. One of the two connections is the runtime's, and the other is the program's. */
-static const struct {
-    const char *checkpointer, *rival;
-} races[] = {
-    {"connect", "sqlite3 calls.db 'INSERT INTO orders VALUES (1)' && echo ok"},
-    {"connect", "echo 'note rival' | ASYNC_STORE_TIMEOUT=200ms depot"},
-    {"connect; join", "echo 'note rival' | ASYNC_STORE_TIMEOUT=200ms depot"},
+ * out. The checkpoint is the runtime's, or that of a connection that has joined. */
+static const char *const rivals[] = {
+    "sqlite3 calls.db 'INSERT INTO orders VALUES (1)' && echo ok",
+    "echo 'note rival' | ASYNC_STORE_TIMEOUT=200ms depot",
 };
 
-TEST_LOOP(a_checkpoint_that_is_descheduled_loses_no_commit, COUNT_OF(races))
+TEST_LOOP(a_checkpoint_that_is_descheduled_loses_no_commit, 2 * COUNT_OF(rivals))
 {
     use_sqlite();
     depot caller = open_depot("ASYNC_STORE_CONSUME=false depot");
     tell(caller, format_text("slow_checkpoints; note first; %s; sql CREATE TABLE orders (id)",
-                             races[_i].checkpointer));
-    const char *commit = format_text("exec >>rival 2>&1; %s; true\n", races[_i].rival);
+                             _i % 2 ? "connect; join" : "connect"));
+    const char *commit = format_text("exec >>rival 2>&1; %s; true\n", rivals[_i / 2]);
     write_file("before-checkpoint",
                format_text("%ssqlite3 calls.db 'PRAGMA wal_checkpoint'; true", commit));
     write_file("in-checkpoint", commit);
@@ -99,7 +96,7 @@ TEST(no_temporary_file_is_needed)
     set_flags("fail-a.2");
     put("note big size=3000000; ship a.1 size=300000; ship a.2 size=300000; "
         "publish a.3 size=300000 times=3; refresh b size=300000 times=3 delay=1; "
-        "connect; join; sql BEGIN IMMEDIATE; ship a.4 size=300000; sql COMMIT");
+        "connect; join; sql BEGIN IMMEDIATE; ship a.4 size=300000 times=2; sql COMMIT");
     depot running = serve("depot");
     await_stats("total(.pending + .running) == 0");
     clear_flags("fail-a.2");

@@ -161,3 +161,19 @@ STORE_TEST(asyncctl_refuses_schema_2_and_leaves_it_so)
     assert_contains(assert_status(run("asyncctl delete --all"), 1).err, "migrates it");
     ck_assert_str_eq(run_sql(everything), before);
 }
+
+/* That is how a process of schema 2 stores a call in line, or a delayed one. */
+STORE_TEST(rows_in_the_old_form_are_refused_after_the_upgrade)
+{
+#define OLD_INSERT(marks)                                                                          \
+    "sql INSERT INTO async_calls (function, signature, arguments, state, created, due, waits, "    \
+    "turn) SELECT function, signature, arguments, state, created, due, " marks                     \
+    " FROM async_calls LIMIT 1"
+    load_dump(MINUTE);
+    depot old = open_depot("depot");
+    tell(old, "connect; " OLD_INSERT("false, 2"));
+    put("note migrates");
+    ck_assert_str_ne(ask(old, OLD_INSERT("false, 2")), "ok");
+    ck_assert_str_ne(ask(old, OLD_INSERT("true, 0")), "ok");
+    close_depot(old);
+}
