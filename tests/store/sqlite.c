@@ -11,24 +11,30 @@
 /* ---- The log ---- */
 
 /* Up to version 3.51.2, a checkpoint skips commits if another connection starts the log afresh just
- * after the checkpoint has read its header. The rival here tries that, and gives up if it is locked
- * out. */
-TEST_LOOP(a_checkpoint_that_is_descheduled_loses_no_commit, 2)
+ * after the checkpoint has read its header. A rival tries that here, and gives up if it is locked
+ * out. The checkpoint is the runtime's, or that of a connection that has joined. */
+static const char *const rivals[] = {
+    "sqlite3 calls.db 'INSERT INTO orders VALUES (1)' && echo ok",
+    "echo 'note rival' | ASYNC_STORE_TIMEOUT=200ms depot",
+};
+
+TEST_LOOP(a_checkpoint_that_is_descheduled_loses_no_commit, 2 * COUNT_OF(rivals))
 {
-#define RIVAL "sqlite3 calls.db 'INSERT INTO orders VALUES (1)' 2>/dev/null && echo >>ordered\n"
     use_sqlite();
-    write_file("ordered", "");
     depot caller = open_depot("ASYNC_STORE_CONSUME=false depot");
-    tell(caller, "slow_checkpoints; note first; connect; sql CREATE TABLE orders (id)");
-    write_file("before-checkpoint", RIVAL "sqlite3 calls.db 'PRAGMA wal_checkpoint' >&2; true");
-    write_file("in-checkpoint", RIVAL "true");
-    tell(caller, _i ? "join; note big size=30000 times=400" : "note big size=30000 times=400");
+    tell(caller, format_text("slow_checkpoints; note first; %s; sql CREATE TABLE orders (id)",
+                             _i % 2 ? "connect; join" : "connect"));
+    const char *commit = format_text("exec >>rival 2>&1; %s; true\n", rivals[_i / 2]);
+    write_file("before-checkpoint",
+               format_text("%ssqlite3 calls.db 'PRAGMA wal_checkpoint'; true", commit));
+    write_file("in-checkpoint", commit);
+    tell(caller, "note big size=30000 times=200");
     close_depot(caller);
 
     ck_assert(!file_exists("before-checkpoint"));
-    ck_assert_str_eq(run_sql("PRAGMA integrity_check; SELECT count(*) FROM async_calls NOT INDEXED;"
-                             "SELECT count(*) FROM orders"),
-                     format_text("ok\n401\n%ld\n", number_from("wc -l <ordered")));
+    ck_assert_str_eq(run_sql("PRAGMA integrity_check; SELECT count(*) + (SELECT count(*) FROM "
+                             "orders) FROM async_calls NOT INDEXED"),
+                     format_text("ok\n%ld\n", 201 + number_from("grep -cx ok rival")));
 }
 
 static long long log_size(void)
