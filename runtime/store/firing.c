@@ -14,7 +14,7 @@ typedef enum { PLAN_NOTHING, PLAN_ADD, PLAN_SAVE, PLAN_RUN } job_plan;
 struct durable_job {
     durable_job *next;
     firing_rule rule;
-    char *name, *former; /* each starts with "job ", and is the key of a line as well */
+    char *name, *former; /* each starts with "job "; the second is its function key as well */
     stored_keys keys;    /* of a function with @serial */
     char signature[17], schedule[34];
 
@@ -241,8 +241,7 @@ void firings_write(store_connection *store)
         if (each->plan == PLAN_RUN)
             store_run(store, SQL_ADD_RUN,
                       VALUES(row, last, TEXT(each->rule.stored->name), TEXT(each->signature),
-                             TEXT(each->keys.serial ? each->keys.serial : each->name),
-                             TEXT(each->former)));
+                             TEXT(each->keys.serial), TEXT(each->former)));
         if (each->plan >= PLAN_SAVE)
             store_run(store, SQL_SAVE_JOB,
                       VALUES(row, last, NUMBER(each->planned_last), NAMES(each), SCHEDULE(each)));

@@ -342,7 +342,8 @@ static void change_job(store_statement statement, const store_value *values)
         node = node->next;
     if (node && statement == SQL_ADD_RUN)
         add_row(VALUES(values[2], values[3], TEXT("{}"), TEXT(NULL), NUMBER(0), TEXT(NULL),
-                       values[4], TEXT(NULL), TEXT(NULL), NUMBER(0), NUMBER(0)),
+                       values[4].text ? values[4] : values[5], TEXT(NULL), TEXT(NULL), NUMBER(0),
+                       NUMBER(0)),
                 bucket_at(node));
     else if (node)
         bucket_at(node)->last = statement == SQL_END_JOB ? now_ms() : values[2].number;

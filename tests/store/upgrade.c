@@ -138,11 +138,11 @@ STORE_TEST(a_run_that_schema_2_stored_ahead_happens_once)
     assert_jobs_run(DAILY_JOBS, "audit sweep");
 }
 
-STORE_TEST(firings_that_schema_2_missed_or_piled_up_become_one_run)
+STORE_TEST(firings_that_schema_2_missed_become_one_run_and_those_that_it_stored_all_run)
 {
     load_dump(MINUTE);
     assert_jobs_run("ASYNC_BILL_CRON=@yearly ASYNC_BILL_ZONE=UTC ASYNC_REPORT_CRON=@yearly",
-                    "bill report");
+                    "bill report report report");
 }
 
 STORE_TEST(runs_that_schema_2_stored_do_not_start_a_disabled_job)

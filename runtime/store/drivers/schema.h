@@ -30,8 +30,7 @@
  * In schema 2, `waits` marked a pending row that was not due, and `turn` was 0 for a row that had
  * its turn. Only a claim set `runner`. A job with a period had its next run stored ahead. A cron job
  * stored a run for each firing. It noted the latest under the digest of its schedule, and the recent
- * ones under its function. */
-#define IS_UNTAKEN_RUN "signature = 'job' AND state = 'pending' AND runner IS NULL"
+ * ones under its function. All those runs stay, since nothing tells them from calls made by hand. */
 #define MIGRATION_3_ROWS                                                                           \
     "DROP INDEX IF EXISTS async_calls_ready; DROP INDEX IF EXISTS async_calls_lines;"              \
     "DROP INDEX IF EXISTS async_calls_unseen; DROP INDEX IF EXISTS async_calls_unique;"            \
@@ -51,8 +50,6 @@
     "  serial_key = coalesce(serial_key, 'job ' || function)"                                      \
     " WHERE function IN (SELECT job FROM async_jobs UNION SELECT job FROM async_firings)"          \
     " AND arguments = '{}';"                                                                       \
-    "DELETE FROM async_calls WHERE " IS_UNTAKEN_RUN " AND id NOT IN ("                             \
-    " SELECT max(id) FROM async_calls WHERE " IS_UNTAKEN_RUN " GROUP BY function);"                \
     "UPDATE async_calls SET unique_key = NULL, waits = false, turn = 0,"                           \
     "  shift = CASE WHEN waits AND runner IS NULL AND attempts = 0 THEN " SHIFT_DELAYED            \
     "   WHEN turn = 0 AND runner IS NOT NULL THEN " SHIFT_HAS_TURN " ELSE 0 END,"                  \

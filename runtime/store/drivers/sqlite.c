@@ -181,26 +181,42 @@ __attribute__((constructor)) static void watch_forks(void)
     pthread_atfork(NULL, NULL, close_inherited_locks);
 }
 
+/* Returns a descriptor, or -1. */
+static int create_locks(connection *self)
+{
+    unsigned occupied = descriptors_occupy_standard();
+    int descriptor =
+        open(path_with(self, "-locks").text, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+    descriptors_vacate(occupied);
+    struct stat made;
+    if (descriptor < 0 || fstat(descriptor, &made) != 0 ||
+        (made.st_size == 0 && ftruncate(descriptor, 1) != 0)) {
+        refuse(self, "cannot open the file beside it that ends in -locks", strerror(errno));
+        if (descriptor >= 0)
+            close(descriptor);
+        return -1;
+    }
+    /* Whoever may use the database may use this. Only its owner and root can see to that. */
+    if (fchmod(descriptor, self->file.st_mode & 0666) == 0 && geteuid() == 0 &&
+        fchown(descriptor, self->file.st_uid, self->file.st_gid) != 0)
+        errno = 0;
+    return descriptor;
+}
+
 static bool open_locks(connection *self)
 {
-    int descriptor = process_locks;
+    int current = process_locks;
     struct stat known;
-    if (descriptor < 0 || fstat(descriptor, &known) != 0 || !is_same_file(self, "-locks", &known)) {
-        unsigned occupied = descriptors_occupy_standard();
-        descriptor =
-            open(path_with(self, "-locks").text, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
-        descriptors_vacate(occupied);
-        if (descriptor < 0 || fstat(descriptor, &known) != 0 ||
-            (known.st_size == 0 && ftruncate(descriptor, 1) != 0))
-            return refuse(self, "cannot open the file beside it that ends in -locks",
-                          strerror(errno));
-        /* Whoever may use the database may use this. Only its owner and root can see to that. */
-        if (fchmod(descriptor, self->file.st_mode & 0666) == 0 && geteuid() == 0 &&
-            fchown(descriptor, self->file.st_uid, self->file.st_gid) != 0)
-            errno = 0;
-        process_locks = descriptor;
+    if (current < 0 || fstat(current, &known) != 0 || !is_same_file(self, "-locks", &known)) {
+        int fresh = create_locks(self);
+        if (fresh < 0)
+            return false;
+        if (atomic_compare_exchange_strong(&process_locks, &current, fresh))
+            current = fresh;
+        else /* another thread has been faster */
+            close(fresh);
     }
-    self->locks = descriptor;
+    self->locks = current;
     return true;
 }
 

@@ -153,10 +153,11 @@ static const char *const statements[SQL_COUNT] = {
     [SQL_ADD_JOB] = (
         "INSERT INTO async_schedules (job, former, last) SELECT $1, $2, 0"
         " WHERE " HAS_LOCK " AND NOT EXISTS (SELECT 1 FROM async_schedules WHERE " IS_JOB ")"),
+    /* The job's id outlasts any number of renames. */
     [SQL_ADD_RUN] = (
         "INSERT INTO async_calls (function, signature, serial_key, function_key, arguments, state,"
         "  created, due)"
-        " SELECT $3, $4, $5, $6, '{}', 'arrived', " NOW ", " NOW
+        " SELECT $3, $4, coalesce($5, 'job ' || id), $6, '{}', 'arrived', " NOW ", " NOW
         " FROM async_schedules WHERE " IS_JOB_AS_READ),
     [SQL_SAVE_JOB] = (
         "UPDATE async_schedules SET last = $3, job = $4, former = $5, schedule = $6"
