@@ -1,5 +1,5 @@
-/* The thread that keeps stored calls moving: it does the chores, fires jobs, claims rows, renews
- * leases, and commits the outcomes that no caller's commit has taken along. */
+/* The thread that keeps stored calls moving. It sleeps until there is news or something is due, and
+ * then runs a round: see store/round.h. */
 #ifndef ASYNCRT_STORE_POLLER_H
 #define ASYNCRT_STORE_POLLER_H
 

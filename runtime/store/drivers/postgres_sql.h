@@ -49,8 +49,8 @@
         "  SELECT id FROM async_ended WHERE " HAS_LOCK " ORDER BY id" LIMIT(STORE_BATCH))          \
         "  RETURNING serial_key, function_key)"                                                    \
         " UPDATE async_calls SET state = 'arrived' WHERE state || '' = 'in_line' AND id " AMONG(   \
-        "  SELECT " FIRST_OF("serial_key", "ended") " FROM ended UNION ALL"                        \
-        "  SELECT " FIRST_OF("function_key", "ended") " FROM ended"))
+        "  SELECT unnest(ARRAY[" FIRST_OF("serial_key", "line") ","                                \
+        "   " FIRST_OF("function_key", "line") "]) FROM (SELECT DISTINCT * FROM ended) AS line"))
 
 #include "store/drivers/statements.h"
 
