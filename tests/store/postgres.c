@@ -124,8 +124,9 @@ HEAVY_TEST(commits_that_time_out_do_not_fill_the_server)
 
 HEAVY_TEST(daemon_leaves_no_session_behind)
 {
+    if (strstr(sanitizer_flags, "thread")) /* which lets no forked child start a thread */
+        return;
     use_postgres();
-    setenv("TSAN_OPTIONS", "die_after_fork=0", true);
     depot running = serve("depot");
     give_a_chance(running);
     AWAIT_THAT(number_in("SELECT count(*) " SESSIONS " AND query LIKE '%LISTEN%'") > 0);
@@ -169,7 +170,7 @@ HEAVY_TEST(a_consumer_that_is_stopped_in_a_claim_holds_up_no_other)
     tell(locker, "sql DELETE FROM async_paused");
     stop_at_the_lock(victim, locker);
 
-    depot running = serve("depot");
+    depot running = serve("ASYNC_STORE_LEASE=10s depot"); /* time to read the call */
     give_a_chance(running);
     await_ran("a.large a.behind");
     close_depot(running);
@@ -179,9 +180,8 @@ HEAVY_TEST(a_consumer_that_is_stopped_in_a_claim_holds_up_no_other)
 HEAVY_TEST(a_producer_that_is_stopped_in_a_call_holds_up_no_other)
 {
     use_postgres();
-    depot victim = open_depot(PRODUCER);
-    tell(victim, "note first");
-    depot locker = lock_calls();
+    put("note first");
+    depot victim = open_depot(PRODUCER), locker = lock_calls();
     begin_step(victim, LARGE_CALL);
     stop_at_the_lock(victim, locker);
 
@@ -191,6 +191,7 @@ HEAVY_TEST(a_producer_that_is_stopped_in_a_call_holds_up_no_other)
     await_begun("sweep");
     close_depot(running);
     kill_depot(victim);
+    assert_lacks(words_in("began"), "a.large");
     assert_no_errors();
 }
 
