@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define OF_SWEEP ".[] | select(.function == \"depot.c:sweep\") | "
 #define EACH_SECOND "'* * * * * *'"
 
 static long count_in(const char *file, const char *job)
@@ -28,7 +29,7 @@ static void assert_one_run_and_one_waiting(const char *schedule, int firings)
     await_begun("sweep");
     await_more_runs("audit", firings);
     ck_assert_int_eq(count_in("began", "sweep"), 1);
-    ck_assert(stats_show("all(.pending <= 1 and .running <= 1)"));
+    ck_assert(stats_show(OF_SWEEP ".pending <= 1 and .running == 1"));
     clear_flags("hold-sweep");
     await_more_runs("sweep", 1);
     close_depot(first);
@@ -69,7 +70,7 @@ static void assert_pause_leaves_one_run(const char *schedule, int firings)
     await_more_runs("audit", firings);
     close_depot(running);
     ck_assert_int_eq(count_in("began", "sweep"), 0);
-    ck_assert(stats_show("all(.pending <= 1)"));
+    ck_assert(stats_show(OF_SWEEP ".pending <= 1"));
 
     run_ok("asyncctl resume --function depot.c:sweep");
     running = serve(format_text("ASYNC_SWEEP_%s depot", schedule));

@@ -37,8 +37,6 @@ static void start_again_and_store_a_call(void)
 
 /* ---- The review. There are thousands, so none starts a process. ---- */
 
-#define TAKE_ROWS "DELETE FROM async_calls RETURNING state, arguments"
-
 static bool is_stored[TICKETS];
 
 static int note_row(void *unused, int count, char **values, char **names)
@@ -58,7 +56,9 @@ static void take_rows_from_file(void)
 {
     sqlite3 *file;
     ck_assert_int_eq(sqlite3_open("calls.db", &file), SQLITE_OK);
-    if (sqlite3_exec(file, TAKE_ROWS, note_row, NULL, NULL) != SQLITE_OK)
+    const char *rows = "SELECT state, coalesce(json, arguments) FROM async_calls "
+                       "LEFT JOIN async_arguments ON call = id";
+    if (sqlite3_exec(file, rows, note_row, NULL, NULL) != SQLITE_OK)
         assert_contains(sqlite3_errmsg(file), "no such table");
     sqlite3_close(file);
     sqlite3_shutdown(); /* so that the next trial can configure it */
@@ -74,7 +74,7 @@ static void take_rows_from_server(void)
 {
     static PGconn *server;
     server = server ? server : PQconnectdb(getenv("ASYNC_STORE"));
-    PGresult *rows = PQexec(server, TAKE_ROWS);
+    PGresult *rows = PQexec(server, "DELETE FROM async_calls RETURNING state, arguments");
     ck_assert_str_eq(PQresultErrorMessage(rows), "");
     for (int i = 0; i < PQntuples(rows); i++)
         note_row(NULL, 2, (char *[]){PQgetvalue(rows, i, 0), PQgetvalue(rows, i, 1)}, NULL);
