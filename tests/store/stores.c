@@ -192,9 +192,10 @@ void await_lines(const char *file, int count)
 
 void await_rows(const char *query, const char *rows)
 {
-    for (int tries = 0; tries < 3000 && strcmp(run_sql(query), rows) != 0; tries++)
+    const char *found;
+    for (int tries = 0; strcmp(found = run_sql(query), rows) != 0 && tries < 3000; tries++)
         usleep(20000);
-    ck_assert_str_eq(run_sql(query), rows);
+    ck_assert_str_eq(found, rows);
 }
 
 bool set_store_clock(int seconds)
