@@ -640,6 +640,8 @@ static bool refuse(lease *self, const row_source *source, const claimed_row *row
                  "its process died while running it and no other stored call (crashes = %d)",
                  (int)numbers[ROW_CRASHES]);
         error.arguments = describe_arguments(call, &arguments);
+        if (self->job)
+            firing_count_run(self->job, true);
         put_back(self, (setback){-1, .has_failed = true, .error = &error});
     } else if (self->job && !numbers[ROW_HAS_HISTORY] &&
                firing_is_stale(self->job, numbers[ROW_AGE])) {

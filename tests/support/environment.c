@@ -48,6 +48,7 @@ void enter_scratch_dir(void)
     char *path = format_text("%s/asyncgen-test-XXXXXX", parent && *parent ? parent : "/tmp");
     ck_assert_msg(mkdtemp(path) && realpath(path, scratch), "cannot create %s", path);
     ck_assert_int_eq(chdir(scratch), 0);
+    setenv("XDG_STATE_HOME", scratch, true); /* the default store must not be the user's own */
 }
 
 static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)

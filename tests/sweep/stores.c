@@ -37,6 +37,9 @@ static void start_again_and_store_a_call(void)
 
 /* ---- The review. There are thousands, so none starts a process. ---- */
 
+#define READ_FILE_ROWS                                                                             \
+    "SELECT state, coalesce(json, arguments) FROM async_calls LEFT JOIN async_arguments ON call "  \
+    "= id"
 #define TAKE_ROWS "DELETE FROM async_calls RETURNING state, arguments"
 
 static bool is_stored[TICKETS];
@@ -58,7 +61,7 @@ static void take_rows_from_file(void)
 {
     sqlite3 *file;
     ck_assert_int_eq(sqlite3_open("calls.db", &file), SQLITE_OK);
-    if (sqlite3_exec(file, TAKE_ROWS, note_row, NULL, NULL) != SQLITE_OK)
+    if (sqlite3_exec(file, READ_FILE_ROWS, note_row, NULL, NULL) != SQLITE_OK)
         assert_contains(sqlite3_errmsg(file), "no such table");
     sqlite3_close(file);
     sqlite3_shutdown(); /* so that the next trial can configure it */

@@ -29,6 +29,7 @@ typedef struct {
     store_connection base;
     PGconn *server;
     bool is_tool, is_direct, is_listening;
+    bool is_migrating; /* which must go on even if this process gives up waiting */
     bool is_prepared[SQL_COUNT];
     long timeout_ms;
     long stall_ms; /* after which another process's session counts as stalled */
@@ -258,13 +259,16 @@ static void ignore_notice(void *context, const char *message)
     (void)context, (void)message;
 }
 
-/* libpq's messages quote parts of a URL. If it cannot read one, or takes an @ or a / in the
- * password for the end of that, those may be parts of the password. */
+/* libpq's messages quote parts of a URL. If it cannot read one, or takes the wrong @ or / for the
+ * end of the user's name and password, those may be parts of the password. */
 static bool is_safe_to_explain(const char *url)
 {
     const char *authority = strstr(url, "://") + strlen("://");
     const char *rest = authority + strcspn(authority, "@/");
-    rest += *rest == '@';
+    bool has_user = *rest == '@';
+    if (has_user && memchr(authority, '?', (size_t)(rest - authority)))
+        return false;
+    rest += has_user;
     PQconninfoOption *options = PQconninfoParse(url, NULL);
     bool is_readable = options != NULL;
     PQconninfoFree(options);
@@ -276,7 +280,9 @@ static void migrate(connection *self)
     char text[sizeof migration / sizeof *migration * LONGEST_TEXT], *end = text;
     for (size_t i = 0; i < sizeof migration / sizeof *migration; i++)
         end = stpcpy(end, migration[i]);
+    self->is_migrating = true;
     execute(self, text);
+    self->is_migrating = self->has_failed;
 }
 
 static void check_database(connection *self)
@@ -344,8 +350,7 @@ static void cancel_operation(const connection *self)
 static void close_store(store_connection *store)
 {
     connection *self = (connection *)store;
-    if (self->has_failed && self->server && PQpipelineStatus(self->server) == PQ_PIPELINE_ON &&
-        PQstatus(self->server) == CONNECTION_OK)
+    if (PQtransactionStatus(self->server) == PQTRANS_ACTIVE && !self->is_migrating)
         cancel_operation(self);
     PQfinish(self->server);
     free(self);

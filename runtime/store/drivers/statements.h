@@ -60,7 +60,8 @@
     "    AND " BY_ID " < " row ".id ORDER BY " BY_ID " DESC LIMIT 1)"                              \
     "  AND early.signature = " row ".signature"                                                    \
     "  AND (early.shift <> " SHIFT_DELAYED " OR early.due <= " row ".due)"                         \
-    "  AND (" row ".serial_key IS NULL OR early.id = (SELECT id" AHEAD_OF(row) BACKWARDS " LIMIT 1)))"
+    "  AND (coalesce(early.serial_key, " row ".serial_key) IS NULL"                                \
+    "   OR early.id = (SELECT id" AHEAD_OF(row) BACKWARDS " LIMIT 1)))"
 
 #define IS_JOB "(job IN ($1, $2) OR former IN ($1, $2))"
 #define IS_JOB_AS_READ "id = $1 AND last = $2 AND " HAS_LOCK
