@@ -15,6 +15,7 @@ typedef struct {
     async_executor *executor;
     lease_quota *quota;
     bool has_backlog;
+    int most_rows;   /* in one claim */
     int64_t last_id; /* that it has claimed since it last expected older rows */
 
     /* Of the present claim. */
@@ -43,7 +44,7 @@ static bool add_consumer(async_executor *executor)
     lease_quota *quota = leases_quota_of(executor, true);
     consumer *added = quota ? malloc(sizeof *added) : NULL;
     if (added) {
-        *added = (consumer){.executor = executor, .quota = quota};
+        *added = (consumer){.executor = executor, .quota = quota, .most_rows = INT_MAX};
         list_append(&consumers, &added->node);
     }
     return added != NULL;
@@ -100,7 +101,7 @@ static char *write_keys(const consumer *self, int *most, instant *again)
 
 static void prepare(consumer *self, int64_t asked_at, instant *again, bool *is_crowded)
 {
-    int most, places = leases_reserve(self->quota, INT_MAX, is_crowded);
+    int most, places = leases_reserve(self->quota, self->most_rows, is_crowded);
     if (places == 0)
         return;
     self->keys = write_keys(self, &most, again);
@@ -181,6 +182,17 @@ void claims_read(store_connection *store)
     }
 }
 
+/* Large rows may take so long to read that their lease is half over, or the claim times out. The
+ * same claim would then fail for ever. */
+static void adapt_size(consumer *self, bool is_whole)
+{
+    bool was_slow = clock_since_boot() - self->asked_at > connection_lease_ms() / 4 * MILLISECOND;
+    if (was_slow || !is_whole)
+        self->most_rows = (self->places + 1) / 2;
+    else if (self->most_rows <= INT_MAX / 2)
+        self->most_rows *= 2;
+}
+
 static void finish(consumer *self, bool is_whole)
 {
     int started = 0;
@@ -195,6 +207,7 @@ static void finish(consumer *self, bool is_whole)
         }
         free(each);
     }
+    adapt_size(self, is_whole);
     leases_unreserve(self->quota, self->places - started);
     if (is_whole)
         free(self->spare);

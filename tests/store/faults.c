@@ -19,10 +19,14 @@ static void assert_none_lost(const char *label)
 HEAVY_STORE_TEST(no_call_is_lost_to_200_kills)
 {
     unsigned short seed[3] = {7, 7, 7};
-    for (int kill = 0; kill < 200; kill++)
-        run_ok("shop start note:%d:%d pause & sleep 0.%03ld; kill -9 $!; wait", kill * 100000,
-               (kill + 1) * 100000, nrand48(seed) % 70);
-    ck_assert_int_gt(number_from("wc -l <accepted"), 0);
+    for (int kill = 0; kill < 200; kill++) {
+        /* On a slow machine, only those that are waited for get as far as a call. */
+        const char *head_start =
+            kill % 10 == 0 ? format_text("await grep -x %d accepted", kill * 100000) : ":";
+        run_ok(SHELL "shop start note:%d:%d pause & %s; sleep 0.%03ld; kill -9 $!; wait",
+               kill * 100000, (kill + 1) * 100000, head_start, nrand48(seed) % 70);
+    }
+    ck_assert_int_ge(number_from("wc -l <accepted"), 20);
     /* By chance, three kills may find one call running alone. It is then dead, which is not lost.
      */
     run_ok(SHELL "revive() { asyncctl retry --all; is_drained; }\n"

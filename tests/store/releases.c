@@ -170,6 +170,7 @@ STORE_TEST(several_processes_migrate_at_once_and_lose_nothing)
     ck_assert(set_store_clock(1000000000));
     for (int i = 0; i < 4; i++)
         start_shop("shop", format_text("start note:1%d:1%d until", i, i + 1));
+    await_lines("ran", 5);
     await_rows("SELECT function, state, attempts FROM async_calls", "charge|dead|3\n");
     ck_assert_str_eq(run_ok("touch stop; sort -n ran | xargs").out, "7 10 11 12 13\n");
     ck_assert_str_eq(read_file("shop.log"), "exact\n");
