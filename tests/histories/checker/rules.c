@@ -206,8 +206,8 @@ static moment runs_only_where_it_is_enabled(const run *it)
     return is_enabled ? kept : it->start;
 }
 
-/* After any run, one more may be waiting and one may fall due at once. The rest take a period each,
- * unless a retry by hand has brought back the runs that failed. */
+/* After any run, one may be waiting, one be due but unnoticed, and one fall due at once. The rest
+ * take a period each, unless a retry by hand has brought back the runs that failed. */
 static moment runs_no_more_often_than_scheduled(const run *it)
 {
     const function *job = it->call->function;
@@ -218,7 +218,7 @@ static moment runs_no_more_often_than_scheduled(const run *it)
     for (const run *earlier = it->previous; earlier; earlier = earlier->previous, between++) {
         if (may_be_lost(earlier, it->start))
             break;
-        int least_ms = job->rest_ms ? job->rest_ms : (between - 1) * job->period_ms;
+        int least_ms = job->rest_ms ? job->rest_ms : (between - 2) * job->period_ms;
         if (is_within(earlier->end, least_ms, it->start))
             return earlier->end;
     }
