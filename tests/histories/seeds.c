@@ -13,6 +13,12 @@ TEST(histories_keep_the_rules_in_the_test_mode)
     run_ok(HISTORIAN " test 1 6 2");
 }
 
+TEST(a_history_that_breaks_a_rule_fails)
+{
+    run_result played = run("TMPDIR=$PWD ASYNC_BOOK_BACKOFF=0ms " HISTORIAN " test 1 4 2");
+    assert_contains(assert_status(played, 1).out, "breaks waits_out_a_backoff_or_snooze");
+}
+
 TEST(histories_keep_the_rules_in_sqlite)
 {
     run_ok(HISTORIAN " sqlite 1 6 6");
