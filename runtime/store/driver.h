@@ -137,8 +137,8 @@ enum { STORE_MOST_VALUES = 11, STORE_MOST_COLUMNS = 12 };
 
 #define TEXT(value) ((store_value){VALUE_TEXT, .text = (value)})
 #define NUMBER(value) ((store_value){VALUE_NUMBER, .number = (value)})
-#define VALUES(...) ((const store_value[]){__VA_ARGS__, {VALUE_END}})
-#define NO_VALUES ((const store_value[]){{VALUE_END}})
+#define VALUES(...) ((const store_value[]){__VA_ARGS__, {.kind = VALUE_END}})
+#define NO_VALUES ((const store_value[]){{.kind = VALUE_END}})
 
 /** Each column is text, or NULL. They last until it returns. */
 typedef void store_visitor(const char *const *columns, void *context);

@@ -123,7 +123,7 @@ static async_status store_row(const async_future *call, new_row *row, bool is_jo
                             TEXT(row->keys.unique),
                             NUMBER(row->options.delay),
                             NUMBER((int64_t)row->options.at * 1000),
-                            {VALUE_END}};
+                            {.kind = VALUE_END}};
     async_status status = is_joined ? join_insert(values, why) : store_claimed(call, row, why);
     if (status == ASYNC_OK && is_joined)
         poller_note_joined_row();

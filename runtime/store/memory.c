@@ -86,7 +86,7 @@ static bucket *bucket_of(const char *key)
     bucket *added = key && !found ? checked(calloc(1, sizeof *added + strlen(key) + 1)) : NULL;
     if (!added)
         return found ? *found : NULL;
-    added->key = memcpy(added->text, key, strlen(key));
+    added->key = memcpy(added->text, key, strlen(key) + 1);
     if (checked(tsearch(added, &store.buckets, compare)))
         return added;
     free(added);
