@@ -163,7 +163,7 @@ void firing_look_again(durable_job *job)
 
 /* ---- Deciding, from the job's row as it has just been read ---- */
 
-enum { DAY_MS = 86400000, SHORTEST_LOOK_MS = 50 };
+enum { DAY_MS = 86400000, SMALL_STEP_MS = 10000, SHORTEST_LOOK_MS = 50 };
 
 static void plan(durable_job *job, job_plan what, int64_t last)
 {
@@ -204,8 +204,10 @@ static void decide_by_period(durable_job *job)
     if (last == 0) {
         if (has_begun)
             plan_firing(job, now);
-    } else if (last > now) { /* the store's clock has been set back */
+    } else if (last > now + SMALL_STEP_MS) { /* the store's clock has been set back */
         plan(job, PLAN_SAVE, now);
+    } else if (last > now) { /* another process has written it since the clock was read */
+        job->look_at = clock_after((long)(last + period - now));
     } else if (job->rule.is_delay && has_run) {
         job->look_at = clock_after(period > SHORTEST_LOOK_MS ? (long)period : SHORTEST_LOOK_MS);
     } else if (latest_tick == last || (job->rule.skips_missed && was_missed(now - latest_tick))) {
