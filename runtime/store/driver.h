@@ -37,7 +37,7 @@
 typedef enum {
     /* function, signature, arguments, context, timeout, and then: */
     SQL_INSERT,         /* state, serial key, function key, unique key, delay, at */
-    SQL_INSERT_CLAIMED, /* token, lease, runner -> id; or nothing, if the function is paused */
+    SQL_INSERT_CLAIMED, /* token, lease, runner -> id, unless a pause has left it pending */
 
     /* Outcomes. They leave alone a row that another process has claimed. */
     SQL_FINISH,   /* list, process */

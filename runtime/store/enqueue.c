@@ -103,7 +103,7 @@ static async_status store_claimed(const async_future *call, new_row *row, store_
     }
     leases_unreserve(leases_quota_of(call->executor, false), 1);
     lease_unclaim(claimed);
-    return is_committed ? ASYNC_REJECTED : ASYNC_STORE_FAILED;
+    return is_committed ? ASYNC_OK : ASYNC_STORE_FAILED;
 }
 
 /* ---- Storing ---- */

@@ -146,18 +146,24 @@ static instant drop_late(list *served, instant now)
     return deadline;
 }
 
-/* Fails the calls for which the store has no room, so that they fail nothing else. */
-static void drop_too_large(store_connection *store, list *served)
+static bool has_room_for_all(store_connection *store, const list *served, store_error *why)
 {
     size_t size = 0;
-    for (list_node *node = served->first, *next; node && store->driver->has_room; node = next) {
-        next = node->next;
-        size_t more = request_at(node)->work.call_size;
-        store_error why;
-        if (more == 0 || store->driver->has_room(store, size + more, &why))
-            size += more;
-        else
-            answer(served, request_at(node), &why);
+    for (list_node *node = served->first; node; node = node->next)
+        size += request_at(node)->work.call_size;
+    return size == 0 || !store->driver->has_room || store->driver->has_room(store, size, why);
+}
+
+/* Fails the largest calls until the store has room for the rest, so that they fail nothing else. */
+static void drop_too_large(store_connection *store, list *served)
+{
+    for (store_error why; !has_room_for_all(store, served, &why);) {
+        request *largest = request_at(served->first);
+        for (list_node *node = served->first; node; node = node->next) {
+            if (request_at(node)->work.call_size > largest->work.call_size)
+                largest = request_at(node);
+        }
+        answer(served, largest, &why);
     }
 }
 

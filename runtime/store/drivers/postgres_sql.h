@@ -12,6 +12,8 @@
 #define FROM_MS(ms) "to_timestamp(" ms " / 1000)"
 #define AS_DATE(time) "to_char(" time " AT TIME ZONE 'UTC', 'YYYY-MM-DD\"T\"HH24:MI:SS\"Z\"')"
 #define AMONG(select) "= ANY (ARRAY(" select "))"
+#define IS_IN(a, b, c) "state IN ('" a "', '" b "', '" c "')"
+#define VERBATIM " COLLATE \"C\""
 #define NUMBERS(list) "SELECT unnest(translate(" list ", '[]', '{}')::bigint[])"
 #define KEYS "json_to_recordset($1::json) AS (f text, s text, m integer, n text)"
 #define FOR_KEYS(select) "keys, LATERAL (" select ") AS found"
@@ -20,7 +22,7 @@
 #define GREATEST "greatest"
 #define BY_ID "(id + 0)"
 #define ARGUMENTS "arguments"
-#define RETURNING_ID " RETURNING id"
+#define RETURNING_ID " RETURNING CASE state WHEN 'running' THEN id END"
 #define NEXT_ID "(SELECT nextval(pg_get_serial_sequence('async_calls', 'id')))"
 #define SESSION "pg_backend_pid()"
 

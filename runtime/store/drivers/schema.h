@@ -5,9 +5,9 @@
 
 // clang-format off
 /* The conditions of partial indexes. SQLite uses one only for a query that repeats its condition. */
-#define IS_WAITING "state <> 'running' AND state <> 'dead'"
-#define IS_FRESH "state IN ('new', 'merged', 'arrived')"
-#define IS_TIMED "state IN ('delayed', 'retrying', 'put_off')"
+#define IS_WAITING "state <> 'running'" VERBATIM " AND state <> 'dead'"
+#define IS_FRESH IS_IN("new", "merged", "arrived")
+#define IS_TIMED IS_IN("delayed", "retrying", "put_off")
 
 /* A line is in the order of these places. The call that has its turn stays ahead of one that was
  * stored earlier and committed later. A delayed call stays behind until it is due, and then gets an
@@ -64,7 +64,7 @@
 #define MIGRATION_3_INDEXES                                                                        \
     "CREATE INDEX async_calls_by_group ON async_calls (function, signature, state, " BY_ID ")"     \
     " WHERE " IS_WAITING ";"                                                                       \
-    "CREATE INDEX async_calls_by_chore ON async_calls (state, " BY_ID ") WHERE " IS_FRESH ";"      \
+    "CREATE INDEX async_calls_by_chore ON async_calls (state) WHERE " IS_FRESH ";"                 \
     "CREATE INDEX async_calls_by_time ON async_calls (due, id) WHERE " IS_TIMED ";"                \
     "CREATE INDEX async_calls_by_owner ON async_calls (owner) WHERE state = 'running';"            \
     "CREATE INDEX async_calls_by_unique_key ON async_calls (unique_key, " BY_ID ")"                \

@@ -26,6 +26,7 @@ typedef struct {
     long version, page_size;
     bool has_log;
     int log_pages; /* after the last commit */
+    bool is_roomy; /* the volume has just shown room for far more than the log */
 
     /* Of the present operation. */
     instant deadline;
@@ -380,6 +381,7 @@ static bool has_room(store_connection *store, size_t size, store_error *why)
     connection *self = (connection *)store;
     volume_room volume = measure_volume(self);
     int64_t needed = 2 * (int64_t)size + FOR_INDEXES;
+    self->is_roomy = volume.free - needed > 4 * (int64_t)LONGEST_LOG;
     long free_pages = 0, page_size = 0;
     if (volume.free - volume.reserved >= needed ||
         (execute(self, "PRAGMA main.freelist_count", &free_pages) &&
@@ -396,8 +398,9 @@ static bool has_room(store_connection *store, size_t size, store_error *why)
 static bool needs_checkpoint(const connection *self)
 {
     int64_t size = (int64_t)self->log_pages * self->page_size;
-    return size >= LONGEST_LOG ||
-           (size >= LONGEST_LOG / 16 && size >= measure_volume(self).free / 4);
+    if (size < LONGEST_LOG / 16 || size >= LONGEST_LOG)
+        return size >= LONGEST_LOG;
+    return !self->is_roomy && size >= measure_volume(self).free / 4;
 }
 
 /* ---- Opening ---- */
@@ -615,6 +618,7 @@ static void commit(store_connection *store, bool has_news)
         return;
     if (needs_checkpoint(self))
         checkpoint(self->database, "main");
+    self->is_roomy = false;
     if (has_news)
         tell_consumers(self);
 }

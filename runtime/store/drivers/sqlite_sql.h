@@ -11,6 +11,8 @@
 #define FROM_MS(ms) ms
 #define AS_DATE(time) "strftime('%Y-%m-%dT%H:%M:%SZ', " time " / 1000, 'unixepoch')"
 #define AMONG(select) "IN (" select ")"
+#define IS_IN(a, b, c) "(state = '" a "' OR state = '" b "' OR state = '" c "')" /* IN builds a table */
+#define VERBATIM ""
 #define NUMBERS(list) "SELECT value FROM json_each(" list ")"
 #define KEYS                                                                                       \
     "(SELECT value ->> 'f' AS f, value ->> 's' AS s, value ->> 'm' AS m, value ->> 'n' AS n"       \

@@ -4,6 +4,8 @@
  *   NOW, AFTER(ms)          the database's time; and that much later
  *   AS_MS, FROM_MS, AS_DATE a time as ms since 1970, and back; and in ISO 8601
  *   AMONG(select)           `id AMONG(...)` finds rows by their key
+ *   IS_IN(a, b, c)          whether a row has one of these states
+ *   VERBATIM                keeps a partial index from the queries that only imply its condition
  *   NUMBERS(list)           a select of a JSON array's elements
  *   KEYS, FOR_KEYS(select)  a claim's keys as rows; and for each, the ids of a select, as `found`
  *   CONTAINS(text, part), GREATEST
@@ -29,9 +31,10 @@
 
 /* ---- Chores ---- */
 
+/* Their order does not matter, and an index without it stays small while it awaits a vacuum. */
 #define FIRST_IN(state)                                                                            \
     "SELECT id FROM async_calls WHERE " IS_FRESH " AND state = '" state "' AND " HAS_LOCK          \
-    " ORDER BY " BY_ID LIMIT(STORE_BATCH)
+    LIMIT(STORE_BATCH)
 #define ANY_IN(state)                                                                              \
     "EXISTS (SELECT 1 FROM async_calls WHERE " IS_FRESH " AND state = '" state "')"
 #define FIRST_DUE                                                                                  \
@@ -99,9 +102,9 @@ static const char *const statements[SQL_COUNT] = {
     [SQL_INSERT_CLAIMED] = (
         "INSERT INTO async_calls (function, signature, arguments, context, timeout, state, owner,"
         "  lease, runner, session, created, started, due)"
-        " SELECT $1, $2, $3, $4, nullif($5, 0), 'running', $6,"
-        "  $7, $8, " SESSION ", " NOW ", " NOW ", " AFTER("$7")
-        " WHERE NOT " IS_PAUSED("$1") RETURNING_ID),
+        " VALUES ($1, $2, $3, $4, nullif($5, 0),"
+        "  CASE WHEN " IS_PAUSED("$1") " THEN 'pending' ELSE 'running' END, $6,"
+        "  $7, $8, " SESSION ", " NOW ", " NOW ", " AFTER("$7") ")" RETURNING_ID),
 
     [SQL_FINISH] = ("DELETE FROM async_calls WHERE id " AMONG(NUMBERS("$1")) " AND " PROCESS " = $2"),
     [SQL_PUT_BACK] = (
