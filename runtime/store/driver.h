@@ -57,7 +57,7 @@ typedef enum {
     SQL_ADD_JOB,  /* name, former name */
     SQL_ADD_RUN,  /* job, its `last` as it was read, function, signature, serial and function key */
     SQL_SAVE_JOB, /* job, its `last` as it was read, the new one, name, former name, schedule */
-    SQL_PROBE,    /* -> any row waits, any is new, any may get a turn, time until one is due */
+    SQL_PROBE,    /* is a poll -> then, any row waits; any is new, may get a turn; the next due */
 
     SQL_CLAIM,  /* keys, limit, token, an id to skip up to, claim_order, lease, runner */
     SQL_FETCH,  /* token -> row_column; by id */

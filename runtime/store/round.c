@@ -183,7 +183,7 @@ static void write_round(store_connection *store, void *planned)
     if (self->chores || self->firings == FIRINGS_WRITE)
         do_chores(store, self);
     if (self->probes)
-        store_query(store, SQL_PROBE, NO_VALUES, note_probe, self);
+        store_query(store, SQL_PROBE, VALUES(NUMBER(self->polls)), note_probe, self);
     claims_write(store);
 }
 
@@ -192,7 +192,7 @@ static void read_round(store_connection *store, void *planned)
     round *self = planned;
     claims_read(store);
     if (self->probes && !self->writes)
-        store_query(store, SQL_PROBE, NO_VALUES, note_probe, self);
+        store_query(store, SQL_PROBE, VALUES(NUMBER(self->polls)), note_probe, self);
     if (self->polls)
         reaper_read(store);
     if (self->counts_groups)

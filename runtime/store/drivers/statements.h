@@ -167,7 +167,7 @@ static const char *const statements[SQL_COUNT] = {
         "UPDATE async_schedules SET last = $3, job = $4, former = $5, schedule = $6"
         " WHERE " IS_JOB_AS_READ),
     [SQL_PROBE] = (
-        "SELECT " FIRST_WAITING("true") " IS NOT NULL, " ANY_IN("new") ","
+        "SELECT CASE WHEN $1 <> 0 THEN " FIRST_WAITING("true") " IS NOT NULL END, " ANY_IN("new") ","
         " " ANY_IN("arrived") " OR " ANY_TURN_HAS_ENDED ","
         " (SELECT " AS_MS("due") " - " AS_MS(NOW) " FROM async_calls WHERE " IS_TIMED
         "  ORDER BY due LIMIT 1)"),
