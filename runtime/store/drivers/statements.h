@@ -104,7 +104,8 @@ static const char *const statements[SQL_COUNT] = {
         "  lease, runner, session, created, started, due)"
         " VALUES ($1, $2, $3, $4, nullif($5, 0),"
         "  CASE WHEN " IS_PAUSED("$1") " THEN 'pending' ELSE 'running' END, $6,"
-        "  $7, $8, " SESSION ", " NOW ", " NOW ", " AFTER("$7") ")" RETURNING_ID),
+        "  $7, $8, " SESSION ", " NOW ", " NOW ","
+        "  " AFTER("CASE WHEN " IS_PAUSED("$1") " THEN 0 ELSE $7 END") ")" RETURNING_ID),
 
     [SQL_FINISH] = ("DELETE FROM async_calls WHERE id " AMONG(NUMBERS("$1")) " AND " PROCESS " = $2"),
     [SQL_PUT_BACK] = (
