@@ -139,6 +139,16 @@ static inline int executor_active(const async_executor *executor)
     return state->workers.threads - executor_idle_workers(executor) + state->contexts.guests;
 }
 
+static inline int executor_threads(const async_executor *executor)
+{
+    return executor->state.workers.threads;
+}
+
+static inline bool executor_is_open(const async_executor *executor)
+{
+    return !executor->fault && executor->state.mode == MODE_OPEN;
+}
+
 /** Counts the calls in all its deques. */
 static inline size_t executor_queued(async_executor *executor)
 {

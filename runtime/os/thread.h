@@ -2,6 +2,7 @@
 #ifndef ASYNCRT_OS_THREAD_H
 #define ASYNCRT_OS_THREAD_H
 
+#include "os/clock.h"
 #include "os/fork.h"
 
 #include <errno.h>
@@ -17,6 +18,14 @@ int thread_start(pthread_t *thread, size_t stack, void *(*run)(void *), void *ar
  * main thread's CPUs and priority, and the floating-point modes that the program started with. */
 void thread_begin(const char *name);
 void thread_end(void);
+
+/** Joins a thread if it ends within `ms`, and otherwise detaches it. */
+static inline void thread_join_or_detach(pthread_t thread, long ms)
+{
+    int64_t end = clock_read(CLOCK_REALTIME) + ms * MILLISECOND;
+    if (pthread_timedjoin_np(thread, NULL, &(struct timespec){end / SECOND, end % SECOND}) != 0)
+        pthread_detach(thread);
+}
 
 /** Returns whether this process has ever started one. */
 bool threads_have_started(void);

@@ -142,7 +142,7 @@ int leases_concurrency(const lease_quota *quota)
     enum { SHORT_QUEUE = 32, MOST = 256 };
     const async_executor_config *config = &quota->executor->config;
     executor_lock(quota->executor);
-    int threads = quota->executor->state.workers.threads;
+    int threads = executor_threads(quota->executor);
     long long calls = config->max;
     if (config->kind == ASYNC_LOOP || config->kind == ASYNC_INLINE)
         calls = config->kind == ASYNC_LOOP ? 1 : SHORT_QUEUE;
@@ -180,7 +180,7 @@ int leases_reserve(lease_quota *quota, int wanted, bool *is_crowded)
     async_executor_stats stats;
     async_executor_snapshot(executor, &stats);
     executor_lock(executor);
-    bool is_open = !executor->fault && executor->state.mode == MODE_OPEN;
+    bool is_open = executor_is_open(executor);
     long long capacity = executor->config.kind == ASYNC_INLINE
                              ? __INT_MAX__
                              : (long long)executor->config.max + executor->config.queue;

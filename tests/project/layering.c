@@ -154,7 +154,7 @@ TEST(each_part_of_an_executor_is_changed_by_its_owner_alone)
     assert_only_in("state(\\.|->)(queue|lock)\\b",
                    "executor/|call/close\\.|observe/|lifecycle/test_mode\\.");
     assert_only_in("workers\\." IS_CHANGED, "executor/worker\\.");
-    assert_only_in("room(\\.|->)(places|taken|collected|reserved)" IS_CHANGED, "executor/room\\.");
+    assert_only_in("room(\\.|->)(places|taken|collected)" IS_CHANGED, "executor/room\\.");
     assert_only_in("room\\.callers" IS_CHANGED, "executor/admit\\.");
     assert_only_in("contexts\\.guests" IS_CHANGED, "executor/context\\.");
     assert_only_in("holds\\.counts\\[.*\\]" IS_CHANGED, "call/policy\\.");

@@ -4,6 +4,7 @@
  * brings its own settings and statements; on a direct connection they are kept, which is faster. */
 #include "os/clock.h"
 #include "os/descriptors.h"
+#include "os/thread.h"
 #include "store/drivers/postgres_sql.h"
 
 #include <inttypes.h>
@@ -340,11 +341,10 @@ static void cancel_operation(const connection *self)
     pthread_t thread;
     bool has_thread = request && pthread_create(&thread, NULL, send_cancel, request) == 0;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    int64_t end = clock_read(CLOCK_REALTIME) + 100 * MILLISECOND;
-    if (!has_thread)
+    if (has_thread)
+        thread_join_or_detach(thread, 100);
+    else
         PQfreeCancel(request);
-    else if (pthread_timedjoin_np(thread, NULL, &(struct timespec){end / SECOND, end % SECOND}))
-        pthread_detach(thread);
 }
 
 static void close_store(store_connection *store)
