@@ -217,6 +217,9 @@ STORE_TEST(a_paused_function_starts_in_no_process_and_its_backlog_shows)
     run_ok(
         "asyncctl stats --json | jq -e '.[] | select(.paused) | .pending == 2 and .stranded == 0'");
     assert_status(run("grep '^note' log"), 1);
+    const char *count_postponed = "SELECT count(*) FROM async_calls "
+                                  "WHERE function = 'service.c:note' AND due > created";
+    ck_assert_str_eq(run_sql(count_postponed), "0\n");
     run_ok(SHELL "asyncctl resume --function service.c:note && await is_drained");
     assert_status(run("asyncctl pause"), 2);
 }
