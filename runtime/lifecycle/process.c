@@ -148,21 +148,28 @@ static async_status start_executor(const async_abi_executor *declaration)
     return status == ASYNC_OK ? worker_prestart(executor) : status;
 }
 
+static void keep_first_error(async_status *first, async_status next)
+{
+    if (*first == ASYNC_OK)
+        *first = next;
+}
+
 async_status async_start(void)
 {
     async_status first = ASYNC_OK;
-    for (async_abi_executor *each = NULL; (each = declared_next(each));) {
-        async_status status = start_executor(each);
-        first = first == ASYNC_OK ? status : first;
-    }
+    for (async_abi_executor *each = NULL; (each = declared_next(each));)
+        keep_first_error(&first, start_executor(each));
     if (first == ASYNC_OK)
         first = start_executor(&declared_default);
     if (first == ASYNC_OK)
         first = timings_complain();
-    async_status numbers = rules_check_all();
-    first = first == ASYNC_OK ? numbers : first;
+    keep_first_error(&first, rules_check_all());
     shutdown_at_exit();
-    async_status jobs = scheduler_start(); /* first, since the poller must know the durable ones */
-    async_status stored = poller_start();
-    return first != ASYNC_OK ? first : stored != ASYNC_OK ? stored : jobs;
+
+    /* The poller must know the durable jobs, and no job runs while the store is being opened. */
+    async_status jobs = scheduler_prepare();
+    keep_first_error(&first, poller_start());
+    keep_first_error(&first, jobs);
+    keep_first_error(&first, scheduler_start());
+    return first;
 }

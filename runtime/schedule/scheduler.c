@@ -105,7 +105,7 @@ static void note_status(async_status status, async_status *first)
         *first = status;
 }
 
-async_status scheduler_start(void)
+async_status scheduler_prepare(void)
 {
     async_status first =
         scheduler.has_lost_a_job
@@ -113,8 +113,14 @@ async_status scheduler_start(void)
             : ASYNC_OK;
     for (async_abi_job *job; (job = take_unstarted());)
         note_status(create_declared(job), &first);
-    note_status(jobs_start(), &first);
     return first;
+}
+
+async_status scheduler_start(void)
+{
+    async_status status = ASYNC_OK;
+    note_status(jobs_start(), &status);
+    return status;
 }
 
 /* ---- Jobs made at run time ---- */

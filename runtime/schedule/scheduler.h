@@ -6,7 +6,9 @@
 
 #include <asyncrt.h>
 
-/** Starts the jobs that are not yet. Reports each that cannot be, and returns the first error. */
+/** Creates the annotated jobs that are new; and then lets all jobs run. Both report each job that
+ * fails, and return the first error. */
+async_status scheduler_prepare(void);
 async_status scheduler_start(void);
 
 /** For the process's end: tells the error handler if jobs have waited for a start in vain. */
