@@ -157,7 +157,7 @@ static bool has_room_for_all(store_connection *store, const list *served, store_
 /* Fails the largest calls until the store has room for the rest, so that they fail nothing else. */
 static void drop_too_large(store_connection *store, list *served)
 {
-    for (store_error why; !has_room_for_all(store, served, &why);) {
+    for (store_error why; served->first && !has_room_for_all(store, served, &why);) {
         request *largest = request_at(served->first);
         for (list_node *node = served->first; node; node = node->next) {
             if (request_at(node)->work.call_size > largest->work.call_size)
