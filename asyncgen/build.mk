@@ -1,4 +1,4 @@
-# asyncgen. LLVM_PREFIX or LLVM_CONFIG chooses a libclang; the default is the system's.
+# asyncgen. LLVM_PREFIX or LLVM_CONFIG chooses a libclang; the default is the newest.
 
 ASYNCGEN := $(BUILD)/bin/asyncgen
 GENERATOR := $(BUILD)/libexec/asyncgen/generator

@@ -16,12 +16,9 @@ if [ -n "$1" ]; then
 elif [ -n "$2" ]; then
     try "$("$2" --prefix)"
 else
-    # Debian's libclang-dev installs no llvm-config, but depends on the default version's package.
-    default=$(dpkg-query -W -f '${Depends}' libclang-dev 2>/dev/null |
-        sed -n 's/.*libclang-\([0-9]*\)-dev.*/\1/p')
-    try "/usr/lib/llvm-$default"
-    try "$(llvm-config --prefix 2>/dev/null || echo /usr)"
-    for prefix in $(printf '%s\n' /usr/lib/llvm* | sort -rV) /usr/local /usr; do
+    # The newest knows the most C.
+    for prefix in $(printf '%s\n' /usr/lib/llvm* | sort -rV) "$(llvm-config --prefix 2>/dev/null)" \
+        /usr/local /usr; do
         try "$prefix"
     done
 fi

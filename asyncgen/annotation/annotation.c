@@ -98,11 +98,9 @@ static void bind_to_function(binder *bind, const annotation *found)
         return;
     static void (*const readers[ANNOTATION_KINDS])(source_unit *, const annotation *,
                                                    const c_function *) = {
-        [ANNOTATION_ASYNC] = read_async,
-        [ANNOTATION_CONFIGURE] = read_configure,
-        [ANNOTATION_SCHEDULED] = read_scheduled,
-        [ANNOTATION_EVENT] = read_event,
-        [ANNOTATION_LISTENER] = read_listener};
+        [ANNOTATION_ASYNC] = read_async,         [ANNOTATION_CONFIGURE] = read_configure,
+        [ANNOTATION_SCHEDULED] = read_scheduled, [ANNOTATION_EVENT] = read_event,
+        [ANNOTATION_LISTENER] = read_listener,   [ANNOTATION_TRUST] = read_trust};
     if (readers[found->kind]) {
         readers[found->kind](bind->unit, found, subject);
     } else {

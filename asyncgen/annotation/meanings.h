@@ -60,6 +60,7 @@ void read_default(source_unit *unit, const annotation *found, const c_function *
 /* ---- tags.c ---- */
 
 void read_share_type(source_unit *unit, const annotation *found);
+void read_trust(source_unit *unit, const annotation *found, const c_function *subject);
 void read_tag(source_unit *unit, const annotation *tag, const c_function *subject,
               annotated_function *function);
 

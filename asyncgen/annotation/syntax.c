@@ -28,6 +28,7 @@ static const struct {
     [ANNOTATION_RETAIN] = {"@retain", true},
     [ANNOTATION_DROP] = {"@drop", true},
     [ANNOTATION_DURABLE] = {"@durable", false},
+    [ANNOTATION_TRUST] = {"@trust", true},
     [ANNOTATION_DIRECT] = {"@direct", false},
     [ANNOTATION_ASYNC_FILE] = {"@async_file", false},
     [ANNOTATION_SHARE_TYPE] = {"@share_type", true},

@@ -26,6 +26,7 @@ typedef enum {
     ANNOTATION_RETAIN,
     ANNOTATION_DROP,
     ANNOTATION_DURABLE,
+    ANNOTATION_TRUST,
     ANNOTATION_DIRECT, /* this and those below do not stand before a function */
     ANNOTATION_ASYNC_FILE,
     ANNOTATION_SHARE_TYPE,

@@ -1,4 +1,5 @@
-/* Ownership tags. An operand is a parameter, then any members, then any [count]. */
+/* Ownership tags, and @trust. A tag's operand is a parameter, then any members, then any [count].
+ */
 #include "annotation/meanings.h"
 
 #include "annotation/count.h"
@@ -131,6 +132,46 @@ void read_tag(source_unit *unit, const annotation *tag, const c_function *subjec
             g_ptr_array_add(function->tags, operand);
         else
             function->has_bad_tag = true;
+    }
+}
+
+/* Returns a name as the analysis knows it: a parameter's as in the definition, and "" for the
+ * function itself. Returns NULL if it matches nothing. */
+static const char *find_trusted(source_unit *unit, const char *name, const c_function *subject)
+{
+    const c_function *definition = g_hash_table_lookup(unit->definitions, subject->name);
+    guint position;
+    if (g_str_equal(name, subject->name))
+        return "";
+    if (!definition || !g_hash_table_contains(unit->bodies, subject->name))
+        return name; /* the source that has the body reports a mistake */
+    if (find_parameter(subject, name, &position) && position < definition->parameters->len)
+        return ((const c_parameter *)definition->parameters->pdata[position])->name;
+    const char *local = arena_printf(unit->scratch, "%s %s", subject->name, name);
+    bool is_known = unit_name_use(unit, name) != NAME_FREE ||
+                    g_hash_table_contains(unit->variables, name) ||
+                    g_hash_table_contains(unit->variables, local);
+    return is_known ? name : NULL;
+}
+
+void read_trust(source_unit *unit, const annotation *found, const c_function *subject)
+{
+    if (found->arguments->len == 0)
+        report_error(unit->log, found->where, "@trust needs a name, as in @trust(counter)");
+    if (!g_hash_table_contains(unit->trusted, subject->name))
+        g_hash_table_insert(unit->trusted, (void *)subject->name, arena_list(unit->memory));
+    FOR_EACH (const annotation_argument, argument, found->arguments) {
+        bool is_name = !argument->key && !argument->is_string && is_identifier(argument->value);
+        const char *name = is_name ? find_trusted(unit, argument->value, subject) : NULL;
+        if (name)
+            g_ptr_array_add(g_hash_table_lookup(unit->trusted, subject->name), (void *)name);
+        else if (is_name)
+            report_error(unit->log, argument->value_where,
+                         "'%s' is no parameter, variable or function that this source knows%s",
+                         argument->value, hint_among(unit, argument->value, unit->names));
+        else
+            report_error(unit->log, argument->value_where,
+                         "expected the name of a parameter, a variable or a function");
     }
 }
 

@@ -90,7 +90,7 @@ static const amount *find_count(const advice *on)
             return NULL;
         /* An element that is read by its index need not be the last, and a count that
          * only some calls use need not hold for the others. */
-        bool shows_size = amount_is(count, 1) || (use->is_bulk && !use->is_conditional);
+        bool shows_size = (amount_is(count, 1) || use->is_bulk) && !use->is_conditional;
         if (!most || (amount_is(most, 1) && !amount_is(count, 1)) ||
             amount_exceeds(on->unit->scratch, count, most)) {
             most = count;
@@ -188,10 +188,10 @@ static void advise_on_free(const advice *on, const pointer_use *freed)
         return;
     }
     bool is_own = g_hash_table_contains(on->unit->definitions, by);
-    const library_function *known = is_own ? NULL : find_library_function(by);
-    bool is_fit =
-        range_is(freed->start, 0) && (is_own ? !g_str_equal(by, on->function->code->name)
-                                             : known && !known->arguments[1] && !frees_members(on));
+    const library_function *known = is_own ? NULL : find_library_function(by, CALLEE_STANDARD);
+    bool takes_one = known && g_strcmp0(known->arguments, "f") == 0;
+    bool is_fit = range_is(freed->start, 0) && (is_own ? !g_str_equal(by, on->function->code->name)
+                                                       : takes_one && !frees_members(on));
     if (is_fit && !freed->is_conditional && is_whole_cleanup(on, by, is_own)) {
         report_note(log, on->where, "%s @move(%s, %s): the body frees it", on->verb, path, by);
         return;
@@ -227,8 +227,10 @@ static bool may_be_one(const advice *on)
     const c_type *target = on->way->type->target;
     bool has_end = target->kind == TYPE_CHAR || type_points_to_char(target);
     FOR_EACH (const pointer_use, use, on->uses) {
-        if (use->kind == USE_REACH &&
-            (has_end ? passes_terminator(on->uses, use) : use->stride >= size_of_element(target)))
+        if (use->kind == USE_GROW)
+            return false;
+        if (use->kind == USE_REACH && (has_end ? passes_terminator(on->uses, use, true)
+                                               : use->stride >= size_of_element(target)))
             return false;
     }
     const char *declared = declared_length(on->way);
@@ -334,6 +336,20 @@ static const char *find_reason_to_share(const advice *on)
                : NULL;
 }
 
+static void mention_serial(const advice *on)
+{
+    const c_type *target = on->way->type->target;
+    bool is_written =
+        has_use(on->uses, USE_WRITE) || (has_use(on->uses, USE_CHANGE) && !target->is_const);
+    bool is_guarded = has_use(on->uses, USE_LOCK) || type_holds_identity(target) ||
+                      find_policy(on->function, "@serial");
+    /* As a key, a pointer to char would stand for its text. */
+    if (is_written && !is_guarded && can_share(on) && on->way->type == on->way->parameter->type)
+        report_note(on->unit->log, on->where,
+                    "if several calls share it, add @serial(%s%s) too, so that they take turns",
+                    target->kind == TYPE_CHAR ? "(void *)" : "", on->way->path);
+}
+
 void advise(source_unit *unit, const flow *bodies, const annotated_function *function,
             const crossing *way, const pointer_use *beyond)
 {
@@ -370,4 +386,6 @@ void advise(source_unit *unit, const flow *bodies, const annotated_function *fun
     } else if (!advise_copy(&on)) {
         advise_choice(&on, beyond);
     }
+    if (!freed && !kept)
+        mention_serial(&on);
 }

@@ -219,6 +219,17 @@ static void report_untagged(const argument_check *check, crossing *way, place he
     advise(check->unit, check->bodies, check->function, way, NULL);
 }
 
+/* What the body reads only up to some length may have no terminator. */
+static bool is_taken_for_string(const argument_check *check)
+{
+    const annotated_function *function = check->function;
+    const char *name = check->parameter->name;
+    return is_surely_string(function->code, check->position) &&
+           (is_trusted(function->trusted, name) ||
+            flow_is_partial(check->bodies, function->code->name) ||
+            !is_only_prefix(flow_uses(check->bodies, function->code->name, name)));
+}
+
 static void decide_untagged(argument_check *check, crossing *way, place here)
 {
     bool is_parameter = *here.member == '\0';
@@ -232,7 +243,7 @@ static void decide_untagged(argument_check *check, crossing *way, place here)
         search_elements(check, way, here);
     } else if (is_parameter && (way->start = find_start(check))) {
         way->kind = CROSS_END;
-    } else if (is_parameter && is_surely_string(check->function->code, check->position)) {
+    } else if (is_parameter && is_taken_for_string(check)) {
         way->kind = CROSS_STRING;
     } else if (!check->function->has_bad_tag) {
         check->complaints++;
@@ -289,9 +300,17 @@ void check_arguments(source_unit *unit, const flow *bodies, annotated_function *
 
 void describe_for_callers(const source_unit *unit, const flow *bodies, annotated_function *function)
 {
+    const char *name = function->code->name;
+    function->trusted = g_hash_table_lookup(unit->trusted, name);
     FOR_EACH (const c_parameter, parameter, function->code->parameters) {
-        if (parameter_index < 64 && is_shared_by_type(unit, parameter->type))
-            function->shared_by_type |= G_GUINT64_CONSTANT(1) << parameter_index;
+        guint64 bit = parameter_index < 64 ? G_GUINT64_CONSTANT(1) << parameter_index : 0;
+        const GPtrArray *uses = flow_uses(bodies, name, parameter->name);
+        bool may_write =
+            flow_is_partial(bodies, name) || has_use(uses, USE_WRITE) || has_use(uses, USE_CHANGE);
+        if (is_shared_by_type(unit, parameter->type))
+            function->shared_by_type |= bit;
+        if (parameter->type->target && (parameter->type->target->is_const || !may_write))
+            function->only_read |= bit;
     }
     FOR_EACH (ownership_tag, tag, function->tags) {
         tag->frees = tag->dispose && flow_frees(bodies, tag->dispose);

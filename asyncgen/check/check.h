@@ -13,8 +13,15 @@ void check_declarations(source_unit *unit);
 /** Warns of each use of an annotated function that will not be queued. */
 void check_direct_calls(const program *whole);
 
-/** Reports each local that a queued call outlives or frees, and warns of each lost future. */
+/** Sets where each call in the graphs leads. The next two need that. */
+void link_calls(const program *whole);
+
+/** Reports each local that a queued call outlives, frees, or shares with a caller that goes on
+ * using it; and warns of each lost future. */
 void check_loans(const program *whole);
+
+/** Warns of what a body does that is not safe on a pool. */
+void check_threads(const program *whole);
 
 /** Warns of each @serial function in memory that has the executor of a stored one. Unless the
  * program `is_complete`, another source may change which executor is the default. */

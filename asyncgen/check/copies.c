@@ -21,9 +21,25 @@ static const char *by_whom(const copy_check *check, const pointer_use *use)
     return use->by ? arena_printf(check->unit->memory, "%s()", use->by) : "this";
 }
 
-static void advise_instead(const copy_check *check)
+static void advise_instead(const copy_check *check, const pointer_use *use,
+                           const pointer_use *beyond)
 {
-    advise(check->unit, check->bodies, check->function, check->way, NULL);
+    advise(check->unit, check->bodies, check->function, check->way, beyond);
+    offer_trust(check->unit->log, use->where, check->way->path);
+}
+
+/* Returns what the body does with a path, but for what its @trust answers. */
+static const GPtrArray *find_uses(const copy_check *check, const char *path)
+{
+    const GPtrArray *all = flow_uses(check->bodies, check->function->code->name, path);
+    if (!check->function->trusted)
+        return all;
+    GPtrArray *left = arena_list(check->unit->scratch);
+    FOR_EACH (pointer_use, use, all) {
+        if (!is_trusted(check->function->trusted, use->by))
+            g_ptr_array_add(left, use);
+    }
+    return left;
 }
 
 /* ---- Keeping, freeing and locking ---- */
@@ -52,7 +68,7 @@ static bool report_ownership(const copy_check *check, const GPtrArray *uses)
                          by_whom(check, use), path);
         else
             continue;
-        advise_instead(check);
+        advise_instead(check, use, NULL);
         return true;
     }
     return false;
@@ -78,6 +94,7 @@ static bool report_kept_record(const copy_check *check)
             report_note(check->unit->log, use->where,
                         "copy it in the body; or tag it with @share(%s) if it outlives the struct",
                         member->path);
+            offer_trust(check->unit->log, use->where, member->path);
             return true;
         }
     }
@@ -140,7 +157,10 @@ static bool passes_count(const copy_check *check, const pointer_use *use, long l
     const amount *count = amount_of_count(check, check->way->arithmetic);
     const amount *copied =
         amount_add(memory, amount_of(memory, kind == CROSS_OBJECTS ? 0 : size), count, size);
-    return !(use->end.flags & RANGE_LOOSE) && amount_exceeds(memory, use->end.high, copied);
+    const amount *excess = amount_add(memory, use->end.high, copied, -1);
+    bool may_count_back = !use->is_bulk && amount_has_signed_term(excess, count);
+    return !(use->end.flags & RANGE_LOOSE) && !may_count_back &&
+           amount_exceeds(memory, use->end.high, copied);
 }
 
 static bool reads_beyond(const copy_check *check, const pointer_use *use)
@@ -151,8 +171,8 @@ static bool reads_beyond(const copy_check *check, const pointer_use *use)
         return true;
     if (size <= 0)
         return false;
-    return way->kind == CROSS_STRING    ? passes_terminator(check->uses, use)
-           : way->count                 ? passes_count(check, use, size)
+    return way->kind == CROSS_STRING ? passes_terminator(check->uses, use, way->where.file != NULL)
+           : way->count              ? passes_count(check, use, size)
            : way->kind == CROSS_OBJECTS ? passes_object(check, use, size)
                                         : false;
 }
@@ -182,6 +202,11 @@ static bool report_reach(const copy_check *check)
         if (use->kind == USE_REACH && reads_beyond(check, use))
             report_error(check->unit->log, use->where, "%s reaches beyond the copy of '%s', %s",
                          by_whom(check, use), way->path, describe_copy(check));
+        else if (use->kind == USE_GROW && way->kind == CROSS_STRING)
+            report_error(
+                check->unit->log, use->where,
+                "%s may write beyond the copy of '%s', which has no room after its first zero",
+                by_whom(check, use), way->path);
         else if (use->kind == USE_REACH && counts_bytes(check, use))
             report_error(check->unit->log, use->where,
                          "'%s' counts bytes here, but @copy(%s[%s]) copies that many elements",
@@ -193,7 +218,7 @@ static bool report_reach(const copy_check *check)
                 by_whom(check, use), way->path);
         else
             continue;
-        advise(check->unit, check->bodies, check->function, way, use);
+        advise_instead(check, use, use);
         return true;
     }
     return false;
@@ -212,6 +237,7 @@ static bool report_declared_size(const copy_check *check)
         return false;
     report_error(check->unit->log, way->where,
                  "this would not copy the whole array; write @copy(%s[%s])", way->path, declared);
+    offer_trust(check->unit->log, way->where, way->path);
     return true;
 }
 
@@ -222,26 +248,28 @@ static void warn_of_writes(const copy_check *check)
     const char *name = check->function->code->name;
     const c_type *target = check->way->type->target;
     bool is_const = target->is_const || (target->kind == TYPE_ARRAY && type_holds_const(target));
-    if (!is_const && (has_use(check->uses, USE_WRITE) || has_use(check->uses, USE_CHANGE) ||
-                      flow_is_partial(check->bodies, name)))
-        report_warning(check->unit->log, check->way->where,
-                       "the caller will not see what '%s' writes to its copy of '%s'; make it "
-                       "const, or @share it",
-                       name, check->way->path);
+    bool may_write = has_use(check->uses, USE_WRITE) || has_use(check->uses, USE_CHANGE) ||
+                     flow_is_partial(check->bodies, name);
+    if (is_const || !may_write)
+        return;
+    report_warning(check->unit->log, check->way->where,
+                   "the caller will not see what '%s' writes to its copy of '%s'; make it "
+                   "const, or @share it",
+                   name, check->way->path);
+    offer_trust(check->unit->log, check->way->where, check->way->path);
 }
 
 static void check_crossing(copy_check check, const crossing *way)
 {
-    const char *name = check.function->code->name;
     check.way = way;
-    check.uses = flow_uses(check.bodies, name, way->path);
+    check.uses = find_uses(&check, way->path);
     bool is_reported = report_kept_record(&check);
     if (crossing_is_copy(way) && !is_reported) {
         const char *element = arena_printf(check.unit->scratch, "%s[0]", way->path);
-        is_reported = report_ownership(&check, check.uses) ||
-                      (way->kind == CROSS_STRINGS &&
-                       report_ownership(&check, flow_uses(check.bodies, name, element))) ||
-                      report_declared_size(&check) || report_reach(&check);
+        is_reported =
+            report_ownership(&check, check.uses) ||
+            (way->kind == CROSS_STRINGS && report_ownership(&check, find_uses(&check, element))) ||
+            report_declared_size(&check) || report_reach(&check);
         if (!is_reported && way->where.file)
             warn_of_writes(&check);
     }
@@ -253,6 +281,8 @@ static void check_crossing(copy_check check, const crossing *way)
 
 void check_copies(source_unit *unit, const flow *bodies, const annotated_function *function)
 {
-    FOR_EACH (const crossing, way, function->crossings)
-        check_crossing((copy_check){unit, bodies, function, NULL, NULL}, way);
+    FOR_EACH (const crossing, way, function->crossings) {
+        if (!is_trusted(function->trusted, way->path))
+            check_crossing((copy_check){unit, bodies, function, NULL, NULL}, way);
+    }
 }

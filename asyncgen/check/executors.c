@@ -16,12 +16,17 @@ static void check_settings(source_unit *unit, declared_executor *executor)
     }
     executor->is_primary = config.primary;
     executor->is_inline = config.kind == ASYNC_INLINE;
+    executor->is_loop = config.kind == ASYNC_LOOP;
     executor->persists = config.reject == ASYNC_PERSIST;
     if (!is_valid)
         return;
 
-    /* The build machine's CPUs say nothing of the program's, and any number gives one verdict. */
+    /* The build machine's CPUs say nothing of the program's. */
     bool is_out_of_reach = settings_max_is_out_of_reach(&config);
+    bool has_one_thread = executor->is_loop || config.max == 1 ||
+                          (config.kind == ASYNC_POOL && config.max == ASYNC_AUTO &&
+                           config.core != ASYNC_AUTO && config.core <= 1);
+    executor->has_one_thread = has_one_thread && config.reject != ASYNC_CALLER_RUNS;
     if (!settings_resolve(&config, 1, &why)) {
         report_error(unit->log, executor->where, "%s", why.text);
     } else if (is_out_of_reach) {

@@ -36,7 +36,9 @@ static void process(const options *chosen, arena *memory, diagnostics *log)
     bool is_complete = chosen->action == DO_CHECK && whole->units->len == sources->len;
     if (chosen->action != DO_LIST) {
         check_direct_calls(whole);
+        link_calls(whole);
         check_loans(whole);
+        check_threads(whole);
         check_lines(whole, is_complete);
     }
     if (is_complete)

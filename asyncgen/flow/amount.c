@@ -157,6 +157,18 @@ bool amount_has_length(const amount *a)
     return false;
 }
 
+bool amount_has_signed_term(const amount *a, const amount *b)
+{
+    for (guint i = 0; a && b && i < a->count; i++) {
+        bool is_new = a->terms[i].factors[0]->is_signed;
+        for (guint j = 0; j < b->count; j++)
+            is_new &= !divides(&b->terms[j], &a->terms[i]);
+        if (is_new)
+            return true;
+    }
+    return false;
+}
+
 /* Returns whether a term that is taken away is outgrown by one with more factors. */
 static bool is_outgrown(const amount *all, const term *part)
 {
@@ -216,7 +228,8 @@ range range_add(arena *memory, range a, range b, long long times)
                    a.flags | b.flags};
     total.high =
         is_single ? total.low : amount_add(memory, a.high, times < 0 ? b.low : b.high, times);
-    if (times < 0 && (a.flags & b.flags & RANGE_VARIES)) /* they may move together */
+    bool may_move_together = times < 0 && (a.flags & b.flags & RANGE_VARIES);
+    if (may_move_together && !(total.flags & RANGE_OPEN))
         total.flags |= RANGE_LOOSE;
     return total;
 }

@@ -16,6 +16,7 @@ typedef struct {
     enum { SYMBOL_VALUE, SYMBOL_LENGTH, SYMBOL_DISTANCE } kind;
     const struct cell *cell;  /* holds the integer, the string, or the end of the distance */
     const struct cell *start; /* of a distance */
+    bool is_signed;
 } symbol;
 
 typedef struct {
@@ -57,6 +58,9 @@ static inline bool amount_is_symbolic(const amount *a)
 bool amount_equals(const amount *a, const amount *b);
 bool amount_has_length(const amount *a);
 
+/** Returns whether `a` has a term that may be negative, and that `b` lacks. */
+bool amount_has_signed_term(const amount *a, const amount *b);
+
 /** Returns whether `a` has every symbol of `b`, and is the larger as they grow. */
 bool amount_exceeds(arena *memory, const amount *a, const amount *b);
 
@@ -66,7 +70,7 @@ const char *amount_text(arena *memory, const amount *a);
 typedef enum {
     RANGE_VARIES = 1 << 0,   /* from one round of a loop to the next */
     RANGE_LOOSE = 1 << 1,    /* its ends may never be reached */
-    RANGE_OPEN = 1 << 2,     /* it may go on past them */
+    RANGE_OPEN = 1 << 2,     /* they are those of the first round, and it may go on past them */
     RANGE_MAY_STOP = 1 << 3, /* early, for what the data holds */
 } range_flag;
 

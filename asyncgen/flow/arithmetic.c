@@ -20,6 +20,7 @@ value move_pointer(memory_state *state, value pointer, value by, long long size)
     if (!range_is(steps, 0))
         pointer.stride = MAX(pointer.stride, ABS(size));
     pointer.number = range_add(state->arena, pointer.number, steps, size);
+    pointer.is_picked |= (by.sources & (FROM_PARAMETER | FROM_CALL)) != 0;
     return pointer;
 }
 
@@ -41,7 +42,7 @@ range length_of(memory_state *state, value string)
     if (!is_at_start(string))
         return (range){0};
     return symbolic(state, (symbol){arena_printf(state->arena, "strlen(%s)", string.target->name),
-                                    SYMBOL_LENGTH, string.target->pointer, NULL});
+                                    SYMBOL_LENGTH, .cell = string.target->pointer});
 }
 
 range pointer_distance(memory_state *state, value end, value start, long long size)
@@ -58,19 +59,28 @@ range pointer_distance(memory_state *state, value end, value start, long long si
     const char *text = arena_printf(state->arena, "%s - %s", end.target->name, start.target->name);
     return range_add(state->arena,
                      symbolic(state, (symbol){text, SYMBOL_DISTANCE, end.target->pointer,
-                                              start.target->pointer}),
+                                              .start = start.target->pointer}),
                      elements, 1);
 }
 
-static value fold(memory_state *state, const char *operation, long long a, long long b)
+/* The tree has no conversions, so a negative number is compared only with a signed one. */
+static value fold(memory_state *state, const char *operation, long long a, long long b,
+                  bool is_signed)
 {
     bool is_small = a >= 0 && a <= G_MAXINT32 && b >= 0 && b <= G_MAXINT32;
     if (is_small && b > 0 && IS_ONE_OF(operation, "/", "%"))
         return number_of(state, *operation == '/' ? a / b : a % b);
     if (is_small && b < 32 && g_str_equal(operation, ">>"))
         return number_of(state, a >> b);
-    return IS_ONE_OF(operation, "==", "!=") ? number_of(state, (a == b) == (*operation == '='))
-                                            : (value){0};
+    if (IS_ONE_OF(operation, "&", "|", "^"))
+        return number_of(state, *operation == '&' ? a & b : *operation == '|' ? a | b : a ^ b);
+    if (!is_small && !is_signed)
+        return (value){0};
+    if (IS_ONE_OF(operation, "==", "!="))
+        return number_of(state, (a == b) == (*operation == '='));
+    if (IS_ONE_OF(operation, "<", "<=", ">", ">="))
+        return number_of(state, a == b ? operation[1] == '=' : (a < b) == (*operation == '<'));
+    return (value){0};
 }
 
 value calculate(memory_state *state, const char *operation, value a, value b, const c_node *node)
@@ -97,6 +107,7 @@ value calculate(memory_state *state, const char *operation, value a, value b, co
         return (value){VALUE_NUMBER, .number = sign ? range_add(state->arena, x, y, sign)
                                                     : range_multiply(state->arena, x, y)};
     return range_is_constant(x) && range_is_constant(y)
-               ? fold(state, operation, range_constant(x), range_constant(y))
+               ? fold(state, operation, range_constant(x), range_constant(y),
+                      left->kind == TYPE_SIGNED && right->kind == TYPE_SIGNED)
                : (value){0};
 }

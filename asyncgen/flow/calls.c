@@ -5,11 +5,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_ARGUMENT_OBJECTS = 64 };
+enum { MOST_ARGUMENT_OBJECTS = 64, MOST_COPIED_CELLS = 64 };
 
 /* Stand for wherever the library keeps a pointer, and for the threads that were given one. */
-static const c_variable library_state = {"the library", &any_pointer, -1, true, false};
-static const c_variable other_thread = {"another thread", &any_pointer, -1, true, false};
+static const c_variable library_state = {"the library", &any_pointer, -1, .is_static = true};
+static const c_variable other_threads = {"another thread", &any_pointer, -1, .is_static = true};
+static const c_variable errno_state = {"errno", &any_pointer, -1, .is_static = true,
+                                       .is_thread_local = true};
 
 static value argument_at(const call_site *call, guint position)
 {
@@ -29,6 +31,30 @@ static value result_of(reading *in, object_kind kind, bool is_allocated)
     return pointer_to(&in->memory, made);
 }
 
+static value place_of(reading *in, const c_variable *variable)
+{
+    return pointer_to(&in->memory, object_of(&in->memory, variable));
+}
+
+/* Returns the name of the variable, or with `wants_member` of the last member, that an expression
+ * such as `&pool.threads[i]` is about; or "". */
+static const char *name_in(const c_node *node, bool wants_member)
+{
+    while (node && node->kind != CODE_VARIABLE && !(wants_member && node->kind == CODE_MEMBER))
+        node = part_of(node, 0);
+    return !node ? "" : node->kind == CODE_MEMBER ? node->text : node->variable->name;
+}
+
+static const char *name_in_call(const call_site *call)
+{
+    return call->callee ? call->callee->name : name_in(call->node->parts[0], true);
+}
+
+static void read_errno(reading *in, span where)
+{
+    append_access(&in->graph, &in->memory, STEP_READ, place_of(in, &errno_state), where);
+}
+
 /* ---- Functions that are not seen ---- */
 
 /* It is a string, or as many bytes as `limit`, whichever ends first. */
@@ -36,9 +62,8 @@ static void note_prefix(reading *in, value pointer, range limit, pointer_use use
 {
     limit.flags |= RANGE_MAY_STOP | RANGE_LOOSE;
     use.is_bulk = true;
-    if (amount_is_constant(limit.high))
-        note_use(in, pointer, (pointer_use){USE_PREFIX, use.where, .by = use.by});
-    else
+    note_use(in, pointer, (pointer_use){USE_PREFIX, use.where, .by = use.by});
+    if (!amount_is_constant(limit.high))
         note_reach(in, pointer, limit, use);
 }
 
@@ -51,14 +76,19 @@ static guint apply_format(reading *in, const call_site *call, guint position)
         const char *conversion = at + 1 + strspn(at + 1, "#-+ '0123456789.*hlLqjzt");
         if (*conversion == '\0' || !strchr("%diouxXeEfFgGaAcspm", *conversion))
             break;
+        bool has_precision = memchr(at, '.', (size_t)(conversion - at));
         for (; at < conversion; at++)
             position += *at == '*';
         at++;
+        if (*conversion == 'm')
+            read_errno(in, format->where);
         if (strchr("%m", *conversion) || position >= call->count)
             continue;
         value pointer = argument_at(call, position);
-        if (*conversion == 's' && conversion[-1] == '*' && conversion[-2] == '.')
-            note_prefix(in, pointer, number_in(argument_at(call, position - 1)),
+        if (*conversion == 's' && has_precision)
+            note_prefix(in, pointer,
+                        conversion[-1] == '*' ? number_in(argument_at(call, position - 1))
+                                              : range_of(in->memory.zero),
                         use_at(call, position, USE_REACH));
         else
             note_use(in, pointer,
@@ -80,6 +110,15 @@ static range length_in_brackets(reading *in, const call_site *call, const c_para
     return (range){0};
 }
 
+/* The C library takes a pointer that is not const in order to write there, unless it is to a
+ * handle, such as a stream, or is passed on as a context. */
+static bool is_output(const call_site *call, const c_type *target)
+{
+    return call->library && !(call->library->traits & LIBRARY_SYNCHRONISES) &&
+           target->kind != TYPE_VOID && !target->is_incomplete &&
+           !(target->record && g_str_equal(target->record->tag, "_IO_FILE"));
+}
+
 static void apply_unknown_argument(reading *in, const call_site *call, guint position)
 {
     const GPtrArray *parameters = call->callee ? call->callee->parameters : NULL;
@@ -95,8 +134,11 @@ static void apply_unknown_argument(reading *in, const call_site *call, guint pos
                                   number_of(&in->memory, type->target->size).number),
                    use);
     }
-    note_escape(in, given, use,
-                type->target && type->kind == TYPE_POINTER && !type->target->is_const);
+    bool may_change = type->target && type->kind == TYPE_POINTER && !type->target->is_const;
+    if (may_change && (parameter || strstr(name_in_call(call), "scanf")) &&
+        is_output(call, type->target))
+        append_access(&in->graph, &in->memory, STEP_WRITE, given, use.where);
+    note_escape(in, given, use, may_change);
 }
 
 static bool takes_format(const call_site *call)
@@ -131,28 +173,130 @@ static range size_for(reading *in, const call_site *call, guint position)
     return size;
 }
 
+/* The library's state for a key, a thread or a function goes by that one's name. */
+static value state_named(reading *in, const c_variable *state, const char *name)
+{
+    return member_at(&in->memory, place_of(in, state), arena_printf(in->memory.arena, ".%s", name));
+}
+
+/* Returns the name of the first argument with one of these letters, or else NULL. */
+static const char *name_for(const call_site *call, const char *letters)
+{
+    size_t position = strcspn(call->library->arguments, letters);
+    return call->library->arguments[position] && position < call->count
+               ? name_in(call->arguments[position].node, true)
+               : NULL;
+}
+
+static value keeper_of(reading *in, const call_site *call)
+{
+    const char *name = call->library->keeper ? call->library->keeper : name_for(call, "i");
+    return state_named(in, &library_state, name ? name : "");
+}
+
+/* Copies the pointers that were stored in one place and its elements, and keeps what else is in
+ * the other: that may be the same array. */
+static void copy_pointers(reading *in, value to, value from, span where)
+{
+    const cell *each = from.kind == VALUE_POINTER ? from.target->cells : NULL;
+    for (int i = 0; each && i < MOST_COPIED_CELLS; i++, each = each->next) {
+        const binding *set = content_of_cell(&in->memory, each);
+        if (set && set->content.kind == VALUE_POINTER && is_within(each, from))
+            store(&in->memory, fresh_element(&in->memory, to), each->type, set->content,
+                  where.file ? where : set->where);
+    }
+}
+
+/* A thread may be joined later. One that is detached, also by its attributes, cannot be. */
+static void hand_to_thread(reading *in, const call_site *call, value given, span where)
+{
+    bool is_detached = false;
+    for (guint i = 0; i < call->count && call->library->arguments[i] == 'h'; i++) {
+        value mark = state_named(in, &other_threads, name_in(call->arguments[i].node, true));
+        is_detached |= i > 0 && range_is(number_in(load(&in->memory, mark, &any_pointer)), 1);
+    }
+    const char *handle = name_for(call, "h");
+    value holder =
+        state_named(in, is_detached ? &library_state : &other_threads, handle ? handle : "");
+    store(&in->memory, fresh_element(&in->memory, holder), &any_pointer, given, where);
+}
+
+static void detach(reading *in, const call_site *call)
+{
+    value thread = state_named(in, &other_threads, name_for(call, "d"));
+    copy_pointers(in, state_named(in, &library_state, ""), thread, NOWHERE);
+    if (call->count > 1) /* PTHREAD_CREATE_DETACHED is 1 */
+        store(&in->memory, thread, &any_pointer, argument_at(call, 1), NOWHERE);
+}
+
+/* State that is set through a pointer could be any. */
+static void use_thread_state(reading *in, const call_site *call, guint position, step_kind kind)
+{
+    value given = argument_at(call, position);
+    const c_node *node = call->arguments[position].node;
+    bool is_named = node->kind == CODE_VARIABLE && node->variable->is_static &&
+                    !(given.target && given.target->pointer);
+    c_step *step = new_step(&in->graph, kind, node->where);
+    step->place = (c_place){PLACE_THREAD,
+                            arena_printf(in->graph.arena, "%s", name_in(node, true)),
+                            "",
+                            -1,
+                            .is_indirect = !is_named,
+                            .is_jump = call->library->traits & LIBRARY_ENDS};
+    append_step(&in->graph, step);
+}
+
+static void write_bytes(reading *in, const call_site *call, guint position)
+{
+    memory_state *state = &in->memory;
+    value to = argument_at(call, position);
+    const char *copied = strchr(call->library->arguments, 'c');
+    guint source = copied ? (guint)(copied - call->library->arguments) : call->count;
+    value from = argument_at(call, source);
+    if (to.kind != VALUE_POINTER || to.target == from.target)
+        return;
+    if (points_to(to, OBJECT_LOCAL) && *to.member == '\0' && range_is(to.number, 0))
+        discard_object(state, to.target);
+    else if (range_is(to.number, 0) && to.slot == 0)
+        clear_within(state, to);
+
+    /* A copy of one struct, or of one pointer, is an assignment. */
+    const c_node *node = source < call->count ? call->arguments[source].node : NULL;
+    const c_type *type = node ? node->type->target : NULL;
+    if (type && type_holds_pointer(type))
+        note_store(in, to, type, load(state, from, type), node->where);
+    if (node && node->type->kind == TYPE_ARRAY)
+        copy_pointers(in, to, from, node->where);
+}
+
 static void apply_letter(reading *in, const call_site *call, guint position, char letter)
 {
     memory_state *state = &in->memory;
     value given = argument_at(call, position);
     pointer_use use = use_at(call, position, USE_REACH);
     const c_type *target = call->arguments[position].node->type->target;
-    switch (letter) {
-    case 's':
-    case '%':
+    if (strchr("wmxa", letter))
+        note_use(in, given, use_at(call, position, USE_WRITE));
+    if (strchr("s%a", letter))
         note_use(in, given, use_at(call, position, USE_STRING));
-        break;
+    switch (letter) {
     case 'p':
         note_prefix(in, given, size_for(in, call, position), use);
         break;
+    case 'x':
+    case 'a':
+        /* Within the string, it may be replacing a suffix or closing a gap. */
+        if (!given.is_bounded && (letter == 'a' || given.number.high) &&
+            given.target != argument_at(call, position + 1).target)
+            note_use(in, given, use_at(call, position, USE_GROW));
+        break;
     case 'w':
-        note_use(in, given, use_at(call, position, USE_WRITE));
-        if (points_to(given, OBJECT_LOCAL))
-            overwrite(state, given.target);
-        else
-            clear_within(state, given);
+        write_bytes(in, call, position);
+        use.is_filled = true;
         G_GNUC_FALLTHROUGH;
     case 'r':
+    case 'c':
+    case 'm':
         use.is_bulk = true;
         note_reach(in, given, size_for(in, call, position), use);
         break;
@@ -166,15 +310,28 @@ static void apply_letter(reading *in, const call_site *call, guint position, cha
         note_store(in, given, &any_pointer,
                    move_pointer(state, argument_at(call, 0), (value){0}, 1), use.where);
         break;
+    case 'k':
+        note_store(in,
+                   call->library->traits & LIBRARY_REPLACES
+                       ? keeper_of(in, call)
+                       : fresh_element(state, keeper_of(in, call)),
+                   &any_pointer, given, use.where);
+        break;
     case 'l':
         note_use(in, given, use_at(call, position, USE_LOCK));
         break;
     case 't':
         note_escape(in, given, use, true);
-        store(state, pointer_to(state, object_of(state, &other_thread)), &any_pointer, given,
-              use.where, in->guards);
+        hand_to_thread(in, call, given, use.where);
         break;
-    case '?':
+    case 'd':
+        detach(in, call);
+        break;
+    case 'g':
+    case 'i':
+        use_thread_state(in, call, position, letter == 'g' ? STEP_READ : STEP_WRITE);
+        break;
+    case 'u':
         apply_unknown_argument(in, call, position);
         break;
     default:
@@ -182,47 +339,43 @@ static void apply_letter(reading *in, const call_site *call, guint position, cha
     }
 }
 
-/* memcpy() of one struct is an assignment of it. */
-static void copy_record(reading *in, const call_site *call)
+static value find_library_result(reading *in, const call_site *call)
 {
-    const c_node *source = call->arguments[1].node;
-    const c_type *record = source->type->target;
-    if (record && record->kind == TYPE_RECORD && type_holds_pointer(record))
-        note_store(in, argument_at(call, 0), record,
-                   load(&in->memory, argument_at(call, 1), record), source->where);
-}
-
-static value apply_library(reading *in, const call_site *call)
-{
-    memory_state *state = &in->memory;
-    const char *letters = call->library->arguments;
     unsigned traits = call->library->traits;
-    for (guint i = 0; i < call->count;) {
-        char letter = (char)(i < strlen(letters) ? letters[i] : '?');
-        apply_letter(in, call, i, letter);
-        i = letter == '%' ? apply_format(in, call, i) : i + 1;
-    }
-    const char *kept = strchr(letters, 'k');
-    if (kept)
-        note_store(in,
-                   member_at(state, pointer_to(state, object_of(state, &library_state)),
-                             call->library->names),
-                   &any_pointer, argument_at(call, (guint)(kept - letters)), call->where);
-    if ((traits & LIBRARY_COPIES) && call->count > 1)
-        copy_record(in, call);
-
     value first = argument_at(call, 0);
     if ((traits & LIBRARY_MEASURES) && call->count > 0) {
         note_use(in, first, use_at(call, 0, USE_MEASURE));
         return (value){VALUE_NUMBER,
-                       .number = call->count == 1 ? length_of(state, first) : (range){0}};
+                       .number = call->count == 1 ? length_of(&in->memory, first) : (range){0}};
     }
-    if (traits & LIBRARY_POINTS_INTO_FIRST)
-        first.number = (range){0};
-    if (traits & (LIBRARY_RETURNS_FIRST | LIBRARY_POINTS_INTO_FIRST))
+    for (const char *letter = call->library->arguments; *letter; letter++) {
+        if (g_ascii_isupper(*letter))
+            return move_pointer(&in->memory,
+                                argument_at(call, (guint)(letter - call->library->arguments)),
+                                (value){.sources = FROM_CALL}, 0);
+    }
+    if (strchr(call->library->arguments, 't') && type_is_integer(call->node->type))
+        return (value){.sources = FROM_START};
+    first.is_atomic = traits & LIBRARY_IS_ATOMIC;
+    if (traits & LIBRARY_RETURNS_FIRST)
         return first;
+    if (traits & LIBRARY_IS_ERRNO)
+        return place_of(in, &errno_state);
     return result_of(in, traits & LIBRARY_ON_STACK ? OBJECT_LOCAL : OBJECT_RESULT,
                      traits & LIBRARY_ALLOCATES);
+}
+
+static value apply_library(reading *in, const call_site *call)
+{
+    const char *letters = call->library->arguments;
+    if (call->library->traits & LIBRARY_REPLACES)
+        clear_within(&in->memory, keeper_of(in, call));
+    for (guint i = 0; i < call->count;) {
+        char letter = (char)(i < strlen(letters) ? g_ascii_tolower(letters[i]) : 'u');
+        apply_letter(in, call, i, letter);
+        i = letter == '%' ? apply_format(in, call, i) : i + 1;
+    }
+    return find_library_result(in, call);
 }
 
 /* ---- Functions of this file. Their summaries speak of their own objects and parameters. ---- */
@@ -232,7 +385,8 @@ static value translate_object(reading *in, const call_site *call, const object *
 static value translate_place(reading *in, const call_site *call, const cell *theirs)
 {
     value place = member_at(&in->memory, translate_object(in, call, theirs->owner), theirs->member);
-    place.slot += theirs->slot;
+    if (theirs->slot != 0)
+        place.slot = place.slot == 0 ? theirs->slot : (place.slot * 33 + theirs->slot) | 1;
     return place;
 }
 
@@ -248,7 +402,7 @@ static value translate_object(reading *in, const call_site *call, const object *
 {
     const c_variable *variable = theirs->variable;
     if (variable && variable->is_static)
-        return pointer_to(&in->memory, object_of(&in->memory, variable));
+        return place_of(in, variable);
     value ours = theirs->pointer ? translate_content(in, call, theirs->pointer)
                  : variable && variable->parameter >= 0
                      ? argument_at(call, (guint)variable->parameter)
@@ -293,7 +447,8 @@ static range translate_range(reading *in, const call_site *call, range theirs)
 static value translate_value(reading *in, const call_site *call, value theirs)
 {
     if (theirs.kind < VALUE_POINTER)
-        return (value){theirs.kind, .number = translate_range(in, call, theirs.number)};
+        return (value){theirs.kind, .number = translate_range(in, call, theirs.number),
+                       .sources = theirs.sources & FROM_MEMORY};
     value ours = member_at(&in->memory, translate_object(in, call, theirs.target), theirs.member);
     if (ours.kind == VALUE_UNKNOWN)
         return ours;
@@ -303,35 +458,20 @@ static value translate_value(reading *in, const call_site *call, value theirs)
     ours.stride = MAX(ours.stride, theirs.stride);
     ours.is_bounded |= theirs.is_bounded;
     ours.is_possible |= theirs.is_possible;
+    ours.is_picked |= theirs.is_picked;
     ours.is_held = theirs.is_held;
     return ours;
 }
 
-/* Turns the callee's guards into the caller's. Returns false if a constant may rule them out. */
-static bool translate_guards(const call_site *call, guards *under)
-{
-    guards ours = {0};
-    for (guint i = 0; i < MIN(call->count, 32); i++) {
-        guint32 bit = 1U << i;
-        range given = number_in(argument_at(call, i));
-        guint32 forbidden = under->others | (range_is(given, 0) ? under->are_set : under->are_zero);
-        if (range_is_constant(given) && (forbidden & bit))
-            return false;
-        if ((under->are_set | under->are_zero | under->others) & bit)
-            ours.others |= call->arguments[i].parameters;
-    }
-    *under = ours;
-    return true;
-}
-
 static void apply_use(reading *in, const call_site *call, value pointer, pointer_use use)
 {
-    use.where = call->where;
-    use.by = use.kind == USE_FREE && call->count > 1 ? use.by : call->callee->name;
-    if (!translate_guards(call, &use.guards))
-        use.kind = USE_UNKNOWN;
+    /* Advice names what frees as the way to clean up after a call that never runs. */
+    bool only_cleans = call->count == 1 && !call->summary->does_work;
+    use.by = use.kind == USE_FREE && !only_cleans ? use.by : call->callee->name;
+    use.where = call->node->where;
+    use.is_inherited = true;
     if (use.kind == USE_WRITE && points_to(pointer, OBJECT_LOCAL))
-        overwrite(&in->memory, pointer.target);
+        discard_object(&in->memory, pointer.target);
 
     if (use.kind == USE_REACH) {
         use.start = translate_range(in, call, use.start);
@@ -351,7 +491,6 @@ static void apply_use(reading *in, const call_site *call, value pointer, pointer
 typedef struct {
     value place, content;
     const c_type *type;
-    guards guards;
 } pending_store;
 
 static void translate_effects(reading *in, const call_site *call, value result, GArray *stores)
@@ -359,13 +498,9 @@ static void translate_effects(reading *in, const call_site *call, value result, 
     FOR_EACH (const effect, each, call->summary->effects) {
         pending_store ours = {each->place ? translate_place(in, call, each->place) : result,
                               translate_value(in, call, each->content),
-                              each->place ? each->place->type : &any_pointer, each->guards};
+                              each->place ? each->place->type : &any_pointer};
         if (!each->place)
-            ours.place.slot = each_index + 1;
-        /* Any flag may have decided whether it is the argument, or something in its place. */
-        ours.guards.others |= each->content.is_possible ? G_MAXUINT32 : 0;
-        if (!translate_guards(call, &ours.guards))
-            ours.content = (value){0};
+            ours.place = fresh_element(&in->memory, ours.place);
         /* On another way through the callee, a pointer stays where this one overwrites it. */
         if (ours.content.kind < VALUE_POINTER)
             g_array_prepend_val(stores, ours);
@@ -406,36 +541,64 @@ static value apply_summary(reading *in, const call_site *call)
         if (is_partial || i >= call->callee->parameters->len)
             apply_unknown_argument(in, call, i);
     }
-    guards outer = in->guards;
     for (guint i = 0; i < stores->len; i++) {
         const pending_store *each = &g_array_index(stores, pending_store, i);
-        in->guards.others = outer.others | each->guards.others;
-        note_store(in, each->place, each->type, each->content, call->where);
+        note_store(in, each->place, each->type, each->content, call->node->where);
     }
-    in->guards = outer;
     return result;
 }
 
 /* ---- Any call ---- */
 
-bool call_may_wait(const call_site *call)
+static bool may_wait(const call_site *call)
 {
     return call->summary   ? call->summary->may_wait
            : call->library ? call->library->traits & LIBRARY_WAITS
                            : true;
 }
 
+static void append_call(reading *in, const call_site *call)
+{
+    unsigned traits = call->library ? call->library->traits : 0;
+    if (traits & LIBRARY_READS_ERRNO)
+        read_errno(in, call->node->where);
+    c_step *step = new_step(&in->graph, STEP_CALL, call->node->where);
+    step->call = (c_call){
+        call->callee ? call->callee->name : arena_printf(in->graph.arena, "%s", name_in_call(call)),
+        call->callee ? call->callee->origin : CALLEE_POINTER,
+        call->count,
+        may_wait(call),
+        .may_set_errno = !call->library || !(call->is_discarded || (traits & LIBRARY_KEEPS_ERRNO)),
+        .is_discarded = call->is_discarded,
+        .returns_future = type_is_future(call->node->type)};
+    for (guint i = 0; i < call->count && call->callee && !call->library; i++) {
+        argument given = call->arguments[i];
+        given.value.is_element &= given.node->kind != CODE_ADDRESS; /* &a[0] is not all of it */
+        add_loans(&in->graph, &in->memory, &step->call, i, given.value, given.node->where);
+    }
+    append_step(&in->graph, step);
+}
+
+void forget_threads(reading *in)
+{
+    clear_within(&in->memory, place_of(in, &other_threads));
+}
+
 value apply_call(reading *in, const call_site *call)
 {
-    memory_state *state = &in->memory;
-    object *threads = object_of(state, &other_thread);
-    if (threads->cells && call_may_wait(call)) /* it may join them */
-        store(state, pointer_to(state, threads), &any_pointer, (value){0}, call->where, in->guards);
+    append_call(in, call);
+    if (may_wait(call)) { /* it may join them */
+        in->summary->may_wait = true;
+        forget_threads(in);
+    }
+    in->summary->does_work |= call->summary
+                                  ? call->summary->does_work
+                                  : !call->library || !(call->library->traits & LIBRARY_CLEANS);
     for (guint i = 0; i < call->count; i++) {
         if (points_to(argument_at(call, i), OBJECT_RESULT))
             argument_at(call, i).target->is_passed_on = true;
     }
-    return call->summary   ? apply_summary(in, call)
-           : call->library ? apply_library(in, call)
-                           : apply_unknown(in, call);
+    return call->summary                               ? apply_summary(in, call)
+           : call->library && call->library->arguments ? apply_library(in, call)
+                                                       : apply_unknown(in, call);
 }

@@ -9,21 +9,22 @@
 typedef struct {
     const c_node *node;
     value value;
-    guint32 parameters; /* of the caller, that it depends on */
 } argument;
 
 typedef struct {
+    const c_node *node;
     const c_callee *callee; /* NULL for a call through a pointer */
     const summary *summary; /* at most one of these two is set */
     const library_function *library;
-    span where;
     const argument *arguments;
     guint count;
+    bool is_discarded;
 } call_site;
-
-bool call_may_wait(const call_site *call);
 
 /** Notes what it does, and returns its result. */
 value apply_call(reading *in, const call_site *call);
+
+/** Notes that the threads which were given pointers have ended, or never started. */
+void forget_threads(reading *in);
 
 #endif

@@ -2,31 +2,33 @@
 
 #include "flow/walk.h"
 
+enum { FIRST_BUDGET = 100000 };
+
 struct flow {
-    source_unit *unit;
-    GHashTable *summaries; /* by name; NULL while a body waits for its callees, or is being read */
-    GHashTable *uses;      /* "function path" -> list of pointer_use, once a function is indexed */
+    unit_reading read;
+    GHashTable *uses; /* "function path" -> list of pointer_use, once a function is indexed */
     GPtrArray *none;
 };
 
 static void read_body(flow *all, const c_body *body)
 {
     const char *name = body->function->name;
-    if (g_hash_table_contains(all->summaries, name))
+    if (g_hash_table_contains(all->read.summaries, name))
         return;
-    g_hash_table_insert(all->summaries, (void *)name, NULL);
+    g_hash_table_insert(all->read.summaries, (void *)name, NULL);
     FOR_EACH (const c_callee, callee, body->callees) {
-        const c_body *inner = g_hash_table_lookup(all->unit->bodies, callee->name);
+        const c_body *inner = g_hash_table_lookup(all->read.unit->bodies, callee->name);
         if (inner)
             read_body(all, inner);
     }
-    g_hash_table_insert(all->summaries, (void *)name, walk_body(all->unit, body, all->summaries));
+    g_hash_table_insert(all->read.summaries, (void *)name, walk_body(&all->read, body));
 }
 
 const flow *read_flow(source_unit *unit)
 {
     flow *all = ARENA_NEW(unit->scratch, flow);
-    *all = (flow){unit, arena_table(unit->scratch), arena_table(unit->scratch),
+    *all = (flow){{unit, arena_table(unit->scratch), FIRST_BUDGET, 0},
+                  arena_table(unit->scratch),
                   arena_list(unit->scratch)};
     FOR_EACH (const c_body, body, unit->body_list)
         read_body(all, body);
@@ -36,7 +38,7 @@ const flow *read_flow(source_unit *unit)
 /* The code may say `parts[0].size` or `parts->size`, as a tag does. */
 static char *key_of(const flow *all, const char *function, const char *path)
 {
-    char *key = arena_printf(all->unit->scratch, "%s %s", function, path), *to = key;
+    char *key = arena_printf(all->read.unit->scratch, "%s %s", function, path), *to = key;
     for (const char *from = key; *from; from++) {
         if (*from != '-')
             *to++ = (char)(*from == '>' ? '.' : *from);
@@ -47,7 +49,7 @@ static char *key_of(const flow *all, const char *function, const char *path)
 
 const GPtrArray *flow_uses(const flow *all, const char *function, const char *path)
 {
-    const summary *read = g_hash_table_lookup(all->summaries, function);
+    const summary *read = g_hash_table_lookup(all->read.summaries, function);
     if (read && !g_hash_table_contains(all->uses, function)) {
         g_hash_table_insert(all->uses, (void *)function, all->none);
         FOR_EACH (const object, argument, read->arguments) {
@@ -62,16 +64,17 @@ const GPtrArray *flow_uses(const flow *all, const char *function, const char *pa
 
 bool flow_is_partial(const flow *all, const char *function)
 {
-    const summary *read = g_hash_table_lookup(all->summaries, function);
+    const summary *read = g_hash_table_lookup(all->read.summaries, function);
     return !read || read->is_partial;
 }
 
 bool flow_frees(const flow *all, const char *function)
 {
-    const c_body *body = g_hash_table_lookup(all->unit->bodies, function);
+    const c_body *body = g_hash_table_lookup(all->read.unit->bodies, function);
     if (!body || body->parameters->len == 0) {
-        const library_function *known = body ? NULL : find_library_function(function);
-        return known && known->arguments[0] == 'f';
+        const library_function *known =
+            body ? NULL : find_library_function(function, CALLEE_STANDARD);
+        return known && known->arguments && known->arguments[0] == 'f';
     }
     const GPtrArray *uses =
         flow_uses(all, function, ((const c_variable *)body->parameters->pdata[0])->name);
@@ -124,15 +127,30 @@ bool is_only_string(const GPtrArray *uses)
     return has_use(uses, USE_STRING) || has_use(uses, USE_PREFIX);
 }
 
+bool is_only_prefix(const GPtrArray *uses)
+{
+    bool has_prefix = false;
+    FOR_EACH (const pointer_use, use, uses) {
+        if (use->kind != USE_PREFIX && use->kind != USE_REACH && use->kind != USE_MEASURE)
+            return false;
+        has_prefix |= use->kind == USE_PREFIX || (use->by && (use->end.flags & RANGE_MAY_STOP));
+    }
+    return has_prefix;
+}
+
 /* A string's bytes after its terminator are not copied. To show that they are read, the code must
  * take a size from elsewhere, and never look for the string's end. */
-bool passes_terminator(const GPtrArray *uses, const pointer_use *use)
+bool passes_terminator(const GPtrArray *uses, const pointer_use *use, bool is_said_to_be_string)
 {
     const amount *end = use->end.high;
     if (!end || (use->end.flags & (RANGE_LOOSE | RANGE_MAY_STOP)) || amount_has_length(end) ||
         has_use(uses, USE_MEASURE))
         return false;
+    if (use->is_filled) /* as a buffer of that size */
+        return !amount_is(end, 1);
     bool is_read_as_string = has_use(uses, USE_STRING);
+    if (is_read_as_string && (is_said_to_be_string || (use->end.flags & RANGE_OPEN)))
+        return false;
     if (amount_is_symbolic(end))
         return use->is_bulk || (end->constant == 0 && !is_read_as_string);
     const amount *start = use->start.low;

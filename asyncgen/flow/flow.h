@@ -10,7 +10,7 @@
 /** What all of a unit's bodies do. It lasts as long as the unit's `scratch`. */
 typedef struct flow flow;
 
-/** Also fills in the unit's calls. */
+/** Also fills in the unit's graphs. */
 const flow *read_flow(source_unit *unit);
 
 /** Returns a list of what a function does with the target of `path`, such as "job->name". */
@@ -32,7 +32,10 @@ bool starts_before(const pointer_use *use);
 /** Returns whether the uses are those of a string, and nothing else. */
 bool is_only_string(const GPtrArray *uses);
 
+/** Returns whether they read no more than some number of bytes, which need no terminator. */
+bool is_only_prefix(const GPtrArray *uses);
+
 /** Returns whether one of them, a USE_REACH, would go past a string's end. */
-bool passes_terminator(const GPtrArray *uses, const pointer_use *use);
+bool passes_terminator(const GPtrArray *uses, const pointer_use *use, bool is_said_to_be_string);
 
 #endif

@@ -1,91 +1,148 @@
 #include "flow/library.h"
 
-#include <glib.h>
 #include <string.h>
+
+enum {
+    WAITS = LIBRARY_WAITS,
+    ALLOCATES = LIBRARY_ALLOCATES,
+    FIRST = LIBRARY_RETURNS_FIRST,
+    CLEANS = LIBRARY_CLEANS,
+    PURE = LIBRARY_KEEPS_ERRNO,
+    SYNCHRONISES = LIBRARY_SYNCHRONISES
+};
+
+#define ROW(names, arguments, traits)                                                              \
+    {                                                                                              \
+        names, arguments, traits, NULL                                                             \
+    }
 
 static const library_function functions[] = {
     /* Memory */
-    {"free cfree g_free sqlite3_free fclose pclose closedir freeaddrinfo freeifaddrs", "f", 0},
-    {"munmap", "f-", 0},
-    {"realloc reallocarray g_realloc", "f--", LIBRARY_ALLOCATES},
-    {"malloc calloc aligned_alloc g_malloc g_malloc0", "--", LIBRARY_ALLOCATES},
-    {"alloca", "-", LIBRARY_ON_STACK},
-    {"memcpy memmove", "wrn-", LIBRARY_COPIES | LIBRARY_RETURNS_FIRST},
-    {"mempcpy", "wrn-", LIBRARY_POINTS_INTO_FIRST},
-    {"bcopy", "rwn", 0},
-    {"memset", "w-n-", LIBRARY_RETURNS_FIRST},
-    {"bzero explicit_bzero", "wn-", 0},
-    {"memcmp bcmp", "rrn", LIBRARY_COMPARES},
-    {"memchr memrchr", "r-n", LIBRARY_POINTS_INTO_FIRST},
-    {"memmem", "rnrn", LIBRARY_POINTS_INTO_FIRST},
-    {"g_memdup g_memdup2", "rn", LIBRARY_ALLOCATES},
-    {"qsort", "wnn-", 0},
-    {"bsearch", "?rnn-", 0},
+    ROW("free cfree g_free sqlite3_free fclose pclose closedir freeaddrinfo freeifaddrs", "f",
+        CLEANS),
+    ROW("munmap", "f-", CLEANS),
+    ROW("realloc reallocarray g_realloc", "f--", ALLOCATES),
+    ROW("malloc calloc aligned_alloc g_malloc g_malloc0", "--", ALLOCATES),
+    ROW("alloca", "-", LIBRARY_ON_STACK),
+    ROW("memcpy memmove", "wcn-", FIRST | PURE),
+    ROW("mempcpy", "Wcn-", PURE),
+    ROW("bcopy", "cwn", 0),
+    ROW("memset", "w-n-", FIRST | CLEANS | PURE),
+    ROW("bzero explicit_bzero", "wn-", CLEANS),
+    ROW("memcmp bcmp", "rrn", LIBRARY_COMPARES | PURE),
+    ROW("memchr memrchr", "R-n", PURE),
+    ROW("memmem", "Rnrn", PURE),
+    ROW("g_memdup g_memdup2", "rn", ALLOCATES),
+    ROW("qsort qsort_r", "mnn-", 0),
+    ROW("bsearch", "uRnn-", PURE),
+    ROW("lfind lsearch", "uUu--", PURE),
 
     /* Strings */
-    {"strlen", "s", LIBRARY_MEASURES},
-    {"strnlen", "pn", LIBRARY_MEASURES},
-    {"strdup g_strdup", "s", LIBRARY_ALLOCATES},
-    {"strndup g_strndup", "pn", LIBRARY_ALLOCATES},
-    {"strcmp strcasecmp strcoll strspn strcspn fnmatch rename link symlink setenv", "ss-", 0},
-    {"strncmp strncasecmp", "ppn", 0},
-    {"strchr strrchr strchrnul", "s-", LIBRARY_POINTS_INTO_FIRST},
-    {"basename xpg_basename dirname strtok strtok_r", "?s?", LIBRARY_POINTS_INTO_FIRST},
-    {"strstr strcasestr strpbrk", "ss", LIBRARY_POINTS_INTO_FIRST},
-    {"strcpy strcat stpcpy strlcpy strlcat", "?s--", 0},
-    {"strncpy strncat", "?pn-", 0},
-    {"atoi atol atoll atof getenv unsetenv perror puts remove unlink rmdir chdir opendir", "s", 0},
-    {"strtol strtoul strtoll strtoull strtod strtof strtold strtoimax strtoumax", "se-", 0},
-    {"sscanf", "ss", 0},
-    {"printf warn warnx", "%", 0},
-    {"fprintf dprintf syslog async_fail async_fail_permanently async_failed", "-%", 0},
-    {"sprintf asprintf", "?%", 0},
-    {"snprintf", "?-%", 0},
-    {"abs labs toupper tolower putchar fputc putc fflush close errno_location ctype_b_loc", "--",
-     0},
+    ROW("strlen", "s", LIBRARY_MEASURES | PURE),
+    ROW("strnlen", "pn", LIBRARY_MEASURES | PURE),
+    ROW("strdup g_strdup", "s", ALLOCATES),
+    ROW("strndup g_strndup", "pn", ALLOCATES),
+    ROW("strcmp strcasecmp strcoll strverscmp strspn strcspn fnmatch", "ss-", PURE),
+    ROW("strncmp strncasecmp", "ppn", PURE),
+    ROW("strchr strrchr strchrnul index rindex rawmemchr gettext", "S-", PURE),
+    ROW("basename xpg_basename dirname strtok strtok_r", "Usu", PURE),
+    ROW("strstr strcasestr strpbrk", "Ss", PURE),
+    ROW("strcpy", "xs-", FIRST | PURE),
+    ROW("stpcpy", "Xs-", PURE),
+    ROW("strcat", "as-", FIRST | PURE),
+    ROW("strncat", "apn-", FIRST | PURE),
+    ROW("strncpy", "wpn-", FIRST | PURE),
+    ROW("stpncpy", "Wpn-", PURE),
+    ROW("strlcpy strlcat", "wsn-", PURE),
+    ROW("atoi atol atoll atof getenv secure_getenv", "s", PURE),
+    ROW("strtol strtoul strtoll strtoull strtod strtof strtold strtoimax strtoumax", "se-", 0),
+    ROW("sscanf", "ss", 0),
+    ROW("printf warnx", "%", PURE),
+    ROW("fprintf dprintf syslog async_fail async_fail_permanently async_failed", "-%", PURE),
+    ROW("asprintf", "u%", 0),
+    ROW("sprintf", "x%", PURE),
+    ROW("snprintf", "wn%", PURE),
+    ROW("vsprintf", "xs-", PURE),
+    ROW("vsnprintf strftime", "wnsu", PURE),
+    ROW("abs labs toupper tolower ctype_b_loc strerror getpid", "-", PURE),
+    ROW("time gettimeofday clock_gettime strerror_r xpg_strerror_r", NULL, PURE),
+    ROW("localtime gmtime ctime asctime", "o", PURE),
+    ROW("localtime_r gmtime_r", "ou", PURE),
 
     /* Files and sockets */
-    {"fopen", "ss", 0},
-    {"open creat access mkdir chmod truncate dlopen fputs", "s--", 0},
-    {"stat lstat realpath", "s?", 0},
-    {"fwrite fwrite_unlocked", "rnn-", 0},
-    {"fread fread_unlocked", "wnn-", LIBRARY_WAITS},
-    {"write pwrite send", "-rn-", 0},
-    {"read pread recv", "-wn-", LIBRARY_WAITS},
-    {"sendto", "-rn-rn", 0},
-    {"connect bind", "-rn", 0},
-    {"setsockopt", "---rn", 0},
-    {"getnameinfo", "rn?-?--", 0},
-    {"getaddrinfo", "sso?", 0},
-    {"localtime gmtime ctime asctime", "o", 0},
-    {"localtime_r gmtime_r", "o?", 0},
+    ROW("unsetenv puts remove unlink rmdir chdir opendir system", "s", 0),
+    ROW("fopen popen rename link symlink setenv", "ss-", 0),
+    ROW("open creat access mkdir chmod truncate dlopen fputs", "s--", 0),
+    ROW("stat lstat realpath", "su", 0),
+    ROW("readlink", "swn", 0),
+    ROW("getcwd gethostname", "wn", 0),
+    ROW("putchar fputc putc fflush", "--", 0),
+    ROW("close", "-", CLEANS),
+    ROW("fwrite fwrite_unlocked", "rnn-", 0),
+    ROW("fread fread_unlocked", "wnn-", WAITS),
+    ROW("fgets fgets_unlocked", "Wn-", WAITS),
+    ROW("write pwrite send", "-rn-", 0),
+    ROW("read pread recv recvfrom", "-wn-", WAITS),
+    ROW("sendto", "-rn-rn", 0),
+    ROW("connect bind", "-rn", 0),
+    ROW("setsockopt", "---rn", 0),
+    ROW("getnameinfo", "rnu-u--", 0),
+    ROW("getaddrinfo", "ssou", 0),
+    ROW("accept accept4 readv recvmsg poll ppoll select pselect epoll_wait epoll_pwait "
+        "eventfd_read "
+        "getc fgetc getchar getc_unlocked getline getdelim scanf fscanf mq_receive mq_timedreceive "
+        "msgrcv semop flock lockf wait waitpid waitid pause sigsuspend sigwait sigwaitinfo "
+        "sigtimedwait syscall swapcontext",
+        NULL, WAITS),
 
     /* What stays with the library */
-    {"putenv", "k", 0},
-    {"tsearch tdestroy", "k?-", 0},
-    {"openlog closelog", "k--", 0},
-    {"pthread_setspecific tss_set on_exit async_on_shutdown async_set_error_handler", "-k--", 0},
+    ROW("putenv", "k", 0),
+    ROW("on_exit async_on_shutdown async_set_error_handler", "-k--", 0),
+    {"tsearch", "ku-", 0, "tree"},
+    {"tdelete tdestroy", "uu-", LIBRARY_REPLACES, "tree"},
+    {"openlog closelog", "k--", LIBRARY_REPLACES, "log"},
+
+    /* A thread's own state */
+    ROW("errno_location", "", LIBRARY_IS_ERRNO | PURE),
+    ROW("perror", "s", LIBRARY_READS_ERRNO),
+    ROW("warn", "%", LIBRARY_READS_ERRNO),
+    ROW("err", "-%", LIBRARY_READS_ERRNO | WAITS | LIBRARY_ENDS),
+    ROW("setjmp sigsetjmp", "i-", PURE),
+    ROW("longjmp siglongjmp", "g-", LIBRARY_ENDS),
+    ROW("pthread_setspecific tss_set", "ik", LIBRARY_REPLACES),
+    ROW("pthread_getspecific tss_get", "g", PURE),
 
     /* Threads */
-    {"pthread_create", "?--t", 0},
-    {"pthread_detach thrd_detach pthread_attr_destroy pthread_self", "-", 0},
-    {"thrd_create", "?-t", 0},
-    {"async_execute async_submit async_supply async_on_done async_then", "--t-", 0},
-    {"async_on_done_in async_then_in async_schedule", "---t", 0},
-    {"async_release async_retain async_last_status async_thread_name async_attempt", "-", 0},
-    {"pthread_mutex_unlock pthread_rwlock_unlock pthread_spin_unlock pthread_cond_signal "
-     "pthread_cond_broadcast sem_post mtx_unlock cnd_signal cnd_broadcast",
-     "l", 0},
-    {"pthread_mutex_lock pthread_mutex_trylock pthread_rwlock_rdlock pthread_rwlock_wrlock "
-     "pthread_spin_lock pthread_barrier_wait sem_wait sem_trywait sem_timedwait mtx_lock",
-     "l-", LIBRARY_WAITS},
-    {"pthread_cond_wait pthread_cond_timedwait cnd_wait cnd_timedwait", "ll-", LIBRARY_WAITS},
+    ROW("pthread_create", "hh-t", 0),
+    ROW("thrd_create", "h-t", 0),
+    ROW("pthread_detach thrd_detach pthread_attr_setdetachstate", "d-", 0),
+    ROW("async_execute async_submit async_supply async_on_done async_then", "--t-", 0),
+    ROW("async_on_done_in async_then_in async_schedule", "---t", 0),
+    ROW("async_release async_retain async_last_status async_thread_name async_attempt", "-",
+        CLEANS | PURE),
+    ROW("pthread_mutex_unlock pthread_rwlock_unlock pthread_spin_unlock pthread_cond_signal "
+        "pthread_cond_broadcast sem_post mtx_unlock cnd_signal cnd_broadcast",
+        "l", 0),
+    ROW("pthread_mutex_lock pthread_mutex_trylock pthread_mutex_timedlock pthread_rwlock_rdlock "
+        "pthread_rwlock_wrlock pthread_rwlock_tryrdlock pthread_rwlock_trywrlock pthread_spin_lock "
+        "pthread_spin_trylock pthread_barrier_wait sem_wait sem_trywait sem_timedwait mtx_lock "
+        "mtx_trylock mtx_timedlock",
+        "l-", WAITS),
+    ROW("pthread_cond_wait pthread_cond_timedwait pthread_cond_clockwait cnd_wait cnd_timedwait",
+        "ll--", WAITS),
+    ROW("pthread_join pthread_tryjoin_np pthread_timedjoin_np pthread_clockjoin_np thrd_join "
+        "pthread_mutex_clocklock pthread_rwlock_timedrdlock pthread_rwlock_timedwrlock "
+        "sem_clockwait sem_getvalue",
+        NULL, WAITS | SYNCHRONISES),
+    ROW("pthread_mutex_destroy pthread_cond_destroy pthread_rwlock_destroy sem_destroy", NULL,
+        CLEANS | SYNCHRONISES),
+    ROW("async_atomic", "-", FIRST | LIBRARY_IS_ATOMIC | PURE),
 
     /* exit() finishes the queued calls while its caller's locals are still there. */
-    {"exit", "-", LIBRARY_WAITS | LIBRARY_ENDS},
-    {"abort assert_fail unreachable trap", "----", LIBRARY_ENDS},
-    {"expect", "--", LIBRARY_RETURNS_FIRST},
-    {"object_size dynamic_object_size constant_p", "--", 0},
+    ROW("exit errx", "-%", WAITS | LIBRARY_ENDS),
+    ROW("abort Exit quick_exit assert_fail unreachable trap", "----", LIBRARY_ENDS | CLEANS),
+    ROW("expect", "--", FIRST | CLEANS | PURE),
+    ROW("object_size dynamic_object_size constant_p", "--", CLEANS | PURE),
 };
 
 static GHashTable *index_functions(void)
@@ -99,18 +156,32 @@ static GHashTable *index_functions(void)
     return by_name;
 }
 
-const library_function *find_library_function(const char *name)
+static bool has_any_prefix(const char *name, const char *const *prefixes)
 {
+    while (*prefixes && !g_str_has_prefix(name, *prefixes))
+        prefixes++;
+    return *prefixes != NULL;
+}
+
+const library_function *find_library_function(const char *name, callee_origin origin)
+{
+    static const char *const other_libraries[] = {"async_", "g_", "sqlite3_", NULL};
+    static const char *const for_threads[] = {"pthread_", "thrd_",   "mtx_",  "cnd_",      "tss_",
+                                              "sem_",     "atomic_", "sync_", "call_once", NULL};
+    static const library_function plain = ROW("", NULL, 0), threads = ROW("", NULL, SYNCHRONISES);
     static GHashTable *by_name;
     if (!by_name)
         by_name = index_functions();
+    if (origin != CALLEE_STANDARD)
+        return has_any_prefix(name, other_libraries) ? g_hash_table_lookup(by_name, name) : NULL;
+
     /* Headers turn memcpy into such as __builtin___memcpy_chk, whose sizes come last. */
-    if (!g_str_has_prefix(name, "__"))
-        return g_hash_table_lookup(by_name, name);
     name += g_str_has_prefix(name, "__builtin_") ? strlen("__builtin_") : 0;
     name += strspn(name, "_");
     bool is_checked = g_str_has_suffix(name, "_chk");
-    g_autofree char *plain = g_strndup(name, strlen(name) - (is_checked ? strlen("_chk") : 0));
-    const library_function *found = g_hash_table_lookup(by_name, plain);
-    return found && is_checked && strchr(found->arguments, '%') ? NULL : found;
+    g_autofree char *bare = g_strndup(name, strlen(name) - (is_checked ? strlen("_chk") : 0));
+    const library_function *found = g_hash_table_lookup(by_name, bare);
+    if (found && !(is_checked && found->arguments && strchr(found->arguments, '%')))
+        return found;
+    return has_any_prefix(name, for_threads) ? &threads : &plain;
 }

@@ -5,15 +5,11 @@
 /* Paths through a linked list have no end, and no tag goes this far. */
 enum { DEEPEST_POINTER = 6, LONGEST_MEMBER = 200, MOST_COPIES = 8, MOST_CLEARED = 64 };
 
-/** What a cell held before a branch, or at the end of one. */
-typedef struct {
-    cell *cell;
-    value content;
-    span where;
-    guards guards;
-    guint branch;
-    bool is_set;
-} change;
+/** A binary tree, in which the bits of a cell's number lead to its node. */
+struct snapshot {
+    const binding *binding;
+    const snapshot *below[2];
+};
 
 static const c_type any_target = {.kind = TYPE_VOID};
 const c_type any_pointer = {.kind = TYPE_POINTER, .target = &any_target};
@@ -32,21 +28,62 @@ static gboolean equal_cells(const void *left, const void *right)
 
 void memory_begin(memory_state *state, arena *owner)
 {
-    *state = (memory_state){owner,
-                            g_hash_table_new(hash_cell, equal_cells),
-                            g_hash_table_new(NULL, NULL),
-                            outcomes_new(),
-                            .branch = 1,
-                            .branches = 1,
-                            .arguments = arena_list(owner),
-                            .zero = amount_of(owner, 0)};
+    *state = (memory_state){owner, .cells = g_hash_table_new(hash_cell, equal_cells),
+                            .variables = g_hash_table_new(NULL, NULL),
+                            .arguments = arena_list(owner), .zero = amount_of(owner, 0)};
 }
 
 void memory_end(memory_state *state)
 {
     g_hash_table_unref(state->cells);
     g_hash_table_unref(state->variables);
-    g_array_unref(state->log);
+}
+
+/* ---- Snapshots ---- */
+
+static const binding *find_binding(const snapshot *node, guint number)
+{
+    for (; node && number > 1; number >>= 1)
+        node = node->below[number & 1];
+    return node && number > 0 ? node->binding : NULL;
+}
+
+static const snapshot *rebind(arena *owner, const snapshot *node, guint number, const binding *to)
+{
+    snapshot *copy = ARENA_NEW(owner, snapshot);
+    if (node)
+        *copy = *node;
+    if (number == 1)
+        copy->binding = to;
+    else
+        copy->below[number & 1] = rebind(owner, copy->below[number & 1], number >> 1, to);
+    return copy;
+}
+
+static const snapshot *with_binding(memory_state *state, const snapshot *before, binding added)
+{
+    binding *kept = ARENA_NEW(state->arena, binding);
+    *kept = added;
+    return rebind(state->arena, before, added.cell->number, kept);
+}
+
+void visit_changes(const snapshot *before, const snapshot *now,
+                   void (*visit)(cell *changed, void *context), void *context)
+{
+    static const snapshot empty;
+    if (before == now)
+        return;
+    before = before ? before : &empty;
+    now = now ? now : &empty;
+    if (before->binding != now->binding)
+        visit((now->binding ? now : before)->binding->cell, context);
+    for (int side = 0; side < 2; side++)
+        visit_changes(before->below[side], now->below[side], visit, context);
+}
+
+const binding *content_of_cell(const memory_state *state, const cell *place)
+{
+    return place ? find_binding(state->now, place->number) : NULL;
 }
 
 /* ---- Objects and places ---- */
@@ -94,7 +131,20 @@ value member_at(memory_state *state, value place, const char *path)
     return place;
 }
 
-const char *spell_place(memory_state *state, const object *owner, const char *member)
+value fresh_element(memory_state *state, value place)
+{
+    place.slot = G_MAXUINT - 2 * state->fresh_slots++;
+    return place;
+}
+
+bool is_within(const cell *part, value place)
+{
+    return g_str_has_prefix(part->member, place.member) &&
+           strchr(".-", part->member[strlen(place.member)]);
+}
+
+/* Returns the place as a tag or a count would spell it. */
+static const char *spell_place(memory_state *state, const object *owner, const char *member)
 {
     if (owner->variable)
         return *member ? arena_printf(state->arena, "%s%s", owner->name, member) : owner->name;
@@ -128,7 +178,7 @@ static bool is_from_caller(const object *owner)
 static value first_content(memory_state *state, cell *place)
 {
     const object *owner = place->owner;
-    if (owner->is_overwritten)
+    if (owner->kind == OBJECT_LOCAL && is_discarded(state, owner))
         return (value){0};
     if (place->has_first)
         return place->first;
@@ -147,123 +197,138 @@ static value first_content(memory_state *state, cell *place)
         place->first = pointer_to(state, target);
     } else if (type_is_integer(place->type) && is_from_caller(owner)) {
         symbol *unknown = ARENA_NEW(state->arena, symbol);
-        *unknown = (symbol){name, SYMBOL_VALUE, place, NULL};
+        *unknown =
+            (symbol){name, SYMBOL_VALUE, place, .is_signed = place->type->kind == TYPE_SIGNED};
         place->first =
             (value){VALUE_NUMBER, .number = range_of(amount_of_symbol(state->arena, unknown))};
     }
     return place->first;
 }
 
-/* Returns the cell, in which a whole record was stored, that holds the place; or NULL. */
-static const cell *find_enclosing(memory_state *state, value place)
+/* Returns what was stored in a whole record that holds the place; or NULL. */
+static const binding *find_enclosing(memory_state *state, value place)
 {
     g_autofree char *member = place.target->cells ? g_strdup(place.member) : NULL;
     for (size_t end = member ? strlen(member) : 0; end-- > 0;) {
         if (member[end] != '.' && member[end] != '-')
             continue;
         member[end] = '\0';
-        const cell *found = find_cell(state, place.target, member, place.slot);
-        if (found && found->is_set)
-            return found;
+        const binding *whole =
+            content_of_cell(state, find_cell(state, place.target, member, place.slot));
+        if (whole)
+            return whole;
     }
     return NULL;
+}
+
+bool has_several_contents(const memory_state *state, const object *owner)
+{
+    int count = 0, looked_at = 0;
+    for (const cell *each = owner->cells; each && count < 2; each = each->next)
+        count += content_of_cell(state, each) || ++looked_at > MOST_CLEARED;
+    return count > 1;
 }
 
 value load(memory_state *state, value place, const c_type *type)
 {
     for (int copies = 0; copies < MOST_COPIES && place.kind >= VALUE_POINTER; copies++) {
-        const cell *set = find_cell(state, place.target, place.member, place.slot);
-        if (type->kind == TYPE_RECORD &&
-            !(set && set->is_set && place.target->cells == set && !set->next)) {
+        const binding *set =
+            content_of_cell(state, find_cell(state, place.target, place.member, place.slot));
+        if (type->kind == TYPE_RECORD && (!set || has_several_contents(state, place.target))) {
             place.kind = VALUE_RECORD;
             return place;
         }
-        if (set && set->is_set)
+        if (set)
             return set->content.is_held ? (value){0} : set->content;
 
-        const cell *whole = find_enclosing(state, place);
+        const binding *whole = find_enclosing(state, place);
         if (!whole) {
             value first = first_content(state, make_cell(state, place, 0, type));
             first.is_possible |= place.is_possible;
+            first.is_picked = place.is_picked || place.slot != 0;
             /* One element's number says nothing of another's. */
-            return first.kind == VALUE_NUMBER && (place.slot || place.is_possible) ? (value){0}
-                                                                                   : first;
+            if (first.kind == VALUE_NUMBER && (place.slot || place.is_possible))
+                first = (value){0};
+            first.sources = is_from_caller(place.target) ? FROM_PARAMETER : 0;
+            return first;
         }
         if (whole->content.kind != VALUE_RECORD || whole->content.is_held)
             break;
-        place = member_at(state, whole->content, place.member + strlen(whole->member));
+        place = member_at(state, whole->content, place.member + strlen(whole->cell->member));
     }
     return (value){0};
 }
 
-static change state_of(cell *place)
+static void set_cell(memory_state *state, cell *place, value content, span where)
 {
-    return (change){place,         place->content, place->where,
-                    place->guards, place->branch,  place->is_set};
-}
-
-static void restore(change to)
-{
-    cell *place = to.cell;
-    place->content = to.content;
-    place->where = to.where;
-    place->guards = to.guards;
-    place->branch = to.branch;
-    place->is_set = to.is_set;
-    if (to.is_set && !place->is_listed) {
-        place->is_listed = true;
+    if (place->number == 0) {
+        place->number = ++state->numbered_cells;
         place->next = place->owner->cells;
         place->owner->cells = place;
     }
-}
-
-static void set_cell(memory_state *state, cell *place, value content, span where, guards under)
-{
-    if (place->branch != state->branch) {
-        change before = state_of(place);
-        g_array_append_val(state->log, before);
-    }
-    restore((change){place, content, where, under, state->branch, true});
+    state->now = with_binding(state, state->now, (binding){place, content, where});
 }
 
 void clear_within(memory_state *state, value place)
 {
     cell *each = place.kind == VALUE_POINTER ? place.target->cells : NULL;
     for (int i = 0; each && i < MOST_CLEARED; i++, each = each->next) {
-        if (each->is_set && g_str_has_prefix(each->member, place.member) &&
-            strchr(".-", each->member[strlen(place.member)]))
-            set_cell(state, each, (value){0}, NOWHERE, (guards){0});
+        const binding *set = content_of_cell(state, each);
+        if (set && set->content.kind != VALUE_UNKNOWN && is_within(each, place))
+            set_cell(state, each, (value){0}, NOWHERE);
     }
 }
 
-cell *store(memory_state *state, value place, const c_type *type, value content, span where,
-            guards under)
+/* An index may have changed since `table[count] = p`, so a further pointer adds to the table,
+ * unless it is one that was taken from there. */
+static bool adds_to_table(const binding *before, value place, value content)
+{
+    return place.slot % 2 == 1 && before && before->content.kind == VALUE_POINTER &&
+           content.kind == VALUE_POINTER && content.target != before->content.target &&
+           !(content.target->pointer && content.target->pointer->owner == place.target);
+}
+
+cell *store(memory_state *state, value place, const c_type *type, value content, span where)
 {
     if (place.kind != VALUE_POINTER)
         return NULL;
-    if (type->kind == TYPE_RECORD && place.slot == 0)
+    bool empties_table =
+        place.slot == SLOT_ANY && content.kind < VALUE_POINTER && type_holds_pointer(type);
+    if (empties_table || (type->kind == TYPE_RECORD && place.slot == 0))
         clear_within(state, place);
     /* A copy of a record that is then changed may be made a deep one. */
-    cell *whole = (cell *)find_enclosing(state, place);
+    const binding *whole = find_enclosing(state, place);
     if (whole && place.target->kind != OBJECT_LOCAL && type_holds_pointer(type))
-        set_cell(state, whole, (value){0}, where, under);
+        set_cell(state, whole->cell, (value){0}, where);
+
     cell *changed = make_cell(state, place, place.slot, type);
-    set_cell(state, changed, content, where, under);
+    const binding *before = content_of_cell(state, changed);
+    if (adds_to_table(before, place, content))
+        set_cell(state, make_cell(state, place, fresh_element(state, place).slot, type),
+                 before->content, before->where);
+    set_cell(state, changed, content, where);
     place.target->is_passed_on = false;
     return changed;
 }
 
-void overwrite(memory_state *state, object *local)
+void discard_object(memory_state *state, object *target)
 {
-    local->is_overwritten = true;
-    for (cell *each = local->cells; each; each = each->next) {
-        set_cell(state, each, (value){0}, NOWHERE, (guards){0});
-        each->is_listed = false;
+    if (target->kind == OBJECT_LOCAL)
+        clear_within(state, pointer_to(state, target));
+    if (!target->mark) {
+        target->mark = ARENA_NEW(state->arena, cell);
+        *target->mark = (cell){target, "", .number = ++state->numbered_cells, .type = &any_target};
     }
-    local->cells = NULL;
+    if (!is_discarded(state, target))
+        set_cell(state, target->mark, (value){0}, NOWHERE);
 }
 
-/* ---- Branches ---- */
+bool is_discarded(const memory_state *state, const object *target)
+{
+    return content_of_cell(state, target->mark) != NULL;
+}
+
+/* ---- Where ways meet ---- */
 
 /* A default in place of a missing argument changes nothing of what becomes of a real one. */
 static bool is_default(value v)
@@ -273,91 +338,82 @@ static bool is_default(value v)
                : points_to(v, OBJECT_STATIC) && !v.target->variable && !v.target->pointer;
 }
 
-value join(value earlier, value later)
+/* Of two pointers, the one is followed that more likely leads to something of the caller's. */
+static int interest_in(value v)
+{
+    return v.kind < VALUE_POINTER              ? 0
+           : v.target->kind == OBJECT_ARGUMENT ? 3
+           : v.target->cells                   ? 2
+                                               : 1;
+}
+
+static value choose(value earlier, value later)
 {
     bool is_same = earlier.kind == later.kind && earlier.target == later.target &&
                    g_strcmp0(earlier.member, later.member) == 0;
-    if (is_same && amount_equals(earlier.number.low, later.number.low) &&
-        amount_equals(earlier.number.high, later.number.high)) {
-        later.number.flags |= earlier.number.flags;
-        later.is_possible |= earlier.is_possible;
-        return later;
-    }
-    if (is_default(earlier) != is_default(later))
+    bool is_equal = is_same && amount_equals(earlier.number.low, later.number.low) &&
+                    amount_equals(earlier.number.high, later.number.high);
+    if (!is_equal && is_default(earlier) != is_default(later))
         return is_default(earlier) ? later : earlier;
     if (is_same) {
-        later.number = (range){NULL, NULL, earlier.number.flags | later.number.flags};
+        unsigned flags = earlier.number.flags | later.number.flags;
+        later.number = is_equal ? later.number : (range){0};
+        later.number.flags = flags;
         later.stride = MAX(earlier.stride, later.stride);
         later.is_possible |= earlier.is_possible;
+        later.is_picked |= earlier.is_picked;
         return later;
     }
-    bool prefers_earlier = later.kind < VALUE_POINTER || (points_to(earlier, OBJECT_ARGUMENT) &&
-                                                          !points_to(later, OBJECT_ARGUMENT));
-    value either = prefers_earlier ? earlier : later;
+    value either = interest_in(earlier) > interest_in(later) ? earlier : later;
     either.is_possible = true;
     return either.kind >= VALUE_POINTER ? either : (value){0};
 }
 
-branch branch_begin(memory_state *state)
+value join(value earlier, value later)
 {
-    branch opened = {state->branch, state->log->len};
-    state->branch = ++state->branches;
-    return opened;
+    value either = choose(earlier, later);
+    either.sources = earlier.sources | later.sources;
+    return either;
 }
 
-void branch_visit(memory_state *state, branch open, void (*visit)(cell *changed, void *context),
-                  void *context)
-{
-    for (guint i = open.first_change; i < state->log->len; i++)
-        visit(g_array_index(state->log, change, i).cell, context);
-}
+typedef struct {
+    memory_state *state;
+    const snapshot *joined;
+} joining;
 
-void branch_end(memory_state *state, branch open, GArray *outcomes)
+static void join_cell(cell *changed, void *context)
 {
-    for (guint i = open.first_change; i < state->log->len; i++) {
-        change before = g_array_index(state->log, change, i), after = state_of(before.cell);
-        if (outcomes)
-            g_array_append_val(outcomes, after);
-        restore(before);
+    joining *at = context;
+    memory_state *state = at->state;
+    const binding *earlier = find_binding(at->joined, changed->number);
+    const binding *later = content_of_cell(state, changed);
+    if (earlier == later)
+        return;
+    if (!later) { /* what has been stored counts as later than what was there */
+        later = earlier;
+        earlier = NULL;
     }
-    g_array_set_size(state->log, open.first_change);
-    state->branch = open.outer;
+    const object *owner = changed->owner;
+    if (changed == owner->mark) { /* freed on every way, or overwritten on any */
+        bool holds = earlier || owner->kind == OBJECT_LOCAL;
+        at->joined = rebind(state->arena, at->joined, changed->number, holds ? later : NULL);
+        return;
+    }
+    binding either = *later;
+    bool had_content = owner->kind != OBJECT_LOCAL || owner->mark || is_from_caller(owner);
+    if (earlier)
+        either.content = join(earlier->content, later->content);
+    else if (had_content)
+        either.content =
+            join(changed->slot ? (value){0} : first_content(state, changed), later->content);
+    if (earlier && either.content.target != later->content.target)
+        either.where = earlier->where;
+    at->joined = with_binding(state, at->joined, either);
 }
 
-GArray *outcomes_new(void)
+const snapshot *join_snapshots(memory_state *state, const snapshot *joined, const snapshot *latest)
 {
-    return g_array_new(FALSE, FALSE, sizeof(change));
-}
-
-void branches_merge(memory_state *state, GArray *outcomes, guint ways, bool is_loop)
-{
-    for (guint i = 0; i < outcomes->len; i++) {
-        const change *each = &g_array_index(outcomes, change, i);
-        cell *place = each->cell;
-        place->merged = place->merges++ > 0 ? join(place->merged, each->content) : each->content;
-    }
-    for (guint i = 0; i < outcomes->len; i++) {
-        change each = g_array_index(outcomes, change, i);
-        cell *place = each.cell;
-        bool is_chosen = each.content.target == place->merged.target;
-        if (place->merges == 0 || (!is_chosen && place->merged.target))
-            continue;
-        value merged = place->merged;
-        bool has_content = place->is_set || place->owner->kind != OBJECT_LOCAL ||
-                           place->owner->is_overwritten || is_from_caller(place->owner);
-        bool is_cleared = is_loop && place->owner->kind != OBJECT_LOCAL &&
-                          merged.kind < VALUE_POINTER && type_holds_pointer(place->type);
-        if (place->merges < ways && has_content && !is_cleared) {
-            value before = place->is_set ? place->content
-                           : place->slot ? (value){0}
-                                         : first_content(state, place);
-            merged = join(before, merged);
-            /* What was stored outside the function was stored, whatever was there before. */
-            if (place->owner->kind != OBJECT_LOCAL && merged.target == place->merged.target)
-                merged.is_possible = place->merged.is_possible;
-            each = place->is_set && merged.target == before.target ? state_of(place) : each;
-        }
-        place->merges = 0;
-        set_cell(state, place, merged, each.where, each.guards);
-    }
+    joining at = {state, joined};
+    visit_changes(latest, state->now, join_cell, &at);
+    return at.joined;
 }

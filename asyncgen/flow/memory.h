@@ -1,8 +1,8 @@
 /* What a function's memory holds at one point of its code, as far as that code tells.
  *
  * An object is a variable, or what some pointer points to. A cell is an object or one of its
- * members; the elements of an array share their cells. Changes within a branch are logged, so that
- * leaving it costs what it changed, and no more. */
+ * members. A snapshot says what each cell holds. It never changes, and shares most of itself with
+ * the one that it was made from, so keeping one is free, and comparing two costs what differs. */
 #ifndef ASYNCGEN_FLOW_MEMORY_H
 #define ASYNCGEN_FLOW_MEMORY_H
 
@@ -22,20 +22,26 @@ typedef struct object {
     const c_variable *variable;
     struct cell *pointer;      /* the cell that pointed to it at the start; or NULL */
     int depth;                 /* of pointers on the way */
-    struct lifetime *lifetime; /* of a local */
-    struct cell *cells;        /* those that have been set */
-    GPtrArray *uses;           /* pointer_use, of an argument; or NULL */
-    bool is_allocated;         /* a result that nothing else knows of */
-    bool is_passed_on;         /* a result, since its last change */
-    bool is_freed;
-    bool is_overwritten; /* a local, by a call */
+    const struct scope *scope; /* of a local */
+    struct cell *cells;        /* those that some way has set, the latest first */
+    struct cell *mark; /* is set once a result is freed, or a call has overwritten a local */
+    GPtrArray *uses;   /* pointer_use, of an argument; or NULL */
+    bool is_allocated; /* a result that nothing else knows of */
+    bool is_passed_on; /* a result, since its last change */
     guint visit;
 } object;
 
-/** The parameters that decide whether some code runs, each as a bit. */
-typedef struct {
-    guint32 are_set, are_zero, others;
-} guards;
+/** What a value was calculated from. */
+typedef enum {
+    FROM_PARAMETER = 1 << 0,
+    FROM_CALL = 1 << 1,   /* or from something else that each call may have its own of */
+    FROM_MEMORY = 1 << 2, /* that other code can change, so the value may be out of date */
+    FROM_START = 1 << 3   /* the status of starting a thread, which is 0 if that has worked */
+} value_source;
+
+/* A slot tells the elements of an array apart. An even one stands for a constant index, and an odd
+ * one for the text of some other index. */
+enum { SLOT_ANY = 1 /* a loop's counter */ };
 
 typedef enum { VALUE_UNKNOWN, VALUE_NUMBER, VALUE_POINTER, VALUE_RECORD } value_kind;
 
@@ -46,34 +52,42 @@ typedef struct {
     object *target;
     const char *member; /* within the target: "", or such as ".head.size" */
     long long stride;   /* of the last step that moved the pointer */
-    guint slot;         /* tells one element from another, by the text of its index */
-    bool is_element;    /* of the array that `member` is */
-    bool is_bounded;    /* by a member, so that what is read there is within the target */
-    bool is_trailing;   /* in an array of one element that ends a struct */
-    bool is_possible;   /* on some ways here, it is something else */
-    bool is_held;       /* by something that is stored here */
+    guint slot;
+    guint8 sources;   /* value_source */
+    bool is_element;  /* of the array that `member` is */
+    bool is_bounded;  /* by a member, so that what is read there is within the target */
+    bool is_trailing; /* in an array of one element that ends a struct */
+    bool is_possible; /* on some ways here, it is something else */
+    bool is_held;     /* by something that is stored here */
+    bool is_picked;   /* by an index that is the call's own */
+    bool is_atomic;   /* it is accessed so */
 } value;
 
 typedef struct cell {
     object *owner;
     const char *member;
     guint slot;
+    guint number; /* from 1, once some way has set it */
     const c_type *type;
-    value content, first; /* now, if it is set; and at the start, once that has been asked for */
-    span where;           /* it was set there, under these guards */
-    guards guards;
-    bool is_set, has_first, is_listed;
+    value first; /* what it held at the start, once that has been asked for */
+    bool has_first;
     struct cell *next; /* of its owner's */
-    guint branch;      /* in which its change was logged */
-    guint merges;
-    value merged;
 } cell;
 
 typedef struct {
+    cell *cell;
+    value content;
+    span where; /* it was stored */
+} binding;
+
+/** NULL is the one at the start. */
+typedef struct snapshot snapshot;
+
+typedef struct {
     arena *arena;
+    const snapshot *now;
     GHashTable *cells, *variables;
-    GArray *log;
-    guint branch, branches;
+    guint numbered_cells, fresh_slots;
     GPtrArray *arguments; /* object: all of that kind */
     const amount *zero;
 } memory_state;
@@ -98,42 +112,38 @@ static inline bool points_to(value pointer, object_kind kind)
 /** Returns the place of a member; `path` is such as ".size". */
 value member_at(memory_state *state, value place, const char *path);
 
-/** Returns the place as a tag or a count would spell it. */
-const char *spell_place(memory_state *state, const object *owner, const char *member);
+/** Returns an element of the place that no other store has, or will have. */
+value fresh_element(memory_state *state, value place);
+
+/** Returns whether one of its target's cells is the place, or a member of it. */
+bool is_within(const cell *part, value place);
+
+/** Returns NULL if the cell has not been set on the way here. */
+const binding *content_of_cell(const memory_state *state, const cell *place);
+
+/** Returns whether more than one of the object's cells has been set on the way here. */
+bool has_several_contents(const memory_state *state, const object *owner);
 
 value load(memory_state *state, value place, const c_type *type);
 
 /** Returns the cell, or NULL if the place is not known. */
-cell *store(memory_state *state, value place, const c_type *type, value content, span where,
-            guards under);
+cell *store(memory_state *state, value place, const c_type *type, value content, span where);
 
-/** Makes what was last stored in a place, or in its members, unknown. */
+/** Makes what is stored in a place, its members and its elements unknown. */
 void clear_within(memory_state *state, value place);
 
-/** Makes all that was stored in a local unknown. */
-void overwrite(memory_state *state, object *local);
+/** Notes that a result is freed, or that all of a local may have been written to. */
+void discard_object(memory_state *state, object *target);
+bool is_discarded(const memory_state *state, const object *target);
 
 /** Returns what a value is that may be either. */
 value join(value earlier, value later);
 
-/** The code since branch_begin(). */
-typedef struct {
-    guint outer, first_change;
-} branch;
+/** Calls `visit` for each cell that holds something else now than it did `before`. */
+void visit_changes(const snapshot *before, const snapshot *now,
+                   void (*visit)(cell *changed, void *context), void *context);
 
-branch branch_begin(memory_state *state);
-
-/** Calls `visit` with each cell that has been set in the branch. */
-void branch_visit(memory_state *state, branch open, void (*visit)(cell *changed, void *context),
-                  void *context);
-
-/** Undoes the branch. If code goes on after it, pass a list, which gains what it had set. */
-void branch_end(memory_state *state, branch open, GArray *outcomes);
-
-GArray *outcomes_new(void);
-
-/** Goes on after `ways` branches, of which those that changed something have added to the list.
- * With `is_loop`, what they overwrite outside the function counts as overwritten. */
-void branches_merge(memory_state *state, GArray *outcomes, guint ways, bool is_loop);
+/** Returns `joined` with the present contents joined in. It has those of `latest` already. */
+const snapshot *join_snapshots(memory_state *state, const snapshot *joined, const snapshot *latest);
 
 #endif

@@ -6,14 +6,16 @@ enum { MOST_USES = 32, MOST_EFFECTS = 64, MOST_HELD = 64, DEEPEST_HOLDER = 4, RE
 
 static bool says_the_same(const pointer_use *a, const pointer_use *b)
 {
-    if (a->kind != b->kind || a->guards.are_set != b->guards.are_set ||
-        a->guards.are_zero != b->guards.are_zero || a->guards.others != b->guards.others)
+    if (a->kind != b->kind)
         return false;
     if (a->kind == USE_KEEP)
         return g_strcmp0(a->holder, b->holder) == 0 && g_strcmp0(a->member, b->member) == 0;
+    if (a->kind == USE_FREE || a->kind == USE_GROW) /* @trust may answer for one of two */
+        return g_strcmp0(a->by, b->by) == 0;
     return a->kind != USE_REACH ||
            (a->is_bulk == b->is_bulk && !a->type == !b->type && a->is_trailing == b->is_trailing &&
-            a->end.flags == b->end.flags && a->stride == b->stride &&
+            a->is_filled == b->is_filled && a->end.flags == b->end.flags &&
+            a->stride == b->stride &&
             (a->end.high ? amount_equals(a->end.high, b->end.high) : !b->end.high));
 }
 
@@ -38,39 +40,51 @@ static void add_use(reading *in, object *target, pointer_use use)
     }
 }
 
+static void note_step(reading *in, value pointer, const pointer_use *use)
+{
+    const c_variable *variable = pointer.target->variable;
+    bool is_threads = variable && variable->is_thread_local;
+    /* The callee's graph knows which locks it holds then. */
+    if (use->is_inherited && pointer.target->kind != OBJECT_LOCAL && !is_threads)
+        return;
+    if (use->kind == USE_WRITE || (use->kind == USE_CHANGE && is_threads))
+        append_access(&in->graph, &in->memory, STEP_WRITE, pointer, use->where);
+    else if (use->by && (use->kind == USE_REACH || use->kind == USE_STRING))
+        append_access(&in->graph, &in->memory, STEP_READ, pointer, use->where);
+}
+
 void note_use(reading *in, value pointer, pointer_use use)
 {
-    if (!points_to(pointer, OBJECT_ARGUMENT))
+    if (pointer.kind != VALUE_POINTER || !is_reached(in))
+        return;
+    note_step(in, pointer, &use);
+    if (pointer.target->kind != OBJECT_ARGUMENT)
         return;
     if (pointer.is_trailing && (use.kind == USE_STRING || (use.kind == USE_UNKNOWN && use.by)))
         add_use(in, pointer.target,
                 (pointer_use){USE_REACH, use.where, use.by, .is_trailing = true});
-    if (pointer.is_possible && (use.kind == USE_FREE || use.kind == USE_REACH))
+    if (pointer.is_possible &&
+        (use.kind == USE_FREE || use.kind == USE_REACH || use.kind == USE_GROW))
         use.kind = USE_UNKNOWN;
-    /* Only these can be ruled out by a constant that a caller passes. */
-    bool may_be_ruled_out = use.kind == USE_FREE || use.kind == USE_KEEP ||
-                            (use.kind == USE_REACH && !amount_is_symbolic(use.end.high));
-    use.guards = !may_be_ruled_out ? (guards){0}
-                                   : (guards){use.guards.are_set | in->guards.are_set,
-                                              use.guards.are_zero | in->guards.are_zero,
-                                              use.guards.others | in->guards.others};
-    use.is_conditional |= in->conditions > 0;
+    use.is_conditional |= in->conditions > 0 || in->is_guarded;
     add_use(in, pointer.target, use);
 }
 
 void note_reach(reading *in, value pointer, range size, pointer_use use)
 {
+    use.kind = USE_REACH;
+    if (!points_to(pointer, OBJECT_ARGUMENT))
+        note_use(in, pointer, use);
     if (!points_to(pointer, OBJECT_ARGUMENT) || pointer.is_bounded)
         return;
     arena *owner = in->memory.arena;
-    use.kind = USE_REACH;
     use.start = use.stride > 0 ? range_add(owner, pointer.number, use.start, 1) : pointer.number;
     use.end = range_add(owner, pointer.number, size, 1);
     use.stride = MAX(use.stride, pointer.stride);
     use.is_trailing |= pointer.is_trailing;
     if (use.end.flags & RANGE_VARIES) {
         use.is_bulk = true;
-        use.end.flags |= in->is_index_tested ? RANGE_LOOSE : 0;
+        use.end.flags |= in->is_index_tested && !(use.end.flags & RANGE_OPEN) ? RANGE_LOOSE : 0;
     }
     note_use(in, pointer, use);
 }
@@ -78,7 +92,7 @@ void note_reach(reading *in, value pointer, range size, pointer_use use)
 void note_free(reading *in, value pointer, pointer_use use)
 {
     if (points_to(pointer, OBJECT_RESULT))
-        pointer.target->is_freed = true;
+        discard_object(&in->memory, pointer.target);
     use.start = pointer.is_bounded ? (range){0} : pointer.number;
     note_use(in, pointer, use);
 }
@@ -89,12 +103,11 @@ void note_escape(reading *in, value content, pointer_use use, bool may_change)
         return;
     object *target = content.target;
     target->is_passed_on = true;
-    if (target->kind == OBJECT_ARGUMENT) {
-        note_use(in, content, (pointer_use){USE_UNKNOWN, use.where, .by = use.by});
-        if (may_change)
-            note_use(in, content, (pointer_use){USE_CHANGE, use.where, .by = use.by});
-    } else if (target->variable && target->variable->parameter >= 0 &&
-               target->variable->type->kind == TYPE_RECORD) {
+    note_use(in, content, (pointer_use){USE_UNKNOWN, use.where, .by = use.by});
+    if (may_change)
+        note_use(in, content, (pointer_use){USE_CHANGE, use.where, .by = use.by});
+    if (target->variable && target->variable->parameter >= 0 &&
+        target->variable->type->kind == TYPE_RECORD) {
         in->summary->is_partial = true; /* its members may never have been looked at */
     } else if (target->variable && type_is_data_pointer(target->variable->type)) {
         value held = load(&in->memory, content, target->variable->type);
@@ -102,7 +115,7 @@ void note_escape(reading *in, value content, pointer_use use, bool may_change)
             note_escape(in, held, use, may_change);
     }
     if (may_change && points_to(content, OBJECT_LOCAL))
-        overwrite(&in->memory, target);
+        discard_object(&in->memory, target);
 }
 
 void note_store(reading *in, value place, const c_type *type, value content, span where)
@@ -117,8 +130,8 @@ void note_store(reading *in, value place, const c_type *type, value content, spa
     /* Two tests may go together, as in `if (own) p = strdup(p); if (own) kept = p;`. */
     if (content.is_possible && in->conditions > 0 && !points_to(place, OBJECT_LOCAL))
         content = (value){0};
-    cell *changed = store(&in->memory, place, type, content, where, in->guards);
-    if (changed && changed->owner->kind != OBJECT_LOCAL && points_to(content, OBJECT_ARGUMENT))
+    cell *changed = store(&in->memory, place, type, content, where);
+    if (changed && changed->owner->kind != OBJECT_LOCAL && content.kind >= VALUE_POINTER)
         g_ptr_array_add(in->holders, changed);
 }
 
@@ -128,12 +141,18 @@ typedef struct {
     reading *in;
     effect root;
     int held;
+    bool has_found;
 } search;
 
 static void add_effect(reading *in, effect found)
 {
     summary *all = in->summary;
     bool is_pointer = found.content.kind != VALUE_UNKNOWN;
+    FOR_EACH (const effect, earlier, all->effects) {
+        if (earlier->place == found.place && earlier->content.target == found.content.target &&
+            g_strcmp0(earlier->content.member, found.content.member) == 0)
+            return;
+    }
     if (all->effects->len < (is_pointer ? 2 * MOST_EFFECTS : MOST_EFFECTS)) {
         effect *added = ARENA_NEW(in->memory.arena, effect);
         *added = found;
@@ -142,17 +161,23 @@ static void add_effect(reading *in, effect found)
     const object *holder = found.place ? found.place->owner : NULL;
     if (is_pointer && holder && holder != found.content.target)
         add_use(in, found.content.target,
-                (pointer_use){USE_KEEP, found.where, .guards = found.guards,
+                (pointer_use){USE_KEEP, found.where,
                               .holder = holder->kind == OBJECT_ARGUMENT ? holder->name : NULL,
                               .member = found.content.kind == VALUE_RECORD ? found.content.member
                                                                            : NULL});
 }
 
+static bool is_freed(const memory_state *state, const object *target)
+{
+    return target->kind == OBJECT_RESULT && is_discarded(state, target);
+}
+
 /* Adds an effect for each of the caller's pointers that the value is, or holds. */
 static void find_held(search *at, value content, int depth)
 {
+    const memory_state *state = &at->in->memory;
     object *target = content.target;
-    if (content.kind < VALUE_POINTER || target->is_freed || at->held++ > MOST_HELD)
+    if (content.kind < VALUE_POINTER || is_freed(state, target) || at->held++ > MOST_HELD)
         return;
     bool is_parameter = target->variable && target->variable->parameter >= 0;
     if (content.kind == VALUE_RECORD && is_parameter && !target->uses)
@@ -161,8 +186,10 @@ static void find_held(search *at, value content, int depth)
         effect found = at->root;
         found.content = content;
         found.content.is_held |= depth > 0;
-        if (!(content.kind == VALUE_RECORD && target->cells)) /* else its pointers were replaced */
-            add_effect(at->in, found);
+        if (content.kind == VALUE_RECORD && target->cells) /* its pointers were replaced */
+            return;
+        add_effect(at->in, found);
+        at->has_found = true;
         return;
     }
     /* Code that links a local into a list takes it out again, or is wrong without us too. */
@@ -173,11 +200,13 @@ static void find_held(search *at, value content, int depth)
     target->visit = at->in->visits;
     for (const cell *each = target->cells; each && at->held <= MOST_HELD; each = each->next) {
         at->held++;
-        bool is_changed_copy = each->content.kind == VALUE_RECORD && target->kind == OBJECT_LOCAL &&
-                               (each != target->cells || each->next);
-        if (each->is_set && !is_changed_copy &&
-            (content.kind != VALUE_RECORD || g_str_has_prefix(each->member, content.member)))
-            find_held(at, each->content, depth + 1);
+        const binding *set = content_of_cell(state, each);
+        if (!set || (content.kind == VALUE_RECORD && !is_within(each, content)))
+            continue;
+        bool is_changed_copy = set->content.kind == VALUE_RECORD && target->kind == OBJECT_LOCAL &&
+                               has_several_contents(state, target);
+        if (!is_changed_copy)
+            find_held(at, set->content, depth + 1);
     }
 }
 
@@ -192,15 +221,15 @@ static bool outlasts_call(const object *owner)
 static void note_left(cell *changed, void *context)
 {
     reading *in = context;
-    if (!outlasts_call(changed->owner) || changed->owner->is_freed ||
+    const binding *left = content_of_cell(&in->memory, changed);
+    if (!left || !outlasts_call(changed->owner) || is_freed(&in->memory, changed->owner) ||
         !type_holds_pointer(changed->type))
         return;
-    search at = {in, {changed, .where = changed->where, .guards = changed->guards}, 0};
-    guint before = in->summary->effects->len;
+    search at = {in, .root = {changed, .where = left->where}};
     in->visits++;
-    if (changed->content.target != changed->first.target || !changed->has_first)
-        find_held(&at, changed->content, 0);
-    if (in->summary->effects->len == before)
+    if (left->content.target != changed->first.target || !changed->has_first)
+        find_held(&at, left->content, 0);
+    if (!at.has_found)
         add_effect(in, at.root);
 }
 
@@ -209,18 +238,15 @@ void note_result(reading *in, value result, span where)
     note_escape(in, result, (pointer_use){.where = where}, false);
     in->visits++;
     if (points_to(result, OBJECT_RESULT))
-        find_held(&(search){in, {NULL, .where = where, .guards = in->guards}, 0}, result, 0);
+        find_held(&(search){in, .root = {NULL, .where = where}}, result, 0);
 }
 
-void note_exit(reading *in, branch open)
+void note_exit(reading *in)
 {
-    branch_visit(&in->memory, open, note_left, in);
-    /* An early return leaves what the code around it has stored, too. */
+    visit_changes(in->latest_exit, in->memory.now, note_left, in);
+    in->latest_exit = in->memory.now;
+    /* A cell that is as it was at the last exit may lead to something that is not. */
     for (guint i = in->holders->len - MIN(in->holders->len, RECENT_HOLDERS); i < in->holders->len;
-         i++) {
-        cell *holder = in->holders->pdata[i];
-        if (holder->is_set && holder->branch != in->memory.branch &&
-            points_to(holder->content, OBJECT_ARGUMENT))
-            note_left(holder, in);
-    }
+         i++)
+        note_left(in->holders->pdata[i], in);
 }

@@ -9,12 +9,23 @@ typedef struct {
     const c_type *type;
     int parameter;  /* its position, or -1 */
     bool is_static; /* it lasts as long as the program, or the thread */
+    bool is_thread_local;
+    bool is_addressed; /* a pointer may lead to it */
     bool has_cleanup;
 } c_variable;
+
+/** Who declares a function. */
+typedef enum {
+    CALLEE_USER,
+    CALLEE_SYSTEM,   /* a system header of some other library */
+    CALLEE_STANDARD, /* the C library, or the compiler */
+    CALLEE_POINTER   /* the call does not name it */
+} callee_origin;
 
 /** A function as a call of it sees it. */
 typedef struct {
     const char *name;
+    callee_origin origin;
     GPtrArray *parameters; /* c_parameter, with only a name, a type and an array's length */
     bool is_variadic;
 } c_callee;
@@ -41,12 +52,12 @@ typedef enum {
     CODE_DECLARE,  /* [the initialiser] */
     CODE_LOOP,     /* [start], [test], [step], body; `do` has `is_postfix` */
     CODE_SWITCH,   /* the subject, the body */
-    CODE_CASE,     /* [the statement] */
-    CODE_LABEL,    /* the statement */
+    CODE_CASE,     /* its values, of which `default` has none and a range two; the statement */
+    CODE_LABEL,    /* the statement; it has a `text` */
     CODE_RETURN,   /* [the value] */
     CODE_BREAK,
     CODE_CONTINUE,
-    CODE_GOTO /* `is_postfix` if it leads backwards */
+    CODE_GOTO /* to the label with its `text`; or with [an address] to any */
 } code_kind;
 
 typedef struct c_node {
@@ -61,7 +72,7 @@ typedef struct c_node {
     const char *designator; /* such as ".head.size"; "" for an element */
     union {
         long long number;
-        const char *text; /* a string as C spells it, or a member's name */
+        const char *text; /* a string as C spells it, or the name of a member or a label */
         const c_variable *variable;
         const c_callee *callee;
     };
@@ -72,7 +83,8 @@ typedef struct {
     GPtrArray *parameters; /* c_variable */
     GPtrArray *callees;    /* c_callee: every function that it names */
     const c_node *code;
-    bool has_errors; /* so some of it may be missing */
+    const c_error *error; /* the parser's first, or NULL */
+    bool is_partial;      /* some of it may be missing */
 } c_body;
 
 static inline const c_node *part_of(const c_node *node, guint index)

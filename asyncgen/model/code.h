@@ -66,33 +66,11 @@ typedef struct {
     bool is_proxy; /* it is in ASYNC_PROXY() */
 } c_reference;
 
-/** Returns the name that a c_call through ASYNC_PROXY() has. */
+/** Returns the name that a call through ASYNC_PROXY() has. */
 static inline const char *proxy_call_name(arena *memory, const char *function)
 {
     return arena_printf(memory, "ASYNC_PROXY(%s)", function);
 }
-
-/** A pointer that a call is given, to something whose life the code shows. */
-typedef struct loan {
-    enum { LOAN_LOCAL, LOAN_STATIC, LOAN_ARGUMENT } kind;
-    guint position;     /* of the argument */
-    const char *member; /* that holds the pointer, as a tag would name it */
-    const char *name;   /* of a variable; an argument's path; or NULL for a literal */
-    span where;
-    guint first, end; /* the unit's calls that may run after this one while that lives */
-    const struct loan *next;
-} loan;
-
-/** A call, or with no name something else that may wait. */
-typedef struct {
-    const char *name;
-    const char *caller;
-    span where;
-    bool may_wait; /* for another thread */
-    bool is_discarded;
-    bool returns_future;
-    const loan *loans;
-} c_call;
 
 /** Something that libclang could not make sense of. */
 typedef struct {

@@ -1,5 +1,9 @@
 #include "model/unit.h"
 
+#include "base/words.h"
+
+#include <string.h>
+
 source_unit *unit_new(arena *memory, diagnostics *log, const char *path)
 {
     source_unit *unit = ARENA_NEW(memory, source_unit);
@@ -8,7 +12,9 @@ source_unit *unit_new(arena *memory, diagnostics *log, const char *path)
         .scratch = scratch,
         .bodies = arena_table(scratch),
         .body_list = arena_list(scratch),
-        .calls = arena_list(memory),
+        .variables = arena_table(scratch),
+        .graphs = arena_list(memory),
+        .trusted = arena_table(memory),
         .memory = memory,
         .log = log,
         .path = path,
@@ -42,6 +48,7 @@ void unit_end_scratch(source_unit *unit)
     g_clear_pointer(&unit->scratch, arena_free);
     unit->bodies = NULL;
     unit->body_list = NULL;
+    unit->variables = NULL;
 }
 
 void add_essential(source_unit *unit, GPtrArray *list, span where, const char *what)
@@ -55,6 +62,23 @@ void add_essential(source_unit *unit, GPtrArray *list, span where, const char *w
 name_use unit_name_use(const source_unit *unit, const char *name)
 {
     return (name_use)GPOINTER_TO_INT(g_hash_table_lookup(unit->names, name));
+}
+
+bool is_trusted(const GPtrArray *trusted, const char *path)
+{
+    size_t length = path ? identifier_length(path) : 0;
+    for (guint i = 0; trusted && i < trusted->len; i++) {
+        const char *name = trusted->pdata[i]; /* "" if the function names itself */
+        if (*name == '\0' || (path && strlen(name) == length && memcmp(name, path, length) == 0))
+            return true;
+    }
+    return false;
+}
+
+void offer_trust(diagnostics *log, span where, const char *path)
+{
+    report_note(log, where, "if you have checked that the code is right, say so with @trust(%.*s)",
+                (int)identifier_length(path), path);
 }
 
 bool find_parameter(const c_function *function, const char *name, guint *position)

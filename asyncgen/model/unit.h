@@ -2,7 +2,7 @@
  *
  *   scan        fills in the code
  *   annotation  reads its comments into executors, functions and direct marks
- *   flow        reads what its bodies do with pointers, and lists their calls
+ *   flow        reads what its bodies do with pointers, and makes a graph of each
  *   check       reports what cannot work, and decides how each argument crosses threads
  *   emit        writes a unit that has no errors
  *
@@ -28,7 +28,9 @@ typedef struct {
     GPtrArray *settings; /* key_value */
     bool persists;       /* set by check */
     bool is_inline;      /* set by check */
+    bool is_loop;        /* set by check */
     bool is_primary;     /* set by check */
+    bool has_one_thread; /* set by check: its calls never overlap */
 } declared_executor;
 
 /** A function with @configure. */
@@ -173,11 +175,14 @@ typedef struct {
     GPtrArray *defaults;     /* default_value */
     const char *unstorable;  /* set by check: why its calls cannot be stored, or NULL */
     guint64 shared_by_type;  /* set by check: a bit for each such parameter */
-    bool is_always_awaited;  /* set by check: see flow/awaits.h */
-    bool has_bad_tag;        /* reported already: a missing tag is no news */
-    GPtrArray *tags;         /* ownership_tag */
-    GPtrArray *crossings;    /* crossing, one for each parameter */
-    GPtrArray *records;      /* copied_record: those that no earlier function copies */
+    guint64 only_read;       /* set by check: a bit for each parameter whose target is only read */
+    const struct c_graph *graph; /* set by check, if its body has been read */
+    const GPtrArray *trusted;    /* set by check: the names in its @trust; may be NULL */
+    bool is_always_awaited;      /* set by check: see flow/awaits.h */
+    bool has_bad_tag;            /* reported already: a missing tag is no news */
+    GPtrArray *tags;             /* ownership_tag */
+    GPtrArray *crossings;        /* crossing, one for each parameter */
+    GPtrArray *records;          /* copied_record: those that no earlier function copies */
 } annotated_function;
 
 /** A @direct. */
@@ -208,10 +213,11 @@ typedef struct {
     GPtrArray *files;         /* c_file: the source, then headers other than the system's */
     GHashTable *definitions;  /* name -> c_function */
     GPtrArray *own_functions; /* c_function: the definitions in the source itself, in order */
-    arena *scratch;           /* until the unit has been checked; it holds the next two */
+    arena *scratch;           /* until the unit has been checked; it holds the next three */
     GHashTable *bodies;     /* name -> c_body: the source's, and those in headers that are needed */
     GPtrArray *body_list;   /* the same, in order */
-    GPtrArray *calls;       /* c_call: in those bodies */
+    GHashTable *variables;  /* of those bodies: "name" for a static, else "function name" */
+    GPtrArray *graphs;      /* c_graph: of each body */
     GHashTable *names;      /* name -> name_use; macros too */
     GHashTable *macros;     /* their names */
     GHashTable *type_names; /* typedefs and tags */
@@ -229,6 +235,7 @@ typedef struct {
     GPtrArray *listeners;          /* event_listener */
     GPtrArray *functions;          /* annotated_function */
     GHashTable *functions_by_name; /* name -> annotated_function */
+    GHashTable *trusted;           /* a function's name -> list of the names in its @trust */
     GPtrArray *shared_types;       /* char: from @share_type */
     GPtrArray *direct_marks;       /* direct_mark, in the order of `files` and of their text */
     bool has_async_file;
@@ -247,6 +254,13 @@ void unit_end_scratch(source_unit *unit);
 void add_essential(source_unit *unit, GPtrArray *list, span where, const char *what);
 
 name_use unit_name_use(const source_unit *unit, const char *name);
+
+/** Returns whether the names of a function's @trust, which may be NULL, answer for a name or for a
+ * path that starts with one. */
+bool is_trusted(const GPtrArray *trusted, const char *path);
+
+/** Ends a message of the analysis with the @trust that would answer it. */
+void offer_trust(diagnostics *log, span where, const char *path);
 
 bool find_parameter(const c_function *function, const char *name, guint *position);
 

@@ -47,10 +47,18 @@ static c_variable *variable_of(body_reader *in, CXCursor declaration)
     CXCursor *key = ARENA_NEW(in->memory, CXCursor);
     *key = declaration;
     variable = ARENA_NEW(in->memory, c_variable);
+    const c_type *type = type_of(in, declaration, declaration.kind != CXCursor_ParmDecl);
     *variable = (c_variable){take_string(in->memory, clang_getCursorSpelling(declaration)),
-                             type_of(in, declaration, declaration.kind != CXCursor_ParmDecl), -1,
-                             clang_Cursor_hasVarDeclGlobalStorage(declaration) == 1,
-                             clang_Cursor_hasAttrs(declaration)};
+                             type,
+                             -1,
+                             .is_static = clang_Cursor_hasVarDeclGlobalStorage(declaration) == 1,
+                             .is_thread_local = clang_getCursorTLSKind(declaration) != CXTLS_None,
+                             .is_addressed = type->kind == TYPE_ARRAY || type->kind == TYPE_RECORD,
+                             .has_cleanup = clang_Cursor_hasAttrs(declaration)};
+    g_hash_table_add(in->scan->unit->variables,
+                     variable->is_static ? (void *)variable->name
+                                         : arena_printf(in->memory, "%s %s",
+                                                        in->body->function->name, variable->name));
     g_hash_table_insert(in->variables, key, variable);
     return variable;
 }
@@ -62,8 +70,9 @@ static const c_callee *callee_of(body_reader *in, CXCursor declaration)
     if (callee)
         return callee;
     callee = ARENA_NEW(in->memory, c_callee);
-    *callee = (c_callee){arena_printf(in->scan->memory, "%s", name), arena_list(in->memory),
-                         clang_Cursor_isVariadic(declaration)};
+    *callee =
+        (c_callee){arena_printf(in->scan->memory, "%s", name), origin_of(in->scan, declaration),
+                   arena_list(in->memory), clang_Cursor_isVariadic(declaration)};
     g_hash_table_insert(in->callees, (void *)name, callee);
     for (int i = 0; i < clang_Cursor_getNumArguments(declaration); i++) {
         CXCursor cursor = clang_Cursor_getArgument(declaration, (unsigned)i);
@@ -215,6 +224,8 @@ static c_node *read_unary(body_reader *in, c_node *node, CXCursor cursor, CXCurs
     }
     node->kind = *operation == '*' ? CODE_ELEMENT : *operation == '&' ? CODE_ADDRESS : CODE_UNARY;
     node->operation[0] = *operation;
+    if (*operation == '&' && inner->kind == CODE_VARIABLE)
+        ((c_variable *)inner->variable)->is_addressed = true;
     if (*operation == '*')
         node->type = type_of(in, cursor, true);
     return node;
@@ -325,13 +336,30 @@ static c_node *read_declaration(body_reader *in, c_node *node, CXCursor cursor)
     return declaration;
 }
 
-/* Keeps the last part, since those before it belong to a type or to a label. */
+/* Keeps the last part, since those before it belong to a type. */
 static c_node *keep_last(c_node *node, code_kind kind)
 {
     node->kind = kind;
     node->parts += node->count - 1;
     node->count = 1;
     return node;
+}
+
+/* Which branch of a _Generic runs is not shown, but mostly only one has the type of the whole. */
+static c_node *read_selection(body_reader *in, c_node *node, CXCursor cursor, family children)
+{
+    c_node *chosen = NULL;
+    guint fitting = 0;
+    for (guint i = 1; i < node->count && node->count == children.count; i++) {
+        if (clang_equalTypes(clang_getCursorType(cursor),
+                             clang_getCursorType(child_of(in, children, i)))) {
+            chosen = node->parts[i];
+            fitting++;
+        }
+    }
+    in->body->is_partial |= fitting != 1;
+    node->count = 0;
+    return fitting == 1 ? chosen : node;
 }
 
 static c_node *with_kind(c_node *node, code_kind kind)
@@ -373,6 +401,8 @@ static c_node *shape_node(body_reader *in, c_node *node, CXCursor cursor, family
     case CXCursor_ConditionalOperator:
     case CXCursor_IfStmt:
         return count > 1 ? with_kind(node, CODE_IF) : node;
+    case CXCursor_GenericSelectionExpr:
+        return read_selection(in, node, cursor, children);
     case CXCursor_CompoundStmt:
         return with_kind(node, CODE_BLOCK);
     case CXCursor_ForStmt:
@@ -384,8 +414,11 @@ static c_node *shape_node(body_reader *in, c_node *node, CXCursor cursor, family
         return count == 2 ? with_kind(node, CODE_SWITCH) : node;
     case CXCursor_CaseStmt:
     case CXCursor_DefaultStmt:
-        return count > 0 ? keep_last(node, CODE_CASE) : node;
+        if (count > 1)
+            read_constant(node->parts[0], child_of(in, children, 0));
+        return count > 0 ? with_kind(node, CODE_CASE) : node;
     case CXCursor_LabelStmt:
+        node->text = take_string(in->memory, clang_getCursorSpelling(cursor));
         return with_kind(node, CODE_LABEL);
     case CXCursor_ReturnStmt:
         return with_kind(node, CODE_RETURN);
@@ -395,10 +428,7 @@ static c_node *shape_node(body_reader *in, c_node *node, CXCursor cursor, family
         return with_kind(node, CODE_CONTINUE);
     case CXCursor_GotoStmt:
     case CXCursor_IndirectGotoStmt:
-        node->is_postfix =
-            count > 0 ||
-            span_at(in->scan, clang_getCursorLocation(clang_getCursorReferenced(cursor))).offset <=
-                node->where.offset;
+        node->text = take_string(in->memory, clang_getCursorSpelling(child_of(in, children, 0)));
         return with_kind(node, CODE_GOTO);
     default:
         return node;
@@ -432,9 +462,6 @@ static c_node *read_node(body_reader *in, CXCursor cursor)
         if (unwrap_proxy(in->scan, &cursor))
             return read_proxy(in, node, cursor);
         break;
-    case CXCursor_GenericSelectionExpr: /* which branch runs is not shown */
-        in->body->has_errors = true;
-        return node;
     default:
         break;
     }
@@ -454,7 +481,7 @@ static int compare_errors(const void *a, const void *b)
     return compare_places(left, right);
 }
 
-static bool has_error_in(const GPtrArray *sorted, span extent)
+static const c_error *find_error_in(const GPtrArray *sorted, span extent)
 {
     guint low = 0, high = sorted->len;
     while (low < high) {
@@ -465,7 +492,9 @@ static bool has_error_in(const GPtrArray *sorted, span extent)
             high = middle;
     }
     const c_error *first = low < sorted->len ? sorted->pdata[low] : NULL;
-    return first && first->where.file == extent.file && first->where.offset < span_end(extent);
+    bool is_inside =
+        first && first->where.file == extent.file && first->where.offset < span_end(extent);
+    return is_inside ? first : NULL;
 }
 
 static void read_body(body_reader *in, CXCursor definition)
@@ -479,8 +508,9 @@ static void read_body(body_reader *in, CXCursor definition)
         g_hash_table_contains(unit->bodies, name))
         return;
     in->body = ARENA_NEW(in->memory, c_body);
+    const c_error *error = find_error_in(unit->errors, extent);
     *in->body = (c_body){function, arena_list(in->memory), arena_list(in->memory), NULL,
-                         has_error_in(unit->errors, extent)};
+                         error,    error != NULL};
     g_hash_table_insert(unit->bodies, (void *)name, in->body);
     g_ptr_array_add(unit->body_list, in->body);
     for (int i = 0; i < clang_Cursor_getNumArguments(definition); i++) {

@@ -86,6 +86,39 @@ static bool is_builtin(const scanner *scan, CXCursor cursor, const char *name)
             clang_equalLocations(clang_getRangeStart(extent), clang_getCursorLocation(first)));
 }
 
+static bool is_standard_header(const char *path)
+{
+    static GRegex *standard;
+    if (!standard)
+        standard = g_regex_new(
+            "/(sys|bits|arpa|net|netinet)/[^/]*$|/(include|[^/]*-linux-[^/]*)/(aio|alloca|assert|"
+            "complex|crypt|ctype|dirent|dlfcn|err|errno|error|execinfo|fcntl|fenv|fnmatch|fts|ftw|"
+            "getopt|glob|grp|iconv|ifaddrs|inttypes|langinfo|libgen|libintl|locale|malloc|math|"
+            "mntent|mqueue|netdb|poll|pthread|pwd|regex|sched|search|semaphore|setjmp|shadow|"
+            "signal|"
+            "spawn|stdatomic|stdio|stdlib|strings?|syslog|termios|threads|time|uchar|unistd|utime|"
+            "utmpx?|wchar|wctype|wordexp)\\.h$",
+            0, 0, NULL);
+    return g_regex_match(standard, path, 0, NULL);
+}
+
+callee_origin origin_of(scanner *scan, CXCursor function)
+{
+    CXSourceLocation location = clang_getCursorLocation(clang_getCanonicalCursor(function));
+    const char *name = take_string(scan->unit->scratch, clang_getCursorSpelling(function));
+    if (g_hash_table_contains(scan->unit->definitions, name) ||
+        g_hash_table_contains(scan->builtins, name))
+        return CALLEE_USER;
+    if (!clang_Location_isInSystemHeader(location))
+        return g_str_has_prefix(name, "__") || is_builtin(scan, function, name) ? CALLEE_STANDARD
+                                                                                : CALLEE_USER;
+    CXFile file;
+    clang_getFileLocation(location, &file, NULL, NULL, NULL);
+    return is_standard_header(take_string(scan->unit->scratch, clang_getFileName(file)))
+               ? CALLEE_STANDARD
+               : CALLEE_SYSTEM;
+}
+
 /* Two files must give the same text for compatible functions, whatever their version of C. */
 static const char *signature_of(arena *memory, CXCursor cursor)
 {

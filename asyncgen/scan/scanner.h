@@ -2,6 +2,7 @@
 #ifndef ASYNCGEN_SCAN_SCANNER_H
 #define ASYNCGEN_SCAN_SCANNER_H
 
+#include "model/body.h"
 #include "scan/command.h"
 
 #include <clang-c/Index.h>
@@ -107,6 +108,8 @@ void read_tokens(scanner *scan, CXFile file);
 /* ---- functions.c ---- */
 
 c_function *read_function(scanner *scan, CXCursor cursor);
+
+callee_origin origin_of(scanner *scan, CXCursor function);
 
 /** Returns a null cursor for a prototype. */
 CXCursor body_of(CXCursor function);

@@ -1,0 +1,273 @@
+#include "check/hazards.h"
+
+#include "base/words.h"
+
+#include <string.h>
+
+/* A caller takes over no more of a callee's, so that the cost stays linear. */
+enum { MOST_INHERITED = 256, MOST_LOCKS = 8 };
+
+static const struct {
+    const char *names;
+    hazard_kind kind;
+    const char *advice; /* NULL if the safe twin has the same name with _r */
+} library[] = {
+    {" strtok gmtime localtime asctime ctime getpwnam getpwuid getgrnam getgrgid getspnam getlogin "
+     "ttyname ptsname rand drand48 lrand48 mrand48 crypt ecvt fcvt getmntent getservbyname "
+     "getservbyport getprotobyname getprotobynumber hcreate hsearch hdestroy ether_ntoa "
+     "ether_aton ",
+     HAZARD_HIDDEN_STATE, NULL},
+    {" getpwent getgrent getutent getutxent getopt getopt_long getopt_long_only srand srandom "
+     "srand48 localeconv ",
+     HAZARD_HIDDEN_STATE, "call it before the calls start, or under a lock"},
+    {" gethostbyname gethostbyname2 ", HAZARD_HIDDEN_STATE, "use getaddrinfo()"},
+    {" gethostbyaddr ", HAZARD_HIDDEN_STATE, "use getnameinfo()"},
+    {" inet_ntoa ", HAZARD_HIDDEN_STATE, "use inet_ntop()"},
+    {" tmpnam ", HAZARD_HIDDEN_STATE, "use mkstemp()"},
+    {" setenv putenv unsetenv clearenv ", HAZARD_PROCESS_STATE,
+     "set it before the calls start; or give a child its own with posix_spawn()"},
+    {" chdir fchdir ", HAZARD_PROCESS_STATE, "use whole paths, or openat() and its kin"},
+    {" umask ", HAZARD_PROCESS_STATE, "give open() the mode, or use fchmod()"},
+    {" setlocale ", HAZARD_PROCESS_STATE, "use uselocale()"},
+    {" raise ", HAZARD_PROCESS_STATE,
+     "a pool's threads block signals, so it would never arrive; use kill(getpid(), ...)"},
+    {" execl execle execlp execv execve execvp execvpe fexecve ", HAZARD_PROCESS_STATE,
+     "it ends all other calls; use posix_spawn(), or fork() first"},
+    {" signal sigaction alarm setitimer ", HAZARD_PROCESS_STATE,
+     "handle signals in main(); to limit a call's time, use @timeout"},
+    {" chroot setuid seteuid setgid setegid setgroups daemon ", HAZARD_PROCESS_STATE,
+     "call it before the calls start, or in a child process"},
+};
+
+/** What a caller needs to know of a function. */
+typedef struct {
+    GPtrArray *hazards;
+    int lock_change; /* how many more it may hold when it returns */
+    bool has_locks;  /* it takes or releases one */
+    bool forks;      /* after which it may be the child, and alone in its process */
+} findings;
+
+typedef struct {
+    GHashTable *known;
+    arena *memory;
+    const c_graph *graph;
+    const GPtrArray *trusted;
+    findings *found;
+    GHashTable *keys; /* of its hazards so far */
+    bool is_locked, has_set_errno;
+} search;
+
+static const findings *examine(GHashTable *known, arena *memory, const c_graph *graph);
+
+/* ---- Locks. When in doubt, one is held. ---- */
+
+static int judge_name(const char *name)
+{
+    static GRegex *takes, *releases;
+    if (!takes) {
+        takes =
+            g_regex_new("(?<![bc])lock(er)?(?![a-z]|_?(init|destroy|free|new_))|lock(file|ed_new)"
+                        "|acquire|mutex_?enter|enter_?critical|sem_?(timed|try)?(wait|take)"
+                        "|test_and_set|compare_and|async_claim",
+                        G_REGEX_CASELESS | G_REGEX_RAW, 0, NULL);
+        releases = g_regex_new("unlock(?!ed)|(lock|mutex)_?(release|leave|exit)"
+                               "|(release|leave|exit)_?(lock|mutex|critical)",
+                               G_REGEX_CASELESS | G_REGEX_RAW, 0, NULL);
+    }
+    return g_regex_match(releases, name, 0, NULL) ? -1 : g_regex_match(takes, name, 0, NULL);
+}
+
+static int find_lock_change(const search *in, const c_call *call)
+{
+    const findings *callee = call->body ? examine(in->known, in->memory, call->body) : NULL;
+    if (callee && callee->has_locks)
+        return callee->lock_change;
+    return call->queued ? 0 : judge_name(call->name);
+}
+
+/* Such as `begin_update(); ... end_update();`, from a source that is not seen. */
+static bool may_be_bracket(const c_step *step)
+{
+    const c_call *call = &step->call;
+    return step->kind == STEP_CALL && call->origin == CALLEE_USER && !call->body && !call->queued &&
+           call->is_discarded && call->argument_count <= 1 && judge_name(call->name) == 0 &&
+           !g_str_has_prefix(call->name, "async_") && !(call->loans && !call->loans->place.name);
+}
+
+/* Returns the steps from the first such call to the last of another function. */
+static scope find_brackets(const c_graph *graph)
+{
+    const c_step *first = NULL;
+    scope between = {0, 0};
+    FOR_EACH (const c_step, step, graph->steps) {
+        if (!may_be_bracket(step))
+            continue;
+        first = first ? first : step;
+        if (!g_str_equal(first->call.name, step->call.name))
+            between = (scope){first->index, step->index};
+    }
+    return between;
+}
+
+/* ---- Hazards ---- */
+
+static bool is_answered(const GPtrArray *trusted, const hazard *found)
+{
+    for (; trusted && found; found = found->inner) {
+        if (is_trusted(trusted, found->name) ||
+            (found->inner && is_trusted(trusted, found->inner->graph->function->name)))
+            return true;
+    }
+    return false;
+}
+
+static void add_hazard(search *in, hazard found)
+{
+    found.graph = in->graph;
+    bool is_excused = (found.kind <= HAZARD_HIDDEN_STATE && in->is_locked) ||
+                      (found.kind <= HAZARD_PROCESS_STATE && in->found->forks) ||
+                      (found.kind == HAZARD_READ_ERRNO && in->has_set_errno);
+    if (is_excused || (found.kind != HAZARD_SETS_STATE && is_answered(in->trusted, &found)))
+        return;
+    g_autofree char *variable = g_strndup(found.name, identifier_length(found.name));
+    if (!g_hash_table_add(in->keys,
+                          GUINT_TO_POINTER(g_quark_from_string(variable) * 8 + found.kind)))
+        return;
+    hazard *added = ARENA_NEW(in->memory, hazard);
+    *added = found;
+    g_ptr_array_add(in->found->hazards, added);
+}
+
+static void add_write(search *in, const c_place *place, span where, const hazard *inner)
+{
+    hazard found = {HAZARD_WRITE, place->name, .where = where, .place = place, .inner = inner};
+    if (place->kind == PLACE_ARGUMENT)
+        found.kind = HAZARD_PARAMETER_WRITE;
+    if (place->name && !place->is_own && (place->kind == PLACE_STATIC || place->parameter >= 0))
+        add_hazard(in, found);
+}
+
+static void inherit(search *in, const c_step *step, const findings *callee)
+{
+    for (guint i = 0; i < MIN(callee->hazards->len, MOST_INHERITED); i++) {
+        const hazard *inner = callee->hazards->pdata[i];
+        if (inner->kind != HAZARD_PARAMETER_WRITE) {
+            add_hazard(in, (hazard){inner->kind, inner->name, inner->advice, .where = step->where,
+                                    .place = inner->place, .inner = inner});
+            continue;
+        }
+        for (const loan *lent = step->call.loans; lent; lent = lent->next) {
+            if ((int)lent->position == inner->place->parameter && *lent->member == '\0')
+                add_write(in, &lent->place, step->where, inner);
+        }
+    }
+    in->found->forks |= callee->forks;
+    in->found->has_locks |= callee->has_locks;
+}
+
+static void examine_library_call(search *in, const c_step *step)
+{
+    const char *name = step->call.name;
+    g_autofree char *word = g_strconcat(" ", name, " ", NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(library); i++) {
+        if (strstr(library[i].names, word))
+            add_hazard(in,
+                       (hazard){library[i].kind, name,
+                                library[i].advice ? library[i].advice
+                                                  : arena_printf(in->memory, "use %s_r()", name),
+                                .where = step->where});
+    }
+    in->found->forks |= IS_ONE_OF(name, "fork", "vfork", "forkpty");
+}
+
+static void examine_step(search *in, const c_step *step)
+{
+    const c_place *place = &step->place;
+    if (step->kind == STEP_CALL && step->call.body)
+        inherit(in, step, examine(in->known, in->memory, step->call.body));
+    else if (step->kind == STEP_CALL && step->call.origin == CALLEE_STANDARD)
+        examine_library_call(in, step);
+    else if (is_errno(step, STEP_READ))
+        add_hazard(in, (hazard){HAZARD_READ_ERRNO, place->name, .where = step->where});
+    else if (step->kind >= STEP_READ && place->kind == PLACE_THREAD)
+        add_hazard(in, (hazard){step->kind == STEP_READ ? HAZARD_NEEDS_STATE : HAZARD_SETS_STATE,
+                                place->name, .where = step->where, .place = place});
+    else if (step->kind == STEP_WRITE)
+        add_write(in, place, step->where, NULL);
+    in->has_set_errno |= sets_errno(step);
+}
+
+bool sets_errno(const c_step *step)
+{
+    return is_errno(step, STEP_WRITE) || (step->kind == STEP_CALL && step->call.may_set_errno);
+}
+
+/* A function that sets errno, and never describes it, reads it only to put it back. */
+static bool only_restores_errno(const c_graph *graph)
+{
+    bool is_written = false;
+    FOR_EACH (const c_step, step, graph->steps) {
+        if (step->kind == STEP_CALL && (strstr(step->call.name, "strerror") ||
+                                        IS_ONE_OF(step->call.name, "perror", "warn", "err")))
+            return false;
+        is_written |= is_errno(step, STEP_WRITE);
+    }
+    return is_written;
+}
+
+/* Counts the locks that each step may hold, along the edges that lead forwards. */
+static void examine_steps(search *in)
+{
+    const GPtrArray *steps = in->graph->steps;
+    scope brackets = find_brackets(in->graph);
+    g_autofree int *held = g_new(int, steps->len);
+    for (guint i = 0; i < steps->len; i++)
+        held[i] = i == 0 ? 0 : G_MININT;
+    FOR_EACH (const c_step, step, steps) {
+        int count = held[step_index] == G_MININT ? 1 : held[step_index];
+        in->is_locked = count > 0 || (step_index > brackets.first && step_index < brackets.end);
+        examine_step(in, step);
+        int change = step->kind == STEP_CALL ? find_lock_change(in, &step->call) : 0;
+        in->found->has_locks |= change != 0;
+        for (const edge *way = step->edges; way; way = way->next)
+            held[way->to->index] = MAX(held[way->to->index], count + change);
+    }
+    in->found->lock_change =
+        held[steps->len - 1] == G_MININT ? 0 : CLAMP(held[steps->len - 1], -MOST_LOCKS, MOST_LOCKS);
+}
+
+static const findings *examine(GHashTable *known, arena *memory, const c_graph *graph)
+{
+    findings *found = g_hash_table_lookup(known, graph);
+    if (found) /* a recursive call gets what there is so far */
+        return found;
+    found = ARENA_NEW(memory, findings);
+    found->hazards = arena_list(memory);
+    g_hash_table_insert(known, (void *)graph, found);
+
+    g_autoptr(GHashTable) keys = g_hash_table_new(NULL, NULL);
+    const char *name = graph->function->name;
+    search in = {known,
+                 memory,
+                 graph,
+                 g_hash_table_lookup(graph->unit->trusted, name),
+                 found,
+                 keys,
+                 .has_set_errno = only_restores_errno(graph)};
+    if (graph->unread)
+        add_hazard(&in, (hazard){HAZARD_UNREAD, name, graph->unread->message,
+                                 .where = graph->unread->where});
+    else
+        examine_steps(&in);
+    return found;
+}
+
+GHashTable *hazards_new(arena *memory)
+{
+    return arena_adopt(memory, g_hash_table_new(NULL, NULL), (GDestroyNotify)g_hash_table_unref);
+}
+
+const GPtrArray *find_hazards(GHashTable *known, arena *memory, const c_graph *graph)
+{
+    return examine(known, memory, graph)->hazards;
+}
