@@ -1,6 +1,6 @@
-/* Tells an annotation from a mention of one, by the words before and after it.
- * docs/annotations.md states the rules. A formatter may turn any blank into a line break, so a
- * break alone never makes an annotation out of a word in a sentence. */
+/* Tells an annotation from a mention of one, by its position and the punctuation around it.
+ * docs/annotations.md states the rules. A formatter may turn any blank into a line break, so it is
+ * not enough for an annotation to start a line in the middle of a sentence. */
 #ifndef ASYNCGEN_ANNOTATION_PROSE_H
 #define ASYNCGEN_ANNOTATION_PROSE_H
 

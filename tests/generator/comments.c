@@ -35,6 +35,8 @@ static const char *const meant[] = {
     "/* @async(\"mail\")\n * static helper for flush() */",
     "/* See https://example.org/a/*b. The ` is a tick.\n * @async(\"mail\") */",
     "/* See `a'.\n * @async(\"mail\")\n * And `b'. */",
+    "/* Threads:\n *   @async(\"mail\") */",
+    "    /* Sends.\n     *\n     * @async(\"mail\") */",
     "/* @ async(\"mail\") */",
     "/** \\async(\"mail\") */",
 };
@@ -60,6 +62,7 @@ TEST(a_remark_may_follow_an_annotation_without_arguments)
         "/* @async\n * (see below) */",
         "/* @async \xE5\x8F\x91\xE9\x80\x81 */",
         "/* Sends the mail. @async */",
+        "/* Sends the mail. @async - SMTP is slow */",
         "/* @async, @retry; */",
         "/* @async. Slow. */",
     };
@@ -70,15 +73,14 @@ TEST(a_remark_may_follow_an_annotation_without_arguments)
 }
 
 static const char *const prose[] = {
-    "/* It must be done first, so we took the\n * @async annotation off again. */",
     "/* It must not be\n * @async. */",
-    "/* This must not be @async */",
-    "/* It is quick. @async would only slow it down. */",
+    "/* This must not be @async. */",
     "/* See @copy(p) for buffers, and mail ops@async.example. */",
     "/* Write `@async(\"mail\")` or \"@async\" above it. */",
     "/* For example:\n *\n *     @async(\"mail\")\n *     @retry\n *\n * That is all. */",
     "/* Usage:\n *   @async(\"mail\")\n */",
-    "/* Mark slow ones, e.g.\n * @async for mail. */",
+    "/* Later:\n *\n *     @async\n */",
+    "/* Mark slow ones, e.g. @async. */",
     "/** @code\n * @async(\"mail\")\n * @endcode */",
     "/// ```c\n/// @executor(\"more\")\n/// @async\n/// ```",
     "/* <pre>\n@async\n</pre> */",
@@ -90,8 +92,6 @@ static const char *const prose[] = {
     "/* @async\nvoid old(void) {} */",
     "/* Handles @event */",
     "/** @async-signal-safe: no */",
-    "/* It blocks (cf. @async) */",
-    "/* Blocks. @async, @retry and @durable are not used here. */",
     "/* @event is the key, and\n * @mode: how to take it */",
     "/* @copy of the row. @return its @copy, or NULL. @order matters. */",
     "/**\n * on_key:\n * @retry: whether to\n *\n * Again if\n * @retry is set.\n */",
@@ -104,6 +104,26 @@ TEST(prose_has_no_effect_and_draws_no_message)
     ck_assert_str_eq(result.err, "");
     assert_lacks(result.out, "FUNCTION");
     assert_lacks(result.out, "more");
+}
+
+TEST(a_doubtful_position_has_no_effect_and_draws_a_warning)
+{
+    static const char *const doubtful[] = {
+        "/* This must not be @async */",
+        "/* It must be done first, so we took the\n * @async annotation off again. */",
+        "/* It is quick. @async would only slow it down. */",
+        "/* Sends the mail. @async because SMTP is slow */",
+        "/* Mark slow ones, e.g.\n * @async for mail. */",
+        "/* It blocks (cf. @async) */",
+        "/* Blocks. @async, @retry and @durable are not used here. */",
+        "/** @see @async */",
+    };
+    for (int i = 0; i < COUNT_OF(doubtful); i++) {
+        write_functions(&doubtful[i], 1);
+        run_result result = run_ok("asyncgen list a.c");
+        assert_contains(result.err, "warning: @async has no effect here");
+        assert_lacks(result.out, "FUNCTION");
+    }
 }
 
 /* The same annotations, with line breaks at blanks that a seed chooses. */
