@@ -219,13 +219,22 @@ static void report_untagged(const argument_check *check, crossing *way, place he
     advise(check->unit, check->bodies, check->function, way, NULL);
 }
 
+static bool is_key(const annotated_function *function, const char *name)
+{
+    FOR_EACH (const function_policy, policy, function->policies) {
+        if (g_strcmp0(policy->key, name) == 0)
+            return true;
+    }
+    return false;
+}
+
 /* What the body reads only up to some length may have no terminator. */
 static bool is_taken_for_string(const argument_check *check)
 {
     const annotated_function *function = check->function;
     const char *name = check->parameter->name;
     return is_surely_string(function->code, check->position) &&
-           (is_trusted(function->trusted, name) ||
+           (is_trusted(function->trusted, name) || is_key(function, name) ||
             flow_is_partial(check->bodies, function->code->name) ||
             !is_only_prefix(flow_uses(check->bodies, function->code->name, name)));
 }

@@ -2,6 +2,7 @@
 
 #include "base/words.h"
 
+#include <signal.h>
 #include <string.h>
 
 /* A caller takes over no more of a callee's, so that the cost stays linear. */
@@ -165,9 +166,18 @@ static void inherit(search *in, const c_step *step, const findings *callee)
     in->found->has_locks |= callee->has_locks;
 }
 
+/* A worker leaves faults unblocked, and cannot block the last two. */
+static bool reaches_worker(long long signal)
+{
+    return signal == SIGABRT || signal == SIGBUS || signal == SIGFPE || signal == SIGILL ||
+           signal == SIGSEGV || signal == SIGTRAP || signal == SIGKILL || signal == SIGSTOP;
+}
+
 static void examine_library_call(search *in, const c_step *step)
 {
     const char *name = step->call.name;
+    if (g_str_equal(name, "raise") && reaches_worker(step->call.first_number))
+        return;
     g_autofree char *word = g_strconcat(" ", name, " ", NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(library); i++) {
         if (strstr(library[i].names, word))

@@ -13,6 +13,7 @@ typedef struct {
     const program *whole;
     GHashTable *hazards;
     GHashTable *set_by_callers; /* the names of threads' state that unannotated code sets */
+    GHashTable *set_by_hooks;   /* and of that which may be set on a pool's threads too */
 } thread_check;
 
 /* ---- Messages ---- */
@@ -106,7 +107,8 @@ static bool is_callers_state(const thread_check *check, const GPtrArray *hazards
              g_str_equal(other->name, needed->name)))
             return false;
     }
-    return needed->place->is_jump || g_hash_table_contains(check->set_by_callers, needed->name);
+    return needed->place->is_jump || (g_hash_table_contains(check->set_by_callers, needed->name) &&
+                                      !g_hash_table_contains(check->set_by_hooks, needed->name));
 }
 
 static void check_body(const thread_check *check, const annotated_function *function,
@@ -130,7 +132,7 @@ static void check_function(const thread_check *check, const annotated_function *
     diagnostics *log = check->whole->log;
     const char *name = function->code->name;
     const declared_executor *executor = program_find_executor(check->whole, function->executor);
-    if (executor && executor->is_loop && !function->executor &&
+    if (executor && executor->is_loop && !executor->is_primary && !function->executor &&
         !is_trusted(function->trusted, NULL)) {
         report_warning(
             log, function->where,
@@ -177,21 +179,23 @@ static void check_errno_after_await(const program *whole, const c_graph *graph)
     }
 }
 
-/* A static function that nothing calls by name may be the hook that prepares a pool's threads. */
+/* A static function that nothing calls by name may be a thread's hook, or a decorator's. */
 static void note_state_set(const thread_check *check, const c_graph *graph)
 {
-    if (g_hash_table_contains(graph->unit->functions_by_name, graph->function->name) ||
-        ((graph->function->traits & TRAIT_STATIC) && !graph->is_called))
+    if (g_hash_table_contains(graph->unit->functions_by_name, graph->function->name))
         return;
+    bool may_be_hook = (graph->function->traits & TRAIT_STATIC) && !graph->is_called;
     FOR_EACH (const c_step, step, graph->steps) {
         if (step->kind == STEP_WRITE && step->place.kind == PLACE_THREAD)
-            g_hash_table_add(check->set_by_callers, (void *)step->place.name);
+            g_hash_table_add(may_be_hook ? check->set_by_hooks : check->set_by_callers,
+                             (void *)step->place.name);
     }
 }
 
 void check_threads(const program *whole)
 {
-    thread_check check = {whole, hazards_new(whole->memory), arena_table(whole->memory)};
+    thread_check check = {whole, hazards_new(whole->memory), arena_table(whole->memory),
+                          arena_table(whole->memory)};
     FOR_EACH (const source_unit, unit, whole->units) {
         FOR_EACH (const c_graph, graph, unit->graphs) {
             note_state_set(&check, graph);

@@ -571,6 +571,8 @@ static void append_call(reading *in, const call_site *call)
         .may_set_errno = !call->library || !(call->is_discarded || (traits & LIBRARY_KEEPS_ERRNO)),
         .is_discarded = call->is_discarded,
         .returns_future = type_is_future(call->node->type)};
+    if (call->count > 0 && call->arguments[0].node->kind == CODE_NUMBER)
+        step->call.first_number = call->arguments[0].node->number;
     for (guint i = 0; i < call->count && call->callee && !call->library; i++) {
         argument given = call->arguments[i];
         given.value.is_element &= given.node->kind != CODE_ADDRESS; /* &a[0] is not all of it */

@@ -73,6 +73,36 @@ TEST(check_reads_calls_of_what_another_source_annotates)
     assert_contains(run_ok("asyncgen b.c").err, "b.c:6:21: warning: the future of 'add_async'");
 }
 
+TEST(check_follows_a_body_into_other_sources)
+{
+    write_file("a.c", "void count(void), count_safely(void);\n"
+                      "/* @async */ void f(void) { count(); } //! writes 'total' | @trust(count)\n"
+                      "/* @async */ void g(void) { count_safely(); }\n"
+                      "/* @async @trust(count) */ void h(void) { count(); }\n");
+    write_file("b.c", "#include <pthread.h>\nstatic int total;\nstatic pthread_mutex_t m;\n"
+                      "void count(void) { total++; }\nvoid count_safely(void)\n"
+                      "{ pthread_mutex_lock(&m); count(); pthread_mutex_unlock(&m); }\n");
+    check_lines(run_ok("asyncgen check a.c b.c").err, "a.c");
+    ck_assert_str_eq(run_ok("asyncgen a.c").err, "");
+}
+
+TEST(a_function_is_not_the_librarys_just_by_its_name)
+{
+    write_file("own.h", "int rand(void);\nvoid putenv(const char *);\n");
+    write_file("a.c", "#include \"own.h\"\n"
+                      "/* @async */ void f(const char *text) { putenv(text); rand(); }\n");
+    ck_assert_str_eq(run_ok("asyncgen a.c").err, "");
+}
+
+TEST(a_loop_that_is_only_the_default_gets_a_warning)
+{
+    write_file("a.c", "/* @executor(\"ui\", kind = loop) */\n\n"
+                      "/* @async */ void f(void) {} //! the loop \"ui\"\n"
+                      "/* @async(\"ui\") */ void g(void) {}\n"
+                      "/* @async @trust(h) */ void h(void) {}\n");
+    check_lines(run_ok("asyncgen a.c").err, "a.c");
+}
+
 /* Where a note names one tag, the source with that tag builds without a word. */
 TEST(a_single_piece_of_advice_can_be_pasted)
 {

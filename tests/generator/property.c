@@ -88,8 +88,8 @@ static void check_seed(unsigned seed, const char *flags)
             tags = format_text("%s %s", tags, fill_in(kinds[kind].tags, p, number));
             checks = format_text("%sEXPECT(%s);\n", checks, fill_in(kinds[kind].check, p, number));
         }
-        bodies = format_text("%s/* @async%s */\nvoid f%d(%s) {\n%sbodies++;\n}\n", bodies, tags, f,
-                             parameters, checks);
+        bodies = format_text("%s/* @async(\"later\")%s */\nvoid f%d(%s) {\n%sbodies++;\n}\n",
+                             bodies, tags, f, parameters, checks);
         prototypes = format_text("%svoid f%d(%s);\n", prototypes, f, parameters);
         calls = format_text("%sf%d(%s);\n", calls, f, arguments);
     }

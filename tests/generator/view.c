@@ -115,7 +115,7 @@ TEST(what_only_gcc_accepts_stops_nothing_unless_it_is_needed)
                       "/* @async @share(a) */\n__attribute__((malloc(free, 1)))\n"
                       "void *f(_Float32 x, struct account *a) {\n"
                       "next: int y = atomic_fetch_add(&count, sqrt(x)); return a + y; }\n");
-    ck_assert_str_eq(run_ok("asyncgen --cc gcc a.c").err, "");
+    assert_lacks(run_ok("asyncgen --cc gcc a.c").err, "error");
     assert_contains(read_file("a.async.h"), "_Float32 x");
 
     static const char *const needy[] = {"money sum", "struct account a", "_Decimal32 sum"};
