@@ -1,6 +1,8 @@
 /* Calls that are run again, as generated code makes them. */
 #include "runtime/fixture.h"
 
+#include "call/alarm.h"
+
 #include <stdlib.h>
 
 typedef struct {
@@ -210,6 +212,52 @@ TEST(shutdown_ends_a_pending_retry_with_its_last_error)
     async_release(future);
     assert_outcome(finish(flaky_async(1)), ASYNC_REJECTED);
     ck_assert_int_eq(references, 0);
+}
+
+/* An alarm that stalls between leaving the timer and ringing, until shutdown waits for it. */
+static struct {
+    void (*ring)(timer_alarm *alarm);
+    gate is_due, may_ring;
+} stalled;
+
+static void ring_late(timer_alarm *alarm)
+{
+    gate_open(&stalled.is_due);
+    gate_pass(&stalled.may_ring);
+    stalled.ring(alarm);
+}
+
+void real_timer_catch_up(void) __asm__("__real_timer_catch_up");
+void fake_timer_catch_up(void) __asm__("__wrap_timer_catch_up");
+
+void fake_timer_catch_up(void)
+{
+    gate_open(&stalled.may_ring);
+    real_timer_catch_up();
+}
+
+static void expect_last_error(void *unused)
+{
+    (void)unused;
+    ck_assert_int_eq(error_count(), 1);
+    ck_assert_str_eq(error_number(0)->message, "attempt 1");
+}
+
+/* The alarm has the call's last reference, and an unread error is told only when that goes. */
+TEST(shutdown_tells_the_error_of_a_retry_whose_alarm_is_too_late_to_cancel)
+{
+    set_up();
+    async_future *future = flaky_async(2);
+    await_pause(1);
+    timer_alarm *alarm = &call_policy_of(future)->release->alarm;
+    stalled.ring = alarm->ring;
+    alarm->ring = ring_late;
+    async_release(future);
+    clock_advance(150);
+    gate_pass(&stalled.is_due);
+    async_on_shutdown(expect_last_error, NULL);
+    assert_outcome(async_shutdown(), ASYNC_OK);
+    ck_assert(attempts == 1 && references == 0);
 }
 
 static async_future *wait_for_flaky(void *context)
