@@ -40,6 +40,7 @@ typedef struct {
     int cpu;
     sem_t baton;
     pthread_t id;
+    pid_t kernel_id;
     void *(*run)(void *);
     void *value; /* the argument, then the result */
     bool is_exiting;
@@ -220,6 +221,7 @@ static void end_thread(void *unused)
 static void *begin_thread(void *own)
 {
     self = own;
+    self->kernel_id = gettid();
     pthread_setspecific(exit_key, self);
     sem_post(&has_parked);
     await_baton();
@@ -317,6 +319,22 @@ STAND_IN(int, sched_getaffinity, pid_t process, size_t size, cpu_set_t *set)
 STAND_IN(int, sched_setaffinity, pid_t process, size_t size, const cpu_set_t *set)
 {
     return self ? 0 : __real_sched_setaffinity(process, size, set);
+}
+
+/* The test mode asks which system call a thread is in. The kernel's answer would depend on whether
+ * that thread has yet begun to wait for its baton. */
+STAND_IN(FILE *, fopen, const char *path, const char *mode)
+{
+    static const char tasks[] = "/proc/self/task/";
+    if (strncmp(path, tasks, sizeof tasks - 1) != 0)
+        return __real_fopen(path, mode);
+    long kernel_id = strtol(path + sizeof tasks - 1, NULL, 10);
+    bool is_blocked = false;
+    for (const thread *t = threads; t < threads + thread_count; t++)
+        is_blocked |= t->kernel_id == kernel_id && t->state == ASLEEP && t->channel;
+    static _Thread_local char answer[16];
+    snprintf(answer, sizeof answer, "%d", is_blocked ? SYS_futex : -1);
+    return fmemopen(answer, strlen(answer), "r");
 }
 
 /* ---- Time and sleep ---- */
