@@ -16,15 +16,17 @@ static const struct {
     {" strtok gmtime localtime asctime ctime getpwnam getpwuid getgrnam getgrgid getspnam getlogin "
      "ttyname ptsname rand drand48 lrand48 mrand48 crypt ecvt fcvt getmntent getservbyname "
      "getservbyport getprotobyname getprotobynumber hcreate hsearch hdestroy ether_ntoa "
-     "ether_aton ",
+     "ether_aton getnetbyname getnetbyaddr getdate fgetpwent fgetgrent ",
      HAZARD_HIDDEN_STATE, NULL},
     {" getpwent getgrent getutent getutxent getopt getopt_long getopt_long_only srand srandom "
-     "srand48 localeconv ",
+     "srand48 localeconv getspent gethostent getnetent getprotoent getservent getutid getutxid "
+     "getutline getutxline pututline pututxline getusershell getpass l64a wordexp ",
      HAZARD_HIDDEN_STATE, "call it before the calls start, or under a lock"},
     {" gethostbyname gethostbyname2 ", HAZARD_HIDDEN_STATE, "use getaddrinfo()"},
     {" gethostbyaddr ", HAZARD_HIDDEN_STATE, "use getnameinfo()"},
     {" inet_ntoa ", HAZARD_HIDDEN_STATE, "use inet_ntop()"},
-    {" tmpnam ", HAZARD_HIDDEN_STATE, "use mkstemp()"},
+    {" mblen mbtowc wctomb ", HAZARD_HIDDEN_STATE,
+     "use mbrtowc() or wcrtomb(), with a local state"},
     {" setenv putenv unsetenv clearenv ", HAZARD_PROCESS_STATE,
      "set it before the calls start; or give a child its own with posix_spawn()"},
     {" chdir fchdir ", HAZARD_PROCESS_STATE, "use whole paths, or openat() and its kin"},
@@ -32,12 +34,13 @@ static const struct {
     {" setlocale ", HAZARD_PROCESS_STATE, "use uselocale()"},
     {" raise ", HAZARD_PROCESS_STATE,
      "a pool's threads block signals, so it would never arrive; use kill(getpid(), ...)"},
-    {" execl execle execlp execv execve execvp execvpe fexecve ", HAZARD_PROCESS_STATE,
+    {" execl execle execlp execv execve execvp execvpe execveat fexecve ", HAZARD_PROCESS_STATE,
      "it ends all other calls; use posix_spawn(), or fork() first"},
     {" signal sigaction alarm setitimer ", HAZARD_PROCESS_STATE,
      "handle signals in main(); to limit a call's time, use @timeout"},
-    {" chroot setuid seteuid setgid setegid setgroups daemon ", HAZARD_PROCESS_STATE,
-     "call it before the calls start, or in a child process"},
+    {" chroot setuid seteuid setgid setegid setreuid setregid setresuid setresgid setgroups "
+     "initgroups setrlimit daemon ",
+     HAZARD_PROCESS_STATE, "call it before the calls start, or in a child process"},
 };
 
 /** What a caller needs to know of a function. */
@@ -45,7 +48,7 @@ typedef struct {
     GPtrArray *hazards;
     int lock_change; /* how many more it may hold when it returns */
     bool has_locks;  /* it takes or releases one */
-    bool forks;      /* after which it may be the child, and alone in its process */
+    bool forks;      /* it may return as the child, which is alone in its process */
 } findings;
 
 typedef struct {
@@ -55,7 +58,7 @@ typedef struct {
     const GPtrArray *trusted;
     findings *found;
     GHashTable *keys; /* of its hazards so far */
-    bool is_locked, has_set_errno;
+    bool is_locked, may_be_child, has_set_errno;
 } search;
 
 static const findings *examine(GHashTable *known, arena *memory, const c_graph *graph);
@@ -126,13 +129,12 @@ static void add_hazard(search *in, hazard found)
 {
     found.graph = in->graph;
     bool is_excused = (found.kind <= HAZARD_HIDDEN_STATE && in->is_locked) ||
-                      (found.kind <= HAZARD_PROCESS_STATE && in->found->forks) ||
+                      (found.kind <= HAZARD_PROCESS_STATE && in->may_be_child) ||
                       (found.kind == HAZARD_READ_ERRNO && in->has_set_errno);
     if (is_excused || (found.kind != HAZARD_SETS_STATE && is_answered(in->trusted, &found)))
         return;
-    g_autofree char *variable = g_strndup(found.name, identifier_length(found.name));
-    if (!g_hash_table_add(in->keys,
-                          GUINT_TO_POINTER(g_quark_from_string(variable) * 8 + found.kind)))
+    int length = (int)identifier_length(found.name);
+    if (!g_hash_table_add(in->keys, g_strdup_printf("%d%.*s", found.kind, length, found.name)))
         return;
     hazard *added = ARENA_NEW(in->memory, hazard);
     *added = found;
@@ -162,7 +164,7 @@ static void inherit(search *in, const c_step *step, const findings *callee)
                 add_write(in, &lent->place, step->where, inner);
         }
     }
-    in->found->forks |= callee->forks;
+    in->may_be_child |= callee->forks;
     in->found->has_locks |= callee->has_locks;
 }
 
@@ -173,10 +175,18 @@ static bool reaches_worker(long long signal)
            signal == SIGSEGV || signal == SIGTRAP || signal == SIGKILL || signal == SIGSTOP;
 }
 
+/* It only asks; or it is about SIGPIPE, which every caller wants ignored. */
+static bool is_harmless(const c_call *call)
+{
+    return (g_str_equal(call->name, "raise") && reaches_worker(call->first_number)) ||
+           (IS_ONE_OF(call->name, "signal", "sigaction") && call->first_number == SIGPIPE) ||
+           (IS_ONE_OF(call->name, "setlocale", "sigaction") && call->is_second_null);
+}
+
 static void examine_library_call(search *in, const c_step *step)
 {
     const char *name = step->call.name;
-    if (g_str_equal(name, "raise") && reaches_worker(step->call.first_number))
+    if (is_harmless(&step->call))
         return;
     g_autofree char *word = g_strconcat(" ", name, " ", NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(library); i++) {
@@ -187,7 +197,8 @@ static void examine_library_call(search *in, const c_step *step)
                                                   : arena_printf(in->memory, "use %s_r()", name),
                                 .where = step->where});
     }
-    in->found->forks |= IS_ONE_OF(name, "fork", "vfork", "forkpty");
+    in->may_be_child |= IS_ONE_OF(name, "fork", "vfork", "forkpty");
+    in->may_be_child &= !IS_ONE_OF(name, "wait", "waitpid", "waitid", "wait4");
 }
 
 static void examine_step(search *in, const c_step *step)
@@ -225,23 +236,29 @@ static bool only_restores_errno(const c_graph *graph)
     return is_written;
 }
 
-/* Counts the locks that each step may hold, along the edges that lead forwards. */
+/* Finds the locks that each step may hold, and whether a child may take it, along the edges that
+ * lead forwards. */
 static void examine_steps(search *in)
 {
     const GPtrArray *steps = in->graph->steps;
     scope brackets = find_brackets(in->graph);
     g_autofree int *held = g_new(int, steps->len);
+    g_autofree bool *in_child = g_new0(bool, steps->len);
     for (guint i = 0; i < steps->len; i++)
         held[i] = i == 0 ? 0 : G_MININT;
     FOR_EACH (const c_step, step, steps) {
         int count = held[step_index] == G_MININT ? 1 : held[step_index];
         in->is_locked = count > 0 || (step_index > brackets.first && step_index < brackets.end);
+        in->may_be_child = in_child[step_index];
         examine_step(in, step);
         int change = step->kind == STEP_CALL ? find_lock_change(in, &step->call) : 0;
         in->found->has_locks |= change != 0;
-        for (const edge *way = step->edges; way; way = way->next)
+        for (const edge *way = step->edges; way; way = way->next) {
             held[way->to->index] = MAX(held[way->to->index], count + change);
+            in_child[way->to->index] |= in->may_be_child;
+        }
     }
+    in->found->forks = in_child[steps->len - 1];
     in->found->lock_change =
         held[steps->len - 1] == G_MININT ? 0 : CLAMP(held[steps->len - 1], -MOST_LOCKS, MOST_LOCKS);
 }
@@ -255,7 +272,7 @@ static const findings *examine(GHashTable *known, arena *memory, const c_graph *
     found->hazards = arena_list(memory);
     g_hash_table_insert(known, (void *)graph, found);
 
-    g_autoptr(GHashTable) keys = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) keys = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     const char *name = graph->function->name;
     search in = {known,
                  memory,

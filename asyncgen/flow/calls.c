@@ -570,7 +570,8 @@ static void append_call(reading *in, const call_site *call)
         may_wait(call),
         .may_set_errno = !call->library || !(call->is_discarded || (traits & LIBRARY_KEEPS_ERRNO)),
         .is_discarded = call->is_discarded,
-        .returns_future = type_is_future(call->node->type)};
+        .returns_future = type_is_future(call->node->type),
+        .is_second_null = call->count > 1 && is_zero(call->arguments[1].node)};
     if (call->count > 0 && call->arguments[0].node->kind == CODE_NUMBER)
         step->call.first_number = call->arguments[0].node->number;
     for (guint i = 0; i < call->count && call->callee && !call->library; i++) {

@@ -27,4 +27,10 @@ value apply_call(reading *in, const call_site *call);
 /** Notes that the threads which were given pointers have ended, or never started. */
 void forget_threads(reading *in);
 
+static inline bool is_zero(const c_node *node)
+{
+    return node->kind == CODE_CAST ? is_zero(node->parts[0])
+                                   : node->kind == CODE_NUMBER && node->number == 0;
+}
+
 #endif

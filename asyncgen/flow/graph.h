@@ -51,6 +51,7 @@ typedef struct {
     bool may_wait; /* for another thread, unless its body says otherwise */
     bool may_set_errno;
     bool is_discarded, returns_future;
+    bool is_second_null;    /* of its arguments */
     long long first_number; /* its first argument if that is a constant, or else 0 */
     const loan *loans;
     struct c_graph *body;             /* set by check, if it runs here and some source has it */

@@ -57,23 +57,31 @@ static const library_function functions[] = {
     ROW("atoi atol atoll atof getenv secure_getenv", "s", PURE),
     ROW("strtol strtoul strtoll strtoull strtod strtof strtold strtoimax strtoumax", "se-", 0),
     ROW("sscanf", "ss", 0),
-    ROW("printf warnx", "%", PURE),
-    ROW("fprintf dprintf syslog async_fail async_fail_permanently async_failed", "-%", PURE),
+    ROW("strptime", "Ssu", PURE),
+    ROW("regcomp regexec", "us", 0),
+    ROW("printf warnx", "%", 0),
+    ROW("fprintf dprintf", "-%", 0),
+    ROW("syslog async_fail async_fail_permanently async_failed", "-%", PURE),
+    ROW("error", "--%", 0),
     ROW("asprintf", "u%", 0),
     ROW("sprintf", "x%", PURE),
     ROW("snprintf", "wn%", PURE),
     ROW("vsprintf", "xs-", PURE),
     ROW("vsnprintf strftime", "wnsu", PURE),
     ROW("abs labs toupper tolower ctype_b_loc strerror getpid", "-", PURE),
-    ROW("time gettimeofday clock_gettime strerror_r xpg_strerror_r", NULL, PURE),
+    ROW("time strerror_r xpg_strerror_r", NULL, PURE),
     ROW("localtime gmtime ctime asctime", "o", PURE),
     ROW("localtime_r gmtime_r", "ou", PURE),
 
     /* Files and sockets */
-    ROW("unsetenv puts remove unlink rmdir chdir opendir system", "s", 0),
-    ROW("fopen popen rename link symlink setenv", "ss-", 0),
-    ROW("open creat access mkdir chmod truncate dlopen fputs", "s--", 0),
-    ROW("stat lstat realpath", "su", 0),
+    ROW("unsetenv puts remove unlink rmdir chdir chroot opendir system inet_addr "
+        "gethostbyname getpwnam getgrnam",
+        "s", 0),
+    ROW("fopen freopen popen rename link symlink setenv", "ss-", 0),
+    ROW("open creat access mkdir mkfifo chmod chown truncate dlopen fputs", "s--", 0),
+    ROW("openat faccessat mkdirat unlinkat", "-s--", 0),
+    ROW("fstatat inet_pton", "-su-", 0),
+    ROW("stat lstat statvfs realpath inet_aton", "su", 0),
     ROW("readlink", "swn", 0),
     ROW("getcwd gethostname", "wn", 0),
     ROW("putchar fputc putc fflush", "--", 0),
@@ -81,18 +89,18 @@ static const library_function functions[] = {
     ROW("fwrite fwrite_unlocked", "rnn-", 0),
     ROW("fread fread_unlocked", "wnn-", WAITS),
     ROW("fgets fgets_unlocked", "Wn-", WAITS),
-    ROW("write pwrite send", "-rn-", 0),
+    ROW("write pwrite send mq_send", "-rn-", 0),
     ROW("read pread recv recvfrom", "-wn-", WAITS),
     ROW("sendto", "-rn-rn", 0),
     ROW("connect bind", "-rn", 0),
     ROW("setsockopt", "---rn", 0),
     ROW("getnameinfo", "rnu-u--", 0),
     ROW("getaddrinfo", "ssou", 0),
-    ROW("accept accept4 readv recvmsg poll ppoll select pselect epoll_wait epoll_pwait "
-        "eventfd_read "
-        "getc fgetc getchar getc_unlocked getline getdelim scanf fscanf mq_receive mq_timedreceive "
-        "msgrcv semop flock lockf wait waitpid waitid pause sigsuspend sigwait sigwaitinfo "
-        "sigtimedwait syscall swapcontext",
+    ROW("accept accept4 readv preadv recvmsg recvmmsg poll ppoll select pselect epoll_wait "
+        "epoll_pwait epoll_pwait2 eventfd_read getc fgetc getchar getc_unlocked fgetc_unlocked "
+        "getchar_unlocked getwc fgetwc fgetws getline getdelim scanf fscanf mq_receive "
+        "mq_timedreceive msgrcv semop semtimedop flock lockf wait waitpid waitid wait4 pause "
+        "sigsuspend sigwait sigwaitinfo sigtimedwait syscall swapcontext",
         NULL, WAITS),
 
     /* What stays with the library */
@@ -132,7 +140,7 @@ static const library_function functions[] = {
         "ll--", WAITS),
     ROW("pthread_join pthread_tryjoin_np pthread_timedjoin_np pthread_clockjoin_np thrd_join "
         "pthread_mutex_clocklock pthread_rwlock_timedrdlock pthread_rwlock_timedwrlock "
-        "sem_clockwait sem_getvalue",
+        "pthread_rwlock_clockrdlock pthread_rwlock_clockwrlock sem_clockwait sem_getvalue",
         NULL, WAITS | SYNCHRONISES),
     ROW("pthread_mutex_destroy pthread_cond_destroy pthread_rwlock_destroy sem_destroy", NULL,
         CLEANS | SYNCHRONISES),

@@ -5,6 +5,9 @@
 /* Paths through a linked list have no end, and no tag goes this far. */
 enum { DEEPEST_POINTER = 6, LONGEST_MEMBER = 200, MOST_COPIES = 8, MOST_CLEARED = 64 };
 
+/* Thousands of labels may each join thousands of cells, so stores pay for joins. */
+enum { FIRST_JOINS = 20000, JOINS_PER_STORE = 16 };
+
 /** A binary tree, in which the bits of a cell's number lead to its node. */
 struct snapshot {
     const binding *binding;
@@ -28,9 +31,12 @@ static gboolean equal_cells(const void *left, const void *right)
 
 void memory_begin(memory_state *state, arena *owner)
 {
-    *state = (memory_state){owner, .cells = g_hash_table_new(hash_cell, equal_cells),
+    *state = (memory_state){owner,
+                            .cells = g_hash_table_new(hash_cell, equal_cells),
                             .variables = g_hash_table_new(NULL, NULL),
-                            .arguments = arena_list(owner), .zero = amount_of(owner, 0)};
+                            .join_budget = FIRST_JOINS,
+                            .arguments = arena_list(owner),
+                            .zero = amount_of(owner, 0)};
 }
 
 void memory_end(memory_state *state)
@@ -266,6 +272,7 @@ static void set_cell(memory_state *state, cell *place, value content, span where
         place->next = place->owner->cells;
         place->owner->cells = place;
     }
+    state->join_budget += JOINS_PER_STORE;
     state->now = with_binding(state, state->now, (binding){place, content, where});
 }
 
@@ -387,6 +394,7 @@ static void join_cell(cell *changed, void *context)
     memory_state *state = at->state;
     const binding *earlier = find_binding(at->joined, changed->number);
     const binding *later = content_of_cell(state, changed);
+    state->join_budget--;
     if (earlier == later)
         return;
     if (!later) { /* what has been stored counts as later than what was there */
@@ -414,6 +422,7 @@ static void join_cell(cell *changed, void *context)
 const snapshot *join_snapshots(memory_state *state, const snapshot *joined, const snapshot *latest)
 {
     joining at = {state, joined};
-    visit_changes(latest, state->now, join_cell, &at);
+    if (state->join_budget > 0)
+        visit_changes(latest, state->now, join_cell, &at);
     return at.joined;
 }

@@ -88,7 +88,8 @@ typedef struct {
     const snapshot *now;
     GHashTable *cells, *variables;
     guint numbered_cells, fresh_slots;
-    GPtrArray *arguments; /* object: all of that kind */
+    long long join_budget; /* in cells */
+    GPtrArray *arguments;  /* object: all of that kind */
     const amount *zero;
 } memory_state;
 
@@ -143,7 +144,9 @@ value join(value earlier, value later);
 void visit_changes(const snapshot *before, const snapshot *now,
                    void (*visit)(cell *changed, void *context), void *context);
 
-/** Returns `joined` with the present contents joined in. It has those of `latest` already. */
+/** Returns `joined` with the present contents joined in. It has those of `latest` already.
+ * While the budget is spent, it returns `joined` as it is, so only the earlier ways are followed.
+ */
 const snapshot *join_snapshots(memory_state *state, const snapshot *joined, const snapshot *latest);
 
 #endif

@@ -253,12 +253,6 @@ typedef struct {
     bool tests_parameters; /* in that part */
 } test;
 
-static bool is_zero(const c_node *node)
-{
-    return node->kind == CODE_CAST ? is_zero(node->parts[0])
-                                   : node->kind == CODE_NUMBER && node->number == 0;
-}
-
 static bool is_certain(value v)
 {
     return range_is_constant(number_in(v)) && !(v.sources & FROM_MEMORY);

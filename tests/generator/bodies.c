@@ -103,6 +103,13 @@ TEST(a_loop_that_is_only_the_default_gets_a_warning)
     check_lines(run_ok("asyncgen a.c").err, "a.c");
 }
 
+TEST(a_body_may_write_thousands_of_globals_in_as_many_cases)
+{
+    run_ok("%s", "{ seq -f 'int g%g;' 10000; echo '/* @async */ void f(int k) { switch (k) {'; "
+                 "seq 10000 | sed 's/.*/case &: g& = k;/'; echo '} }'; } >a.c");
+    assert_contains(run_ok("asyncgen a.c").err, "'f' writes 'g1' with no lock");
+}
+
 /* Where a note names one tag, the source with that tag builds without a word. */
 TEST(a_single_piece_of_advice_can_be_pasted)
 {
