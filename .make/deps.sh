@@ -65,8 +65,17 @@ for_samples() {
     need zlib1g-dev has_module zlib
 }
 
+for_deb() {
+    for_build
+    need debhelper has_program dh
+    need build-essential dpkg -s build-essential
+}
+
 for_test_all() {
     for_test
+    for_deb
+    need lintian has_program lintian
+    need libclang-rt-dev can_link clang -fprofile-generate
     for_samples
     need redis-server has_program redis-server
     need redis-tools has_program redis-cli
@@ -137,6 +146,7 @@ for goal; do
     bench | bench-features) for_bench ;;
     bench-stores) for_bench_stores ;;
     bench-generator) for_build && need clang has_program clang && need time test -x /usr/bin/time ;;
+    deb) for_deb ;;
     samples) for_samples ;;
     test-all | test-heavy | histories) for_test_all ;;
     test-musl) for_port && need musl-tools has_program musl-gcc ;;

@@ -1,4 +1,4 @@
-# Installing, uninstalling and the source tarball.
+# Installing, uninstalling, the source tarball and Debian's packages.
 
 PREFIX ?= /usr/local
 BINDIR ?= $(PREFIX)/bin
@@ -24,6 +24,9 @@ MANUAL := README.md CHANGELOG.md $(wildcard docs/* samples/*/*) \
 # $(call each_installed,DO) calls DO with a way to install, a file, its folder, and any new name.
 define each_installed
 $(call $1,program,$(ASYNCGEN),$(BINDIR))
+$(foreach name,$(COMPILER_NAMES),$(call $1,link,asyncgen,$(BINDIR),asyncgen-$(name)) \
+	$(call $1,link,asyncgen.1,$(DATADIR)/man/man1,asyncgen-$(name).1) \
+	$(call $1,link,../../../$(notdir $(BINDIR:%/=%))/asyncgen,$(PRIVATE_DIR)/bin,$(name)))
 $(call $1,program,$(GENERATOR),$(PRIVATE_DIR))
 $(call $1,link,$(shell realpath -ms --relative-to='$(PRIVATE_DIR)' '$(LIBDIR)'),$(PRIVATE_DIR),lib)
 $(foreach file,$(wildcard runtime/include/*.h),$(foreach folder,$(INCLUDEDIR) $(PRIVATE_DIR)/include, \
@@ -57,7 +60,7 @@ install_form = sed $(foreach field,$(FORM_FIELDS),-e 's|@$(field)@|$($(field))|g
 install_one = $(INSTALL) -d '$(DESTDIR)$3' && $(install_$1) || exit;
 uninstall_one = rm -f $(installed_path);
 
-.PHONY: install uninstall dist
+.PHONY: install uninstall dist deb
 install: all
 	$(call announce,INSTALL,$(DESTDIR)$(PREFIX))
 	$(call each_installed,install_one)
@@ -66,7 +69,7 @@ uninstall:
 	$(call announce,UNINSTALL,$(DESTDIR)$(PREFIX))
 	$(call each_installed,uninstall_one)
 	-rmdir $(foreach folder,$(LIBDIR)/cmake/asyncgen $(DATADIR)/asyncgen $(PRIVATE_DIR)/include \
-		$(PRIVATE_DIR),'$(DESTDIR)$(folder)')
+		$(PRIVATE_DIR)/bin $(PRIVATE_DIR),'$(DESTDIR)$(folder)')
 	-find '$(DESTDIR)$(DOCDIR)' -depth -type d -exec rmdir {} +
 
 DIST_NAME := asyncgen-$(VERSION)
@@ -78,3 +81,18 @@ dist:
 	mkdir -p $(BUILD)
 	tar --create --gzip --file $(BUILD)/$(DIST_NAME).tar.gz --sort=name --owner=0 --group=0 \
 		--numeric-owner --exclude-backups --transform 's|^|$(DIST_NAME)/|S' $(DIST_FILES)
+
+MAINTAINER ?= asyncgen developers <asyncgen@example.org>
+DEB_FOLDER := $(BUILD)/deb
+
+# From the tarball, and without this make's variables, so that Debian's flags alone apply.
+deb: dist
+	$(call announce,DEB,$(DEB_FOLDER))
+	rm -rf $(DEB_FOLDER) && mkdir $(DEB_FOLDER)
+	tar --extract --file $(BUILD)/$(DIST_NAME).tar.gz --directory $(DEB_FOLDER)
+	cd $(DEB_FOLDER)/$(DIST_NAME) && cp -R .make/debian . && \
+		sed -i -e 's|@VERSION@|$(VERSION)|' -e 's|@MAINTAINER@|$(MAINTAINER)|' \
+			-e "s|@DATE@|$$(date -Ru $${SOURCE_DATE_EPOCH:+-d @$$SOURCE_DATE_EPOCH})|" \
+			debian/control debian/changelog && \
+		env -u MAKEFLAGS -u BUILD dpkg-buildpackage --build=binary --no-sign
+	rm -rf $(DEB_FOLDER)/$(DIST_NAME)

@@ -7,6 +7,8 @@ SHARED_PARSERS := settings numbers cron zone
 ASYNCGEN_SHARED := $(BUILD)/obj/asyncgen/embedded_files.o \
 	$(SHARED_PARSERS:%=$(BUILD)/obj/runtime/config/%.o)
 LAUNCHER_OBJECTS := $(filter $(BUILD)/obj/asyncgen/launcher/%,$(ASYNCGEN_OBJECTS))
+# Each gets a launcher of one word, and a link of its own name in libexec/asyncgen/bin.
+COMPILER_NAMES := cc c++ gcc g++ clang clang++
 ASYNCGEN_EMBEDDED := $(sort $(wildcard templates/*.in)) $(sort $(wildcard runtime/include/*.h))
 
 # Only recipes expand these, since `make deps` may install the packages earlier in the same run.
@@ -18,11 +20,14 @@ ASYNCGEN_CFLAGS = -iquote asyncgen -iquote . -iquote runtime $(PLUMBING_CFLAGS)
 # Naming /usr/include with -isystem would upset the order of the system's own headers.
 LIBCLANG_CFLAGS = $(foreach dir,$(LIBCLANG_DIR),-DLIBCLANG_DIR='"$(dir)"' \
 	$(addprefix -isystem ,$(filter-out /usr/include,$(abspath $(dir)/../include))))
-LIBCLANG_LIBS = $(foreach dir,$(LIBCLANG_DIR),$(dir)/libclang.so -Wl,-rpath,$(dir))
+LIBCLANG_RPATH = -Wl,-rpath,$(LIBCLANG_DIR)
+LIBCLANG_LIBS = $(LIBCLANG_DIR)/libclang.so $(LIBCLANG_RPATH)
 
 all: $(ASYNCGEN)
 
 $(BUILD)/obj/asyncgen/scan/%.o: ASYNCGEN_CFLAGS += $(LIBCLANG_CFLAGS)
+$(BUILD)/obj/asyncgen/launcher/link.o: \
+	ASYNCGEN_CFLAGS += -DHOST_MULTIARCH='"$(shell $(CC) -print-multiarch 2>/dev/null)"'
 
 $(BUILD)/obj/asyncgen/%.o: asyncgen/%.c
 	@mkdir -p $(@D)
@@ -44,6 +49,9 @@ $(ASYNCGEN): $(LAUNCHER_OBJECTS) $(filter $(BUILD)/obj/asyncgen/base/%,$(ASYNCGE
 		$(addprefix $(BUILD)/obj/asyncgen/annotation/,comment.o prose.o syntax.o) \
 		$(ASYNCGEN_SHARED) $(GENERATOR)
 	@mkdir -p $(@D)
+	mkdir -p $(dir $(GENERATOR))bin
+	for name in $(COMPILER_NAMES); do ln -sfn asyncgen $@-$$name && \
+		ln -sfn ../../../bin/asyncgen $(dir $(GENERATOR))bin/$$name || exit; done
 	ln -sfn ../../lib $(dir $(GENERATOR))lib
 	ln -sfn '$(CURDIR)/runtime/include' $(dir $(GENERATOR))include
 	$(CC) -pthread $(CFLAGS) $(LDFLAGS) $(filter %.o,$^) $(shell $(PKG_CONFIG) --libs glib-2.0) -o $@

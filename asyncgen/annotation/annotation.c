@@ -79,9 +79,8 @@ static void read_direct(binder *bind, const annotation *direct)
 static bool is_in_source(source_unit *unit, const annotation *found)
 {
     if (found->where.file != unit->source)
-        report_error(unit->log, found->where,
-                     "%s belongs in a source file: here it would hold for every includer",
-                     found->name);
+        report_misplaced(unit, found, found->where.file,
+                         "belongs in a source file: here it would hold for every includer");
     return found->where.file == unit->source;
 }
 

@@ -101,14 +101,26 @@ const c_function *find_definition(source_unit *unit, const annotation *found,
     return definition;
 }
 
+void report_misplaced(source_unit *unit, const annotation *found, const source_file *file,
+                      const char *why)
+{
+    report_error(unit->log, found->where, "%s %s", found->name,
+                 g_str_has_suffix(file->path, ".c")
+                     ? "needs its source to be compiled by itself, not included by another as in a "
+                       "unity build"
+                     : why);
+}
+
 const c_function *find_own_definition(source_unit *unit, const annotation *found,
                                       const c_function *subject)
 {
     const c_function *definition = find_definition(unit, found, subject);
     if (definition && definition->where.file != unit->source) {
-        report_error(unit->log, found->where,
-                     "%s needs '%s' to be defined in a source: here every includer would have one",
-                     found->name, subject->name);
+        report_misplaced(unit, found, definition->where.file,
+                         arena_printf(unit->memory,
+                                      "needs '%s' to be defined in a source: here every includer "
+                                      "would have one",
+                                      subject->name));
         return NULL;
     }
     return definition;

@@ -64,4 +64,8 @@ void read_trust(source_unit *unit, const annotation *found, const c_function *su
 void read_tag(source_unit *unit, const annotation *tag, const c_function *subject,
               annotated_function *function);
 
+/** Reports an annotation that is about an included `file`. `why` is for a header. */
+void report_misplaced(source_unit *unit, const annotation *found, const source_file *file,
+                      const char *why);
+
 #endif

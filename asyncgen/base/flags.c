@@ -7,120 +7,172 @@
 
 enum { DEEPEST_RESPONSE_FILE = 8, MOST_WORDS = 1000000 };
 
-/* The first that fits counts. */
+/* The first name that fits counts. One that ends in '*' is only the start of a flag. Any other flag
+ * goes to the compiler alone, whose macros then show the parser what it has changed. */
 static const struct {
-    const char *name;
+    const char *names;
     unsigned traits;
 } known_flags[] = {
-    {"-D", FLAG_KEEP | FLAG_VALUE},
-    {"-U", FLAG_KEEP | FLAG_VALUE},
-    {"-I", FLAG_KEEP | FLAG_VALUE | FLAG_PATH},
-    {"-idirafter", FLAG_KEEP | FLAG_VALUE | FLAG_PATH},
-    {"-imacros", FLAG_KEEP | FLAG_VALUE | FLAG_PATH},
+    {"-D -U -iwithprefixbefore -iwithprefix", FLAG_KEEP | FLAG_VALUE},
     {"-include-pch", FLAG_VALUE},
-    {"-include", FLAG_KEEP | FLAG_VALUE | FLAG_PATH},
-    {"-iquote", FLAG_KEEP | FLAG_VALUE | FLAG_PATH},
-    {"-isysroot", FLAG_ASK | FLAG_KEEP | FLAG_VALUE | FLAG_PATH},
-    {"-isystem", FLAG_KEEP | FLAG_VALUE | FLAG_PATH},
-    {"--sysroot", FLAG_ASK | FLAG_KEEP | FLAG_VALUE | FLAG_PATH},
-    {"--target", FLAG_ASK | FLAG_KEEP | FLAG_VALUE},
+    {"-I -idirafter -imacros -include -iprefix -iquote -isystem-after -isystem -ivfsoverlay",
+     FLAG_KEEP | FLAG_VALUE | FLAG_PATH},
+    {"-isysroot --sysroot", FLAG_ASK | FLAG_KEEP | FLAG_VALUE | FLAG_PATH},
     {"-target", FLAG_ASK | FLAG_KEEP | FLAG_VALUE},
+    {"-B -specs --config", FLAG_ASK | FLAG_VALUE},
 
-    /* Those that change a type, a macro or the language. */
-    {"-fblocks", FLAG_ASK | FLAG_KEEP},
-    {"-fdeclspec", FLAG_ASK | FLAG_KEEP},
-    {"-ffast-math", FLAG_ASK | FLAG_KEEP},
-    {"-ffreestanding", FLAG_ASK | FLAG_KEEP},
-    {"-fgnu89-inline", FLAG_ASK | FLAG_KEEP},
-    {"-fms-extensions", FLAG_ASK | FLAG_KEEP},
-    {"-fno-builtin", FLAG_ASK | FLAG_KEEP | FLAG_PREFIX},
-    {"-fno-signed-char", FLAG_ASK | FLAG_KEEP},
-    {"-fno-unsigned-char", FLAG_ASK | FLAG_KEEP},
-    {"-fpic", FLAG_ASK | FLAG_KEEP},
-    {"-fPIC", FLAG_ASK | FLAG_KEEP},
-    {"-fshort-enums", FLAG_ASK | FLAG_KEEP},
-    {"-fshort-wchar", FLAG_ASK | FLAG_KEEP},
-    {"-fsigned-char", FLAG_ASK | FLAG_KEEP},
-    {"-funsigned-char", FLAG_ASK | FLAG_KEEP},
-    {"-fdump", FLAG_PREFIX},
-    {"-fsyntax-only", 0},
-    {"-fplugin", FLAG_PREFIX},
-    {"-ftime", FLAG_PREFIX},
-    {"-f", FLAG_ASK | FLAG_PREFIX},
-    {"-m32", FLAG_ASK | FLAG_KEEP},
-    {"-m64", FLAG_ASK | FLAG_KEEP},
-    {"-mx32", FLAG_ASK | FLAG_KEEP},
-    {"-mllvm", FLAG_VALUE},
-    {"-m", FLAG_ASK | FLAG_MACHINE | FLAG_PREFIX},
+    /* Those that change a type or the language. */
+    {"-std=* -ansi -O* -pthread -nostdinc -trigraphs -undef -m32 -m64 -mx32 -fblocks -fdeclspec "
+     "-ffast-math -ffreestanding -fgnu89-inline -fms-extensions -fno-builtin* -fno-signed-char "
+     "-fno-unsigned-char -fpic -fPIC -fshort-enums -fshort-wchar -fsigned-char -funsigned-char",
+     FLAG_ASK | FLAG_KEEP},
 
     /* Output, warnings, debugging, assembling and linking. */
-    {"-MF", FLAG_VALUE},
-    {"-MJ", FLAG_VALUE},
-    {"-MQ", FLAG_VALUE},
-    {"-MT", FLAG_VALUE},
-    {"-M", FLAG_PREFIX},
-    {"-W", FLAG_PREFIX},
-    {"-g", FLAG_PREFIX},
-    {"-B", FLAG_ASK | FLAG_VALUE},
-    {"-L", FLAG_VALUE},
-    {"-l", FLAG_VALUE},
-    {"-o", FLAG_VALUE},
-    {"--output", FLAG_VALUE},
-    {"-x", FLAG_VALUE},
-    {"-z", FLAG_VALUE},
-    {"-Xassembler", FLAG_VALUE},
-    {"-Xlinker", FLAG_VALUE},
-    {"--param", FLAG_VALUE},
-    {"--specs", FLAG_ASK | FLAG_VALUE},
-    {"-specs", FLAG_ASK | FLAG_VALUE},
-    {"-dumpbase-ext", FLAG_VALUE},
-    {"-dumpbase", FLAG_VALUE},
-    {"-dumpdir", FLAG_VALUE},
-    {"-pedantic", FLAG_PREFIX},
-    {"-save-temps", FLAG_PREFIX},
-    {"--coverage", 0},
-    {"-aux-info", FLAG_VALUE},
-    {"-undef", FLAG_ASK | FLAG_KEEP},
-    {"-u", FLAG_VALUE},
-    {"-e", FLAG_VALUE},
-    {"-T", FLAG_VALUE},
-    {"-static", FLAG_PREFIX},
-    {"-shared", FLAG_PREFIX},
-    {"-d", FLAG_PREFIX},
-    {"-Q", FLAG_PREFIX},
-    {"-no-pie", 0},
-    {"-nostartfiles", 0},
-    {"-rdynamic", 0},
-    {"-###", 0},
-    {"-C", FLAG_PREFIX},
-    {"-H", 0},
-    {"-P", 0},
-    {"-v", 0},
-    {"-c", 0},
-    {"-E", 0},
-    {"-S", 0},
-    {"-pg", 0},
-    {"-pipe", 0},
-    {"-w", 0},
+    {"-MF -MJ -MQ -MT -L -l -o -x -z -u -e -T -Xanalyzer -Xassembler -Xlinker -mllvm --param "
+     "-aux-info -dumpbase-ext -dumpbase -dumpdir -serialize-diagnostics -wrapper",
+     FLAG_VALUE},
+    {"-c -E -S -M* -W* -w -C* -H -P -Q* -v -### -d* -pg -pipe -pedantic* -save-temps* -static* "
+     "-shared* -no-pie -nostartfiles -rdynamic --analyze --coverage -fdump* -fplugin* "
+     "-fsyntax-only -ftime*",
+     0},
+    {"-gcc-toolchain", FLAG_ASK | FLAG_VALUE},
+    {"-g*", 0},
+    {"-m*", FLAG_ASK | FLAG_MACHINE},
 };
 
-compiler_flag read_flag(const GPtrArray *words, guint position)
+static const char *const long_spellings[][2] = {
+    {"--compile", "-c"},
+    {"--define-macro", "-D"},
+    {"--imacros", "-imacros"},
+    {"--include", "-include"},
+    {"--include-directory", "-I"},
+    {"--include-directory-after", "-idirafter"},
+    {"--language", "-x"},
+    {"--output", "-o"},
+    {"--serialize-diagnostics", "-serialize-diagnostics"},
+    {"--specs", "-specs"},
+    {"--target", "-target"},
+    {"--undefine-macro", "-U"},
+};
+
+typedef struct {
+    arena *memory;
+    const char *folder;
+    GPtrArray *flags;
+} flag_reader;
+
+/* A flag with FLAG_VALUE has that only if it is joined. */
+static compiler_flag look_up(arena *memory, const char *word)
 {
-    const char *word = words->pdata[position];
-    for (size_t i = 0; i < G_N_ELEMENTS(known_flags); i++) {
-        const char *name = known_flags[i].name;
-        unsigned traits = known_flags[i].traits;
-        if (!(traits & (FLAG_PREFIX | FLAG_VALUE) ? g_str_has_prefix(word, name)
-                                                  : g_str_equal(word, name)))
-            continue;
-        const char *joined = word + strlen(name);
-        if (!(traits & FLAG_VALUE))
-            return (compiler_flag){word, NULL, traits, 1};
-        if (*joined == '\0' && position + 1 < words->len)
-            return (compiler_flag){name, words->pdata[position + 1], traits, 2};
-        return (compiler_flag){name, joined + (name[1] == '-' && *joined == '='), traits, 1};
+    size_t head = strcspn(word, "=");
+    for (size_t i = 0; word[1] == '-' && i < G_N_ELEMENTS(long_spellings); i++) {
+        if (strlen(long_spellings[i][0]) == head && memcmp(word, long_spellings[i][0], head) == 0)
+            return look_up(memory, arena_printf(memory, "%s%s", long_spellings[i][1],
+                                                word + head + (word[head] == '=')));
     }
-    return (compiler_flag){word, NULL, FLAG_KEEP | FLAG_ASK, 1};
+    for (size_t i = 0; i < G_N_ELEMENTS(known_flags); i++) {
+        unsigned traits = known_flags[i].traits;
+        for (const char *name = known_flags[i].names; *name; name += strspn(name, "* ")) {
+            size_t length = strcspn(name, "* ");
+            const char *rest = strncmp(word, name, length) == 0 ? word + length : NULL;
+            name += length;
+            if (rest && word[1] == '-' && !strchr("=", *rest) && *name != '*')
+                continue; /* a longer option that starts alike */
+            if (rest && (traits & FLAG_VALUE)) {
+                rest += *rest == '=' && !strchr("Ii", word[1]); /* there it means the sysroot */
+                return (compiler_flag){arena_text(memory, word, length), *rest ? rest : NULL,
+                                       .traits = traits};
+            }
+            if (rest && (*name == '*' || *rest == '\0'))
+                return (compiler_flag){word, .traits = traits};
+        }
+    }
+    return (compiler_flag){word, .traits = FLAG_ASK};
+}
+
+/* Compilers have more flags with a value than we know. An input exists, or is a source that is yet
+ * to be generated; any other word must be such a value. */
+static bool is_unknown_value(const flag_reader *in, const char *word)
+{
+    if (*word == '-' || g_str_has_suffix(word, ".c"))
+        return false;
+    const char *path = path_from(in->memory, in->folder, word);
+    return !g_file_test(path, G_FILE_TEST_EXISTS) || g_file_test(path, G_FILE_TEST_IS_DIR);
+}
+
+static void read_words(const flag_reader *in, const GPtrArray *words);
+
+/* Of the flags that go past the driver, only those about headers and macros matter to us. */
+static void read_wrapped(const flag_reader *in, const GPtrArray *inner, compiler_flag wrapper)
+{
+    flag_reader own = {in->memory, in->folder, arena_list(in->memory)};
+    read_words(&own, inner);
+    FOR_EACH (compiler_flag, flag, own.flags) {
+        bool is_for_preprocessor = flag->name && strchr("DUIiM", flag->name[1]);
+        if (!is_for_preprocessor)
+            continue;
+        flag->position = wrapper.position;
+        flag->word_count = wrapper.word_count;
+        g_ptr_array_add(in->flags, flag);
+    }
+}
+
+/* Returns the words that the flag at that position passes on, or NULL if it is no such flag. */
+static GPtrArray *unwrap(arena *memory, const GPtrArray *words, compiler_flag *wrapper)
+{
+    const char *word = words->pdata[wrapper->position];
+    if (g_str_has_prefix(word, "-Wp,")) {
+        GPtrArray *inner = list_of_words(memory, split_text(memory, word, ",") + 1);
+        if (inner->len > 1 && IS_ONE_OF(inner->pdata[0], "-MD", "-MMD"))
+            g_ptr_array_insert(inner, 1, (void *)"-MF");
+        return inner;
+    }
+    if (!IS_ONE_OF(word, "-Xclang", "-Xpreprocessor"))
+        return NULL;
+    GPtrArray *inner = arena_list(memory);
+    for (guint i = wrapper->position; i + 1 < words->len && g_str_equal(words->pdata[i], word);
+         i += 2)
+        g_ptr_array_add(inner, words->pdata[i + 1]);
+    wrapper->word_count = MAX(2 * inner->len, 1);
+    return inner;
+}
+
+static void read_words(const flag_reader *in, const GPtrArray *words)
+{
+    for (guint position = 0; position < words->len;) {
+        const char *word = words->pdata[position];
+        const char *next = position + 1 < words->len ? words->pdata[position + 1] : NULL;
+        bool is_input = word[0] != '-' || word[1] == '\0';
+        compiler_flag *flag = ARENA_NEW(in->memory, compiler_flag);
+        *flag = is_input ? (compiler_flag){.value = word} : look_up(in->memory, word);
+        flag->position = position;
+        flag->word_count = 1;
+        const GPtrArray *inner = unwrap(in->memory, words, flag);
+        bool may_have_value = !is_input && !inner && !flag->value && next;
+        bool is_unknown = (flag->traits & FLAG_ASK) && !(flag->traits & FLAG_KEEP);
+        if (may_have_value &&
+            ((flag->traits & FLAG_VALUE) || (is_unknown && is_unknown_value(in, next)))) {
+            flag->value = next;
+            flag->word_count = 2;
+        }
+        if (inner)
+            read_wrapped(in, inner, *flag);
+        else
+            g_ptr_array_add(in->flags, flag);
+        position += flag->word_count;
+    }
+}
+
+GPtrArray *read_flags(arena *memory, const GPtrArray *words, const char *folder)
+{
+    flag_reader in = {memory, folder, arena_list(memory)};
+    read_words(&in, words);
+    return in.flags;
+}
+
+void add_flag(GPtrArray *words, const compiler_flag *flag)
+{
+    ADD_WORDS(words, flag->name, flag->value);
 }
 
 /* ---- Response files ---- */

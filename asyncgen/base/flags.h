@@ -8,21 +8,23 @@ typedef enum {
     FLAG_KEEP = 1 << 0,    /* the parser gets it */
     FLAG_MACHINE = 1 << 1, /* likewise, unless libclang cannot start with it */
     FLAG_ASK = 1 << 2,     /* the compiler gets it when it is asked for its view */
-    FLAG_PREFIX = 1 << 3,  /* the name is only its start */
-    FLAG_VALUE = 1 << 4,   /* it has one, joined or as the next word */
-    FLAG_PATH = 1 << 5,    /* which is relative to the compiler's folder */
+    FLAG_VALUE = 1 << 3,   /* it has one, joined or as the next word */
+    FLAG_PATH = 1 << 4,    /* which is relative to the compiler's folder */
 } flag_trait;
 
+/** A flag in its usual spelling, without any -Xclang or -Wp around it; or an input. */
 typedef struct {
-    const char *name;  /* such as "-I" */
-    const char *value; /* with FLAG_VALUE; else NULL */
+    const char *name;  /* such as "-I"; NULL for an input */
+    const char *value; /* or the input's name; may be NULL */
     unsigned traits;
-    guint word_count;
+    guint position, word_count; /* of the words that it is from */
 } compiler_flag;
 
-/** Reads the flag that starts at that position in a list of words. One that is not known is kept,
- * so that libclang refuses it aloud if it must. */
-compiler_flag read_flag(const GPtrArray *words, guint position);
+/** Returns a list of all in `words`, which are relative to `folder`. That may be NULL. */
+GPtrArray *read_flags(arena *memory, const GPtrArray *words, const char *folder);
+
+/** Adds the one or two words that spell it. */
+void add_flag(GPtrArray *words, const compiler_flag *flag);
 
 /** Adds `given` to `words`, each @file replaced by the words in it, and those files' paths to
  * `files`. They are relative to `folder`, which may be NULL. Reports why it cannot. */

@@ -61,6 +61,44 @@ bool split_words(arena *memory, const char *line, GPtrArray *words)
     return true;
 }
 
+const char *quote_words(arena *memory, const GPtrArray *words)
+{
+    GString *line = g_string_new(NULL);
+    FOR_EACH (const char, word, words) {
+        g_string_append_c(line, '"');
+        for (const char *at = word; *at; at++)
+            g_string_append_printf(line, strchr("\"\\", *at) ? "\\%c" : "%c", *at);
+        g_string_append(line, "\" ");
+    }
+    return arena_adopt(memory, g_string_free(line, FALSE), g_free);
+}
+
+const char *skip_token(const char *at, const char *end)
+{
+    if (at[0] == '/' && at[1] == '*') {
+        const char *close = memmem(at + 2, (size_t)(end - at - 2), "*/", 2);
+        return close ? close + 2 : end;
+    }
+    if (at[0] == '/' && at[1] != '/')
+        return at + 1;
+    char closer = (char)(*at == '/' ? '\n' : *at);
+    for (at++; at < end && *at != closer && *at != '\n'; at++)
+        at += *at == '\\' ? 1 + (at[1] == '\r') : 0;
+    return MIN(at + 1, end);
+}
+
+void add_words(GPtrArray *list, const char *const *words)
+{
+    for (; *words; words++)
+        g_ptr_array_add(list, (void *)*words);
+}
+
+char **split_text(arena *memory, const char *text, const char *separator)
+{
+    return arena_adopt(memory, g_strsplit(text ? text : "", separator, -1),
+                       (GDestroyNotify)g_strfreev);
+}
+
 GPtrArray *list_of_words(arena *memory, char *const *words)
 {
     GPtrArray *list = arena_list(memory);

@@ -22,11 +22,14 @@ static const struct {
 };
 
 /* Returns why the function cannot be asynchronous, or NULL. */
-static const char *find_obstacle(const annotated_function *function)
+static const char *find_obstacle(const source_unit *unit, const annotated_function *function)
 {
     const c_function *code = function->code;
     if (g_str_equal(code->name, "main"))
         return "the program would end before it ran";
+    if (unit_is_unity(unit) && g_str_has_suffix(code->where.file->path, ".c"))
+        return "in a unity build, other sources' calls would bypass its proxy; compile its source "
+               "by itself";
     for (size_t i = 0; i < G_N_ELEMENTS(obstacles); i++) {
         if ((code->traits & obstacles[i].trait) &&
             (!obstacles[i].needs_proxy || function_is_proxied(function)))
@@ -94,7 +97,7 @@ void check_unit(source_unit *unit)
             continue;
         }
         unsigned errors_before = diagnostics_error_count(unit->log);
-        const char *obstacle = find_obstacle(function);
+        const char *obstacle = find_obstacle(unit, function);
         if (obstacle)
             report_error(unit->log, function->code->where, "'%s' cannot be @async: %s",
                          function->code->name, obstacle);

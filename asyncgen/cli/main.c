@@ -22,7 +22,7 @@ static void process(const options *chosen, arena *memory, diagnostics *log)
         source->unit = unit_new(memory, log, source->path);
         if (scan_unit(source->unit, source->command, &settings)) {
             read_annotations(source->unit);
-            if (chosen->object)
+            if (chosen->label)
                 unit_adopt_events(source->unit);
             check_unit(source->unit);
             if (chosen->action == DO_GENERATE && !diagnostics_failed(log))

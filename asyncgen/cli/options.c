@@ -4,13 +4,14 @@
 
 const char options_help[] =
     "Usage: asyncgen cc [-Werror] COMPILER [COMPILER_ARGUMENTS...]\n"
+    "       asyncgen-COMPILER [COMPILER_ARGUMENTS...]\n"
     "       asyncgen [OPTIONS] SOURCE... [-- COMPILER_FLAGS...]\n"
     "       asyncgen check [OPTIONS] [SOURCE...] [-- COMPILER_FLAGS...]\n"
     "       asyncgen list [OPTIONS] [SOURCE...] [-- COMPILER_FLAGS...]\n"
     "\n"
     "Makes the C functions that are annotated with /* @async */ run on an executor.\n"
     "'cc' compiles and links as COMPILER does, and adds what annotations need, so\n"
-    "CC=\"asyncgen cc gcc\" is all that a build needs.\n"
+    "CC=\"asyncgen cc gcc\", or in one word CC=asyncgen-gcc, is all that a build needs.\n"
     "With no command, it writes NAME.async.c, to compile in place of NAME.c, and\n"
     "NAME.async.h, which declares the _async and _await functions.\n"
     "'check' looks at all the sources of a program together, and writes nothing.\n"
@@ -84,7 +85,7 @@ bool options_parse(options *chosen, char **argv, arena *memory, diagnostics *log
     char **words = (char **)own->pdata;
 
     gboolean help = FALSE, version = FALSE, declares = FALSE;
-    g_autofree char *output = NULL, *database = NULL, *compiler = NULL, *object = NULL;
+    g_autofree char *output = NULL, *database = NULL, *compiler = NULL, *label = NULL;
     const GOptionEntry entries[] = {
         {"output", 'o', .arg = G_OPTION_ARG_FILENAME, .arg_data = &output},
         {"build-dir", 'p', .arg = G_OPTION_ARG_FILENAME, .arg_data = &database},
@@ -97,7 +98,7 @@ bool options_parse(options *chosen, char **argv, arena *memory, diagnostics *log
         {"help", 'h', .arg_data = &help},
         {"version", .arg_data = &version},
         /* For the launcher alone. */
-        {"launcher-object", .arg = G_OPTION_ARG_FILENAME, .arg_data = &object},
+        {"launcher-source", .arg = G_OPTION_ARG_FILENAME, .arg_data = &label},
         {"launcher-header", .arg_data = &declares},
         {0},
     };
@@ -108,7 +109,10 @@ bool options_parse(options *chosen, char **argv, arena *memory, diagnostics *log
     if (!g_option_context_parse(context, &count, &words, &error)) {
         report_error(log, NOWHERE, "%s", error->message);
         if (error->code == G_OPTION_ERROR_UNKNOWN_OPTION)
-            report_note(log, NOWHERE, "flags for the compiler go after '--'");
+            report_note(log, NOWHERE,
+                        "flags for the compiler go after '--'; if a build has taken only the first "
+                        "word of CC, "
+                        "set that to a launcher such as asyncgen-gcc");
         return false;
     }
     words[count] = NULL;
@@ -117,7 +121,7 @@ bool options_parse(options *chosen, char **argv, arena *memory, diagnostics *log
     chosen->compiler_flags = *argv ? argv + 1 : argv;
     chosen->database = database ? arena_printf(memory, "%s", database) : NULL;
     chosen->compiler = compiler ? arena_printf(memory, "%s", compiler) : NULL;
-    chosen->object = object ? arena_printf(memory, "%s", object) : NULL;
+    chosen->label = label ? arena_printf(memory, "%s", label) : NULL;
     if (declares)
         chosen->action = DO_DECLARE;
     if (output)

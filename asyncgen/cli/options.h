@@ -18,7 +18,7 @@ typedef struct {
     const char *output_folder;
     const char *database; /* or NULL */
     const char *compiler; /* or NULL */
-    const char *object;   /* that the launcher is making; or NULL */
+    const char *label;    /* the launcher's for the source; or NULL */
     gboolean wants_depfile, wants_stamp, wants_anchor;
     gboolean wants_json, wants_dot;
     char **sources;        /* ends with NULL */

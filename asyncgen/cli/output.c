@@ -38,12 +38,12 @@ void write_output(const options *chosen, const GPtrArray *sources, diagnostics *
     g_autoptr(GPtrArray) code = g_ptr_array_new(), records = g_ptr_array_new();
     FOR_EACH (const planned_source, source, sources) {
         /* The launcher compiles the source itself if it finds nothing here. */
-        if (chosen->object && !unit_uses_runtime(source->unit) &&
-            g_hash_table_size(source->unit->proxied_names) == 0)
+        if (chosen->label && !unit_uses_runtime(source->unit) &&
+            g_hash_table_size(source->unit->proxied_names) == 0 &&
+            source->unit->conditions->len == 0)
             continue;
         emit_unit(source->unit,
-                  &(emit_target){source->output_folder, chosen->object, chosen->wants_anchor},
-                  code);
+                  &(emit_target){source->output_folder, chosen->label, chosen->wants_anchor}, code);
         const char *target = output_path(source->unit->memory, source->output_folder, source->path,
                                          chosen->wants_stamp ? ".stamp" : ".c");
         if (chosen->wants_depfile)

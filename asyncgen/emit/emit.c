@@ -27,7 +27,7 @@ static const char *includable(const emitter *emit, const char *path)
 /* The path becomes the file's __FILE__, which prefix maps must be able to match. */
 static const char *path_to_include(const emitter *emit, const char *path)
 {
-    return emit->target->object || g_path_is_absolute(path)
+    return emit->target->label || g_path_is_absolute(path)
                ? path_marked(emit->memory, path)
                : path_between(emit->memory, emit->target->folder, path);
 }
@@ -139,20 +139,60 @@ static const char *guard_of(const emitter *emit, const char *stem)
     return NULL;
 }
 
-/* Two libraries may each have a jobs.c, and the linker must tell their anchors apart. Where the
- * project lies must not show. */
-static const char *anchor_of(const emitter *emit)
+static void digest_text(GChecksum *digest, const char *text)
+{
+    g_checksum_update(digest, (const guchar *)text, (gssize)strlen(text) + 1);
+}
+
+/* Comments, blanks and a byte order mark make no difference. */
+static void digest_code(GChecksum *digest, const source_file *file)
+{
+    const char *at = file->text + (g_str_has_prefix(file->text, "\xEF\xBB\xBF") ? 3 : 0);
+    for (const char *end = file->text + file->length, *next; at < end; at = next) {
+        bool is_token = *at && strchr("/\"'", *at);
+        next = is_token ? skip_token(at, end) : at + MAX(strcspn(at, "/\"' \t\r\n"), 1);
+        if (!g_ascii_isspace(*at) && !(*at == '/' && next - at > 1))
+            g_checksum_update(digest, (const guchar *)at, next - at);
+    }
+}
+
+/* Tells two libraries' jobs.c apart, and is the same for copies of one source wherever they were
+ * built. One that flags make define other things is another. */
+static const char *digest_of(const emitter *emit)
 {
     const source_unit *unit = emit->unit;
-    const char *output = emit->target->object
-                             ? emit->target->object
-                             : output_path(emit->memory, emit->target->folder, unit->path, ".c");
     g_autoptr(GChecksum) digest = g_checksum_new(G_CHECKSUM_SHA256);
-    g_checksum_update(digest, (const guchar *)path_between(emit->memory, ".", output), -1);
-    g_checksum_update(digest, (const guchar *)unit->source->text, (gssize)unit->source->length);
-    return identifier_from(emit->memory, arena_printf(emit->memory, "%s_%.12s",
-                                                      path_stem(emit->memory, unit->path),
-                                                      g_checksum_get_string(digest)));
+    digest_text(digest, path_name(emit->memory, unit->path));
+    const char *folder = path_folder(emit->memory, path_resolve(emit->memory, unit->path));
+    FOR_EACH (const c_file, file, unit->files) {
+        const char *path = path_resolve(emit->memory, file->source->path);
+        if (g_str_equal(path_folder(emit->memory, path), folder)) /* others vary with the build */
+            digest_code(digest, file->source);
+    }
+    FOR_EACH (const c_function, function, unit->own_functions)
+        digest_text(digest, function->name);
+    FOR_EACH (const scheduled_job, job, unit->jobs) {
+        digest_text(digest, job->name);
+        FOR_EACH (const key_value, setting, job->settings)
+            digest_text(digest, setting->value);
+    }
+    FOR_EACH (const event_listener, listener, unit->listeners)
+        digest_text(digest, listener->event);
+    FOR_EACH (const declared_executor, executor, unit->executors)
+        digest_text(digest, executor->name);
+    return arena_printf(emit->memory, "%.16s", g_checksum_get_string(digest));
+}
+
+/* Equal sources in two folders each need one. Where the project lies must not show. */
+static const char *anchor_of(const emitter *emit, const char *digest)
+{
+    const char *label = emit->target->label;
+    if (!label)
+        label =
+            path_between(emit->memory, ".",
+                         output_path(emit->memory, emit->target->folder, emit->unit->path, ".c"));
+    g_autofree char *place = g_compute_checksum_for_string(G_CHECKSUM_SHA256, label, -1);
+    return arena_printf(emit->memory, "%s_%.8s", digest, place);
 }
 
 /* Returns whether the source has an effect although no other file refers to it. */
@@ -173,13 +213,15 @@ static bool acts_by_itself(const source_unit *unit)
 static output_file *render_file(const emitter *emit, const char *template, const char *extension)
 {
     arena *lasting = emit->unit->memory;
+    const char *path = output_path(lasting, emit->target->folder, emit->unit->path, extension);
+    scope_set_text(emit->file, "own_path", emit->target->label ? path : NULL);
     g_autoptr(GString) code = g_string_new(NULL);
     template_render(template, emit->file, code);
     if (g_str_equal(extension, ".c") && unit_uses_runtime(emit->unit) &&
         find_harmful_macros(emit, code->str))
         template_render(template, emit->file, g_string_truncate(code, 0));
     output_file *output = ARENA_NEW(lasting, output_file);
-    output->path = output_path(lasting, emit->target->folder, emit->unit->path, extension);
+    output->path = path;
     output->text = wrap_lines(lasting, code->str);
     return output;
 }
@@ -193,7 +235,8 @@ static emitter start_emitting(arena *memory, const source_unit *unit, const emit
         target,
         file,
         scope_set_unique_list(file, "macros"),
-        arena_adopt(memory, g_hash_table_new(NULL, NULL), (GDestroyNotify)g_hash_table_unref)};
+        arena_adopt(memory, g_hash_table_new(NULL, NULL), (GDestroyNotify)g_hash_table_unref),
+        NULL};
     scope_set_text(file, "source_name", path_name(memory, unit->path));
     scope_set_text(file, "guard", guard_of(&emit, path_stem(memory, unit->path)));
     describe_needs(&emit);
@@ -217,14 +260,19 @@ void emit_unit(const source_unit *unit, const emit_target *target, GPtrArray *ou
     for (int i = 0; i < unit->open_visibilities; i++)
         scope_append(memory, visibilities);
     scope_set_flag(emit.file, "sets_packing", unit->sets_packing);
+    emit.source_words = find_words(memory, unit->source->text);
     describe_conditions(&emit);
     describe_registration(&emit);
     describe_functions(&emit, describe_function);
     describe_proxy_uses(&emit);
     bool uses_runtime = unit_uses_runtime(unit);
-    bool has_anchor = target->object ? acts_by_itself(unit) : target->wants_anchor && uses_runtime;
+    bool has_anchor = target->label ? acts_by_itself(unit) : target->wants_anchor && uses_runtime;
     scope_set_flag(emit.file, "uses_runtime", uses_runtime);
-    scope_set_text(emit.file, "anchor", has_anchor ? anchor_of(&emit) : NULL);
+    bool registers = has_anchor || unit_registers(unit);
+    const char *digest = registers ? digest_of(&emit) : NULL;
+    scope_set_flag(emit.file, "registers", registers);
+    scope_set_text(emit.file, "digest", digest);
+    scope_set_text(emit.file, "anchor", has_anchor ? anchor_of(&emit, digest) : NULL);
 
     g_ptr_array_add(outputs, render_file(&emit, "header.h.in", ".h"));
     g_ptr_array_add(outputs, render_file(&emit, "source.c.in", ".c"));

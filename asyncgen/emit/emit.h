@@ -15,8 +15,9 @@ const char *output_path(arena *memory, const char *folder, const char *source,
 
 typedef struct emit_target {
     const char *folder;
-    const char *object; /* that the launcher is making, so that the files are temporary; or NULL */
-    bool wants_anchor;  /* as a file of its own */
+    const char
+        *label; /* the launcher's for the source, and then the files are temporary; or NULL */
+    bool wants_anchor; /* as a file of its own */
 } emit_target;
 
 /** Adds the header, the source and, if asked, the anchor for a unit without errors to `outputs`,

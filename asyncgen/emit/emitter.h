@@ -10,8 +10,9 @@ typedef struct {
     arena *memory;
     const struct emit_target *target;
     scope *file;
-    unique_list macros; /* those that are put aside */
-    GHashTable *enums;  /* those that have a table, with its number */
+    unique_list macros;       /* those that are put aside */
+    GHashTable *enums;        /* those that have a table, with its number */
+    GHashTable *source_words; /* the names in the source's own text; NULL for a header */
 } emitter;
 
 /* ---- registration.c ---- */
@@ -31,6 +32,9 @@ void describe_signature(const emitter *emit, scope *values, const annotated_func
 void describe_function(const emitter *emit, scope *values, const annotated_function *function);
 
 /* ---- macros.c ---- */
+
+/** Returns the set of the names in C code. */
+GHashTable *find_words(arena *memory, const char *code);
 
 /** Notes those of the source's macros that would change the code. Returns whether there are any. */
 bool find_harmful_macros(const emitter *emit, const char *code);

@@ -139,9 +139,12 @@ static void describe_field(describer *all, GPtrArray *fields, guint owner, const
     scope_set_text(values, "owner", owner ? arena_printf(memory, "%u", owner) : NULL);
     scope_set_number(values, "type", own);
     scope_set_flag(values, "has_inner", has_inner);
-    scope_set_text(values, "enum", all->is_deep && !is_record ? enum_table_of(all, type) : NULL);
+    const char *enum_table = all->is_deep && !is_record ? enum_table_of(all, type) : NULL;
+    bool has_layout = all->is_deep && g_str_equal(format, "OPAQUE");
+    scope_set_flag(values, "has_detail", has_inner || enum_table || has_layout);
+    scope_set_text(values, "enum", enum_table);
     scope_set_text(values, "layout", NULL);
-    if (all->is_deep && g_str_equal(format, "OPAQUE")) {
+    if (has_layout) {
         g_autoptr(GChecksum) digest = g_checksum_new(G_CHECKSUM_SHA256);
         digest_layout(digest, type);
         scope_set_text(values, "layout",

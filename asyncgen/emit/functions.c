@@ -151,6 +151,8 @@ void describe_signature(const emitter *emit, scope *values, const annotated_func
     scope_set_text(values, "async_name", function->async_name);
     scope_set_text(values, "frame", unused_name(memory, code, "async_frame"));
     scope_set_text(values, "builder", unused_name(memory, code, "async_builder"));
+    scope_set_text(values, "how", unused_name(memory, code, "async_with"));
+    scope_set_text(values, "origin", unused_name(memory, code, "async_origin"));
     scope_set_text(values, "visibility", code->visibility);
     scope_set_text(values, "convention", code->convention);
     scope_set_flag(values, "is_weak", code->traits & TRAIT_WEAK);
@@ -176,11 +178,32 @@ void describe_signature(const emitter *emit, scope *values, const annotated_func
     describe_parameters(memory, values, code);
 }
 
+static void describe_own_use(const emitter *emit, scope *values, const annotated_function *function)
+{
+    const source_unit *unit = emit->unit;
+    const char *name = function->code->name;
+    const char *const names[] = {function->async_name, function_with_name(emit->memory, function),
+                                 arena_printf(emit->memory, "%s_await", name),
+                                 arena_printf(emit->memory, "%s_await_for", name)};
+    bool is_used = false, is_declared = unit->includes_own_header;
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+        is_used |= g_hash_table_contains(emit->source_words, names[i]);
+        is_declared |= unit_name_use(unit, names[i]) != NAME_FREE;
+    }
+    bool declares_early = !function_is_exported(function) || (is_used && !is_declared);
+    scope_set_flag(values, "declares_early", declares_early);
+    scope_set_flag(values, "is_queued_here",
+                   is_used || g_hash_table_contains(unit->proxied_names, name));
+    if (declares_early && function_is_exported(function) && function->code->needs.needs_context)
+        scope_set_flag(values, "is_awaited", false); /* gcc renames only what has a prototype */
+}
+
 void describe_function(const emitter *emit, scope *values, const annotated_function *function)
 {
     arena *memory = emit->memory;
     const c_function *code = function->code;
     describe_signature(emit, values, function);
+    describe_own_use(emit, values, function);
     describe_policies(memory, values, function);
     describe_history(emit, values, function);
     describe_tag_macros(emit, values, function);

@@ -18,12 +18,22 @@ static const char *next_name(const char *at)
             at = close + 1;
         else if (*at == '#' && g_str_has_prefix(at, "#if")) /* a test is meant to see them */
             at += strcspn(at, "\n") - 1;
-        else if (*at == '"')
+        else if (*at == '"' && strpbrk(at + 1, "\"\n"))
             at += 1 + strcspn(at + 1, "\"\n");
+        else if (*at == '\'' && at[1] == '"')
+            at++;
         while (g_ascii_isdigit(*at) && g_ascii_isalnum(at[1]))
             at++;
     }
     return NULL;
+}
+
+GHashTable *find_words(arena *memory, const char *code)
+{
+    GHashTable *words = arena_table(memory);
+    for (const char *at = code; (at = next_name(at)); at += identifier_length(at))
+        g_hash_table_add(words, arena_text(memory, at, identifier_length(at)));
+    return words;
 }
 
 /* The compiler's own macros, and ours, are wanted. A source may still redefine a keyword of gcc's.

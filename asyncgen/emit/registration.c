@@ -126,5 +126,4 @@ void describe_registration(const emitter *emit)
     describe_jobs(emit);
     describe_events(emit);
     describe_storage(emit);
-    scope_set_flag(emit->file, "registers", unit_registers(emit->unit));
 }

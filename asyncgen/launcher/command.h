@@ -19,8 +19,15 @@ typedef struct {
     input_kind kind;
     const char *name;
     guint position, word_count; /* in `words` */
-    bool must_stay;             /* set later: it is linked even if nothing refers to it */
 } input;
+
+/** Returns whether it is a source or an object, and so leads the linker to no other file. */
+static inline bool input_is_plain(const input *given)
+{
+    return given->kind < INPUT_FILE ||
+           (given->kind == INPUT_FILE &&
+            g_regex_match_simple("\\.(o|s|S|i|ii)$", given->name, G_REGEX_RAW, 0));
+}
 
 typedef struct {
     GPtrArray *compiler; /* char: the words that run it, such as "ccache" and "gcc" */
@@ -32,16 +39,16 @@ typedef struct {
     const char *output;  /* or NULL */
     const char *depfile; /* or NULL */
     bool writes_depfile;
-    bool needs_sources_later; /* as coverage tools do */
     bool is_static, is_shared, is_partial;
+    bool has_linker_flags; /* which may name inputs too */
 
     /* Lists of char. */
     GPtrArray *flags; /* those that bear on the meaning of a source */
     GPtrArray *quote_folders, *folders, *system_folders;
     bool has_other_folders; /* given in a way that only the compiler follows */
     GPtrArray *forced_includes;
-    GPtrArray *prefix_maps; /* whole flags */
-    GPtrArray *library_folders;
+    const char *precompiled; /* the file of clang's -include-pch, or NULL */
+    GPtrArray *prefix_maps;  /* whole flags */
 
     GPtrArray *first, *last; /* char: what the launcher adds before and after `words` */
 } command;
@@ -49,11 +56,7 @@ typedef struct {
 /** `argv` starts with the compiler. Returns NULL, having reported why, if it cannot be read. */
 command *command_read(char **argv, arena *memory, diagnostics *log);
 
-/** Returns the compiler's arguments, with the launcher's changes. */
-GPtrArray *command_arguments(const command *given, arena *memory);
-
-/** Adds each of its arguments to a list of words. */
-#define ADD_WORDS(list, ...) add_words(list, (const char *const[]){__VA_ARGS__, NULL})
-void add_words(GPtrArray *list, const char *const *words);
+/** Returns a new list: the compiler, and the flags that bear on the meaning of a source. */
+GPtrArray *command_for_questions(const command *given, arena *memory);
 
 #endif

@@ -2,9 +2,10 @@
 
 #include "base/paths.h"
 #include "base/words.h"
+#include "launcher/mend.h"
+#include "launcher/precompiled.h"
 #include "launcher/survey.h"
 
-#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -12,34 +13,6 @@
 
 /* An include folder of this name gets a lasting copy of each generated header. */
 static const char editor_folder[] = ".asyncgen";
-
-/* Returns the words as a shell, or a response file, would have them. */
-static const char *quote_words(arena *memory, const GPtrArray *words)
-{
-    GString *line = g_string_new(NULL);
-    FOR_EACH (const char, word, words) {
-        g_string_append_c(line, '"');
-        for (const char *at = word; *at; at++)
-            g_string_append_printf(line, strchr("\"\\", *at) ? "\\%c" : "%c", *at);
-        g_string_append(line, "\" ");
-    }
-    return arena_adopt(memory, g_string_free(line, FALSE), g_free);
-}
-
-/* Adds `arguments` to `words`, through a file if the command may be too long without one. */
-static bool add_arguments(const compile_plan *plan, GPtrArray *words, GPtrArray *arguments)
-{
-    if (!plan->given->has_response_file) {
-        g_ptr_array_extend(words, arguments, NULL, NULL);
-        return true;
-    }
-    const char *path = workspace_path(plan->work, "arguments"),
-               *text = quote_words(plan->work->memory, arguments);
-    if (!workspace_write(plan->work, path, text, strlen(text)))
-        return false;
-    ADD_WORDS(words, arena_printf(plan->work->memory, "@%s", path));
-    return true;
-}
 
 static bool run_generator(const compile_plan *plan, const char *mode, const char *source,
                           const char *folder, const char *errors)
@@ -51,19 +24,16 @@ static bool run_generator(const compile_plan *plan, const char *mode, const char
     if (plan->warnings_are_errors && !errors)
         ADD_WORDS(words, "-Werror");
     ADD_WORDS(words, "--");
-    return add_arguments(plan, words, plan->given->flags) &&
+    return workspace_add_arguments(plan->work, words, plan->given->flags,
+                                   plan->given->has_response_file) &&
            workspace_run(plan->work, words, NULL, errors) == 0;
 }
 
-static void rename_dependency(const compile_plan *plan, const char *path, const GPtrArray *files)
+static void add_temporary(const compile_plan *plan, const char *path, const GPtrArray *origins)
 {
-    arena *memory = plan->work->memory;
-    g_autoptr(GString) names = g_string_new(NULL);
-    FOR_EACH (const char, file, files)
-        g_string_append_printf(names, "%s%s", file_index > 0 ? " " : "",
-                               path_for_make(memory, file, " #"));
-    ADD_WORDS(plan->renames, path_for_make(memory, path, " #"),
-              arena_text(memory, names->str, names->len));
+    temporary_file *added = ARENA_NEW(plan->work->memory, temporary_file);
+    *added = (temporary_file){path, origins};
+    g_ptr_array_add(plan->temporaries, added);
 }
 
 /* ---- Generated headers ---- */
@@ -124,42 +94,51 @@ static bool make_header(const compile_plan *plan, const wanted_header *wanted)
 
     survey origin =
         survey_source(work, plan->given, wanted->source, path_folder(memory, wanted->source));
-    rename_dependency(plan, path, origin.files);
+    add_temporary(plan, path, origin.files);
     return true;
 }
 
 /* ---- Sources ---- */
 
-/* It keeps the source's name, from which the compiler derives those of its outputs. */
+/* Returns a name for the source that is the same in any checkout of the project. */
+static const char *label_of(const compile_plan *plan, const char *path)
+{
+    const char *label = path_between(plan->work->memory, ".", path);
+    FOR_EACH (const char, map, plan->given->prefix_maps) {
+        const char *old = strchr(map, '=') + 1;
+        size_t length = strcspn(old, "=");
+        if (*path == '/' && strncmp(path, old, length) == 0)
+            label = path + length;
+    }
+    return label;
+}
+
+/* The compiler derives the names of its outputs from the source's, so it gets a file of that name.
+ * That only includes the generated one, since clang records a checksum of it. */
 static bool substitute(compile_plan *plan, const input *source, const char *path)
 {
     workspace *work = plan->work;
     arena *memory = work->memory;
-    const char *name = path_name(memory, path);
-    const char *substitute =
-        workspace_path(work, arena_printf(memory, "source-%u/%s", source->position, name));
-    if (!substitute)
+    const char *stub = workspace_path(
+        work, arena_printf(memory, "source-%u/%s", plan->generated->len, path_name(memory, path)));
+    const char *folder = stub ? path_folder(memory, stub) : NULL;
+    const char *mode = arena_printf(memory, "--launcher-source=%s", label_of(plan, path));
+    if (!stub || !run_generator(plan, mode, path, folder, NULL))
         return false;
-    const char *folder = path_folder(memory, substitute), *output = plan->given->output;
-    const char *object = arena_printf(memory, "--launcher-object=%s.%u", output ? output : name,
-                                      plan->generated->len);
-    if (!run_generator(plan, object, path, folder, NULL))
-        return false;
-    const char *generated_name = arena_printf(memory, "%s.async.c", path_stem(memory, path));
-    if (rename(path_from(memory, folder, generated_name), substitute) != 0)
-        return errno == ENOENT; /* it needs no generated code after all */
+    const char *name = arena_printf(memory, "%s.async.c", path_stem(memory, path));
+    const char *generated = path_from(memory, folder, name);
+    if (!g_file_test(generated, G_FILE_TEST_EXISTS))
+        return true; /* it needs no generated code after all */
 
-    plan->given->words->pdata[source->position] = (void *)substitute;
-    ADD_WORDS(plan->generated, substitute);
     GPtrArray *original = arena_list(memory);
     ADD_WORDS(original, path);
-    rename_dependency(plan, substitute, original);
-    if (plan->given->needs_sources_later)
-        work->kept = path_from(memory, work->folder, "source-");
-    else
-        ADD_WORDS(plan->given->last,
-                  arena_printf(memory, "-ffile-prefix-map=%s=%s", substitute, generated_name));
-    return true;
+    add_temporary(plan, generated, original);
+    add_temporary(plan, stub, original);
+    ADD_WORDS(plan->generated, generated);
+    ADD_WORDS(plan->given->last, arena_printf(memory, "-ffile-prefix-map=%s/=", folder));
+    plan->given->words->pdata[source->position] = (void *)stub;
+    const char *text = arena_printf(memory, "#include \"%s\"\n", name);
+    return workspace_write(work, stub, text, strlen(text));
 }
 
 /* A pipe can be read only once. Returns the path of a copy, which the compiler gets in its place.
@@ -221,7 +200,6 @@ static void unmark_paths(const compile_plan *plan)
 {
     arena *memory = plan->work->memory;
     const char *mark = path_marked(memory, "");
-    ADD_WORDS(plan->renames, path_for_make(memory, mark, " #"), "");
     ADD_WORDS(plan->given->last, arena_printf(memory, "-ffile-prefix-map=%s=", mark));
     FOR_EACH (const char, map, plan->given->prefix_maps) {
         const char *old = strchr(map, '=') + 1;
@@ -236,85 +214,41 @@ bool compile_prepare(compile_plan *plan)
     arena *memory = plan->work->memory;
     plan->generated = arena_list(memory);
     plan->headers = arena_table(memory);
-    plan->renames = arena_list(memory);
+    plan->temporaries = arena_list(memory);
     bool has_source = false;
     FOR_EACH (const input, source, plan->given->inputs) {
-        has_source |= source->kind <= INPUT_HEADER;
-        if (source->kind <= INPUT_HEADER && !prepare_source(plan, source))
+        if (source->kind > INPUT_HEADER)
+            continue;
+        if (!has_source)
+            find_precompiled_header(plan->work, plan->given);
+        has_source = true;
+        if (!prepare_source(plan, source))
             return false;
     }
-    if (plan->renames->len > 0)
+    if (plan->temporaries->len > 0)
         unmark_paths(plan);
     if (has_source)
         ADD_WORDS(plan->given->last, "-isystem", installed_path(memory, "include"));
     return !diagnostics_failed(plan->work->log);
 }
 
-/* ---- Running the compiler ---- */
-
-/* Returns the file's text with the user's files in place of ours, or NULL if there is no such file.
- */
-static GString *read_mended(const compile_plan *plan, const char *path)
-{
-    g_autofree char *text = NULL;
-    if (!g_file_test(path, G_FILE_TEST_IS_REGULAR) || !g_file_get_contents(path, &text, NULL, NULL))
-        return NULL;
-    GString *rules = g_string_new(text);
-    for (guint i = 0; i < plan->renames->len; i += 2)
-        g_string_replace(rules, plan->renames->pdata[i], plan->renames->pdata[i + 1], 0);
-    return rules;
-}
-
-static void mend_depfile(const compile_plan *plan, const char *path)
-{
-    g_autoptr(GString) rules = read_mended(plan, path);
-    if (rules)
-        workspace_write(plan->work, path, rules->str, rules->len);
-}
-
-/* Without -MF, compilers name it after the output, or else after each source. */
-static void mend_depfiles(const compile_plan *plan)
-{
-    arena *memory = plan->work->memory;
-    const command *given = plan->given;
-    const char *output = given->output;
-    if (given->depfile || (output && given->stage == STAGE_DEPENDENCIES)) {
-        mend_depfile(plan, given->depfile ? given->depfile : output);
-    } else if (output) {
-        mend_depfile(plan, arena_printf(memory, "%s/%s.d", path_folder(memory, output),
-                                        path_stem(memory, output)));
-    } else {
-        FOR_EACH (const input, source, given->inputs) {
-            mend_depfile(plan, arena_printf(memory, "%s.d", path_stem(memory, source->name)));
-            mend_depfile(plan, arena_printf(memory, "a-%s.d", path_stem(memory, source->name)));
-        }
-    }
-}
-
 int compile_run(compile_plan *plan)
 {
     workspace *work = plan->work;
     const command *given = plan->given;
-    GPtrArray *words = arena_list(work->memory);
+    bool needs_mending = plan->temporaries->len > 0;
+    GPtrArray *words = arena_list(work->memory), *arguments = arena_list(work->memory);
     g_ptr_array_extend(words, given->compiler, NULL, NULL);
-    if (!add_arguments(plan, words, command_arguments(given, work->memory)))
+    /* Its messages then go by way of a file. */
+    if (needs_mending && isatty(STDERR_FILENO) && g_strcmp0(g_getenv("TERM"), "dumb") != 0)
+        ADD_WORDS(arguments, "-fdiagnostics-color=always");
+    g_ptr_array_extend(arguments, given->first, NULL, NULL);
+    g_ptr_array_extend(arguments, given->words, NULL, NULL);
+    g_ptr_array_extend(arguments, given->last, NULL, NULL);
+    if (!workspace_add_arguments(work, words, arguments, given->has_response_file))
         return EXIT_FAILURE;
-    if (!work->folder)
-        return workspace_become(work, words->pdata[0], words);
-
-    bool mends = given->writes_depfile && plan->renames->len > 0;
-    const char *target = given->depfile                       ? given->depfile
-                         : given->stage != STAGE_DEPENDENCIES ? ""
-                         : given->output                      ? given->output
-                                                              : "-";
-    const char *printed =
-        mends && g_str_equal(target, "-") ? workspace_path(work, "dependencies") : NULL;
-    int status = workspace_run(work, words, printed, NULL);
-    g_autoptr(GString) rules = printed ? read_mended(plan, printed) : NULL;
-    if (rules)
-        fputs(rules->str, stdout);
-    else if (mends)
-        mend_depfiles(plan);
-    return status == 0 && (fflush(stdout) != 0 || diagnostics_failed(work->log)) ? EXIT_FAILURE
-                                                                                 : status;
+    if (needs_mending)
+        return run_and_mend(work, given, words, plan->temporaries);
+    return work->folder ? workspace_run(work, words, NULL, NULL)
+                        : workspace_become(work, words->pdata[0], words);
 }

@@ -12,10 +12,10 @@ typedef struct {
     bool warnings_are_errors;
 
     /* Set by compile_prepare(). */
-    GPtrArray *generated; /* char: the files that are compiled in place of sources */
-    bool uses_runtime;    /* some source includes its header */
-    GHashTable *headers;  /* name -> the source that it has been made from */
-    GPtrArray *renames;   /* for depfiles: a text, then what replaces it, and so on */
+    GPtrArray *generated;   /* char: the files that are compiled in place of sources */
+    bool uses_runtime;      /* some source includes its header */
+    GHashTable *headers;    /* name -> the source that it has been made from */
+    GPtrArray *temporaries; /* temporary_file */
 } compile_plan;
 
 /** Generates what the sources need, and changes the command. Returns false after an error. */

@@ -6,6 +6,7 @@
 #include "base/embedded.h"
 #include "base/paths.h"
 #include "base/words.h"
+#include "launcher/linker.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -126,84 +127,124 @@ static bool read_input(needs *found, const char *path)
     return acts;
 }
 
-static const char *find_library(arena *memory, const GPtrArray *folders, const char *name,
-                                bool is_static)
+/* ---- What is added ---- */
+
+static bool mentions(const command *given, const char *text)
 {
-    FOR_EACH (const char, folder, folders) {
-        const char *const paths[] = {
-            arena_printf(memory, "%s/lib%s.%s", folder, name, is_static ? "a" : "so"),
-            *name == ':' ? path_from(memory, folder, name + 1)
-                         : arena_printf(memory, "%s/lib%s.a", folder, name)};
-        for (size_t i = 0; i < G_N_ELEMENTS(paths); i++) {
-            if (g_file_test(paths[i], G_FILE_TEST_EXISTS))
-                return paths[i];
-        }
+    FOR_EACH (const char, word, given->words) {
+        if (strstr(word, text))
+            return true;
     }
-    return NULL;
+    return false;
 }
 
-static void add_store(arena *memory, const command *given, const char *store)
+/* A library without a soname is recorded as it was named, so this names it the same way. */
+static void keep_library(arena *memory, const command *given, const char *path)
 {
-    ADD_WORDS(
-        given->last,
-        arena_printf(memory,
-                     "-Wl,--push-state,--no-as-needed,-u,async_store_%s,-lasyncrt-%s,--pop-state",
-                     store, store));
+    ADD_WORDS(given->last, "-Wl,--push-state,--no-as-needed,-Bdynamic");
+    if (mentions(given, path))
+        ADD_WORDS(given->last, "-Xlinker", path);
+    else
+        ADD_WORDS(given->last, "-L", path_folder(memory, path),
+                  arena_printf(memory, "-l:%s", path_name(memory, path)));
+    ADD_WORDS(given->last, "-Wl,--pop-state");
+}
+
+static void read_link_input(needs *found, const command *given, const char *path)
+{
+    const char *name = path_name(found->memory, path);
+    if (!g_str_has_prefix(name, "libasyncrt.") && read_input(found, path))
+        keep_library(found->memory, given, path);
+}
+
+static bool is_hosts_folder(const char *folder)
+{
+    return g_regex_match_simple("^(/usr(/local)?)?/lib(64|/" HOST_MULTIARCH ")?$", folder,
+                                G_REGEX_RAW, 0);
+}
+
+/* Returns the folder of the runtime to link. One that the linker finds by itself is the target's or
+ * the user's choice, unless it is merely another installation on this machine. */
+static const char *choose_runtime(arena *memory, const command *given, const GPtrArray *opened)
+{
+    char *installed = arena_adopt(memory, realpath(installed_path(memory, "lib"), NULL), free);
+    const char *ours = installed ? installed : ".", *folder = NULL;
+    FOR_EACH (const char, path, opened) {
+        if (!folder && g_str_has_prefix(path_name(memory, path), "libasyncrt."))
+            folder = path_folder(memory, path_resolve(memory, path));
+    }
+    if (folder && !is_hosts_folder(folder) && !g_str_equal(folder, ours))
+        return folder;
+    ADD_WORDS(given->last, "-L", ours);
+    if (!given->is_static && !g_str_has_prefix(ours, "/lib") && !g_str_has_prefix(ours, "/usr/lib"))
+        ADD_WORDS(given->last, "-Xlinker", "-rpath", "-Xlinker", ours);
+    return ours;
+}
+
+/* Returns "sqlite", "postgres" or NULL. */
+static const char *choose_store(const needs *found, const command *given, const char *folder)
+{
+    if (!found->needs_store && !found->needs_postgres)
+        return NULL;
+    bool has_sqlite = false;
+    for (int is_shared = 0; is_shared <= 1; is_shared++)
+        has_sqlite |= g_file_test(
+            arena_printf(found->memory, "%s/libasyncrt-sqlite.%s", folder, is_shared ? "so" : "a"),
+            G_FILE_TEST_EXISTS);
+    return mentions(given, "asyncrt-")            ? NULL
+           : found->needs_postgres || !has_sqlite ? "postgres"
+                                                  : "sqlite";
+}
+
+static void add_runtime(const needs *found, const command *given, const GPtrArray *opened)
+{
+    const char *chosen = choose_store(found, given, choose_runtime(found->memory, given, opened));
+    static const char *const stores[] = {"sqlite", "postgres"};
+    for (size_t i = 0; i < G_N_ELEMENTS(stores); i++) {
+        const char *flag = arena_printf(found->memory, "-lasyncrt-%s", stores[i]);
+        if (g_strcmp0(chosen, stores[i]) == 0 || mentions(given, flag))
+            ADD_WORDS(
+                given->last,
+                arena_printf(found->memory,
+                             "-Wl,--push-state,--no-as-needed,-u,async_store_%s,%s,--pop-state",
+                             stores[i], flag));
+    }
+    ADD_WORDS(given->last, "-Wl,--push-state,--as-needed,-lasyncrt,--pop-state", "-lpthread");
+    if (given->is_static && (g_strcmp0(chosen, "sqlite") == 0 || mentions(given, "asyncrt-sqlite")))
+        ADD_WORDS(given->last, "-lsqlite3", "-lm");
+    if (given->is_shared) /* a worker may still be running its code when it is closed */
+        ADD_WORDS(given->last, "-Wl,-z,nodelete");
 }
 
 void link_prepare(workspace *work, command *given, const GPtrArray *generated, bool uses_runtime)
 {
-    if (given->is_partial)
+    if (given->is_partial || given->inputs->len == 0)
         return;
     arena *memory = work->memory;
-    needs found = {
-        memory, NULL, arena_table(memory), arena_list(memory), arena_table(memory), uses_runtime,
-        false,  false};
-    /* A cross build names the folder of its own runtime. */
-    bool has_own_runtime =
-        find_library(memory, given->library_folders, "asyncrt", given->is_static);
-    char *installed = arena_adopt(memory, realpath(installed_path(memory, "lib"), NULL), free);
-    const char *folder = installed ? installed : ".";
-    ADD_WORDS(given->library_folders, folder, "/usr/local/lib");
-
-    bool names_store = false, names_sqlite = false;
-    FOR_EACH (input, each, given->inputs) {
-        const char *path =
-            each->kind == INPUT_FILE ? each->name
-            : each->kind == INPUT_LIBRARY
-                ? find_library(memory, given->library_folders, each->name, given->is_static)
-                : NULL;
-        const char *name = path_name(memory, path ? path : "");
-        names_store |= g_str_has_prefix(name, "libasyncrt-");
-        names_sqlite |= g_str_has_prefix(name, "libasyncrt-sqlite");
-        found.needs_runtime |= g_str_has_prefix(name, "libasyncrt");
-        each->must_stay =
-            path && !g_str_has_prefix(name, "libasyncrt.") && read_input(&found, path);
+    needs found = {.memory = memory,
+                   .files = arena_table(memory),
+                   .anchors = arena_list(memory),
+                   .anchored = arena_table(memory),
+                   .needs_runtime = uses_runtime || generated->len > 0 ||
+                                    mentions(given, "-lasyncrt") || mentions(given, "libasyncrt")};
+    bool names_more = given->has_linker_flags;
+    FOR_EACH (const input, each, given->inputs) {
+        if (each->kind == INPUT_FILE)
+            read_link_input(&found, given, each->name);
+        names_more |= !input_is_plain(each);
     }
     FOR_EACH (const char, path, generated)
         read_input(&found, path);
+    if (!names_more && !found.needs_runtime)
+        return;
+
+    const GPtrArray *opened = ask_linker(work, given);
+    FOR_EACH (const char, path, opened)
+        read_link_input(&found, given, path);
     FOR_EACH (const char, anchor, found.anchors) {
         if (g_hash_table_add(found.anchored, (void *)anchor))
             ADD_WORDS(given->last, arena_printf(memory, "-Wl,-u,%s", anchor));
     }
-    if (!found.needs_runtime && generated->len == 0)
-        return;
-
-    if (!has_own_runtime)
-        ADD_WORDS(given->last, "-L", folder);
-    const char *runtime = find_library(memory, given->library_folders, "asyncrt", given->is_static);
-    if (runtime && !given->is_static && g_str_equal(path_folder(memory, runtime), folder) &&
-        !g_str_has_prefix(folder, "/lib") && !g_str_has_prefix(folder, "/usr/lib"))
-        ADD_WORDS(given->last, "-Xlinker", "-rpath", "-Xlinker", folder);
-
-    bool adds_postgres = found.needs_postgres ||
-                         (found.needs_store && !find_library(memory, given->library_folders,
-                                                             "asyncrt-sqlite", given->is_static));
-    if (!names_store && (adds_postgres || found.needs_store))
-        add_store(memory, given, adds_postgres ? "postgres" : "sqlite");
-    ADD_WORDS(given->last, "-Wl,--push-state,--as-needed,-lasyncrt,--pop-state", "-lpthread");
-    if (given->is_static && (names_sqlite || (!names_store && found.needs_store && !adds_postgres)))
-        ADD_WORDS(given->last, "-lsqlite3", "-lm");
-    if (given->is_shared) /* a worker may still be running its code when it is closed */
-        ADD_WORDS(given->last, "-Wl,-z,nodelete");
+    if (found.needs_runtime)
+        add_runtime(&found, given, opened);
 }

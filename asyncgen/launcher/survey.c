@@ -41,21 +41,6 @@ static bool has_likely_tag(surveyor *in, const char *text, size_t length)
     return has_other_at_sign(text, length);
 }
 
-/* Returns the end of the comment or the literal that starts at `at`. */
-static const char *skip_token(const char *at, const char *end)
-{
-    if (at[0] == '/' && at[1] == '*') {
-        const char *close = memmem(at + 2, (size_t)(end - at - 2), "*/", 2);
-        return close ? close + 2 : end;
-    }
-    if (at[0] == '/' && at[1] != '/')
-        return at + 1;
-    char closer = (char)(*at == '/' ? '\n' : *at);
-    for (at++; at < end && *at != closer && *at != '\n'; at++)
-        at += *at == '\\' ? 1 + (at[1] == '\r') : 0;
-    return MIN(at + 1, end);
-}
-
 static bool has_annotation(surveyor *in, const char *text, size_t length)
 {
     if (memmem(text, length, "ASYNC_PROXY", strlen("ASYNC_PROXY")))
@@ -101,7 +86,10 @@ static const char *search(surveyor *in, const GPtrArray *folders, const char *na
                           bool follows_all)
 {
     FOR_EACH (const char, folder, folders) {
-        const char *path = file_in(in->memory, folder, name);
+        const char *path =
+            g_str_has_prefix(folder, "/usr/include") && folders == in->given->system_folders
+                ? NULL
+                : file_in(in->memory, folder, name);
         if (path && !follows_all)
             return path;
         if (path)
@@ -113,7 +101,8 @@ static const char *search(surveyor *in, const GPtrArray *folders, const char *na
 static const char *search_path(surveyor *in, const char *name, bool is_quoted, bool follows_all)
 {
     const char *path = is_quoted ? search(in, in->given->quote_folders, name, follows_all) : NULL;
-    return path ? path : search(in, in->given->folders, name, follows_all);
+    path = path ? path : search(in, in->given->folders, name, follows_all);
+    return path ? path : search(in, in->given->system_folders, name, follows_all);
 }
 
 /* One whose source is not found is left to the compiler: its #include may not be compiled. */
@@ -123,7 +112,6 @@ static void want_header(surveyor *in, const char *name, const char *folder)
         arena_printf(in->memory, "%.*s.c", (int)(strlen(name) - strlen(generated_suffix)), name);
     const char *source = file_in(in->memory, folder, source_name);
     source = source ? source : search_path(in, source_name, true, false);
-    source = source ? source : search(in, in->given->system_folders, source_name, false);
     in->found.includes_runtime = true;
     if (source) {
         wanted_header *wanted = ARENA_NEW(in->memory, wanted_header);
@@ -138,7 +126,8 @@ static void follow(surveyor *in, const char *name, const char *folder, bool is_q
         want_header(in, name, folder);
         return;
     }
-    if (g_str_has_prefix(name, "asyncrt")) {
+    /* Generated code is included by a launcher that runs this one. */
+    if (g_str_has_prefix(name, "asyncrt") || g_str_has_suffix(name, ".async.c")) {
         in->found.includes_runtime = true;
         return;
     }
@@ -226,22 +215,31 @@ static bool is_defined(const surveyor *in, const char *macro)
     return false;
 }
 
-static void ask_compiler(surveyor *in, workspace *work, const char *path, const char *folder)
+GPtrArray *ask_for_dependencies(workspace *work, GPtrArray *words, const char *source)
 {
-    GPtrArray *words = arena_list(in->memory), *names = arena_list(in->memory);
+    GPtrArray *names = arena_list(work->memory);
     const char *answer = workspace_path(work, "dependencies");
     g_autofree char *rule = NULL;
-    g_ptr_array_extend(words, in->given->compiler, NULL, NULL);
-    g_ptr_array_extend(words, in->given->flags, NULL, NULL);
-    ADD_WORDS(words, "-iquote", folder, "-MM", "-MG", "-MT", "object", "-xc", path);
-    if (!answer || workspace_run(work, words, answer, "/dev/null") != 0 ||
+    ADD_WORDS(words, "-MM", "-MG", "-MF", answer, "-MT", "object", "-xc", source);
+    if (!answer || workspace_run(work, words, "/dev/null", "/dev/null") != 0 ||
         !g_file_get_contents(answer, &rule, NULL, NULL) || strpbrk(rule, "$'\"") ||
-        !split_words(in->memory, rule, names))
+        !split_words(work->memory, rule, names) || names->len == 0)
+        return NULL;
+    g_ptr_array_remove_index(names, 0);
+    return names;
+}
+
+static void ask_compiler(surveyor *in, workspace *work, const char *path, const char *folder)
+{
+    GPtrArray *words = command_for_questions(in->given, in->memory);
+    ADD_WORDS(words, "-iquote", folder);
+    const GPtrArray *names = ask_for_dependencies(work, words, path);
+    if (!names) {
         in->found.is_annotated = true; /* the generator finds out */
-    FOR_EACH (const char, name, names) {
-        if (name_index > 0)
-            follow(in, name, g_file_test(name, G_FILE_TEST_EXISTS) ? "." : folder, true, false);
+        return;
     }
+    FOR_EACH (const char, name, names)
+        follow(in, name, g_file_test(name, G_FILE_TEST_EXISTS) ? "." : folder, true, false);
 }
 
 survey survey_source(workspace *work, const command *given, const char *path, const char *folder)

@@ -1,6 +1,7 @@
 #include "launcher/workspace.h"
 
 #include "base/paths.h"
+#include "base/words.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -8,6 +9,7 @@
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -16,11 +18,6 @@
 enum { CANNOT_RUN = 127, KILLED = 128 };
 
 static volatile sig_atomic_t child, fatal_signal;
-
-workspace workspace_new(arena *memory, diagnostics *log, char **argv)
-{
-    return (workspace){memory, log, argv, NULL, NULL};
-}
 
 const char *installed_path(arena *memory, const char *name)
 {
@@ -65,7 +62,7 @@ static void remove_files(const workspace *work, const char *folder)
     g_autoptr(GDir) entries = g_dir_open(folder, 0, NULL);
     for (const char *name; entries && (name = g_dir_read_name(entries));) {
         const char *path = path_from(work->memory, folder, name);
-        if ((!work->kept || !g_str_has_prefix(path, work->kept)) && unlink(path) != 0) {
+        if (unlink(path) != 0) {
             remove_files(work, path);
             rmdir(path);
         }
@@ -74,10 +71,11 @@ static void remove_files(const workspace *work, const char *folder)
 
 static const char *make_folder(workspace *work)
 {
-    g_autofree char *line = g_strjoinv("\n", work->argv);
-    g_autofree char *digest = g_compute_checksum_for_string(
-        G_CHECKSUM_SHA256,
-        arena_printf(work->memory, "%u %s %s", geteuid(), path_marked(work->memory, ""), line), -1);
+    g_autofree char *digest =
+        g_compute_checksum_for_string(G_CHECKSUM_SHA256,
+                                      arena_printf(work->memory, "%u %s %s", geteuid(),
+                                                   path_marked(work->memory, ""), work->purpose),
+                                      -1);
     const char *usual = path_resolve(
         work->memory, arena_printf(work->memory, "%s/asyncgen-%.16s", g_get_tmp_dir(), digest));
     char *other = arena_printf(work->memory, "%s-XXXXXX", usual);
@@ -164,6 +162,20 @@ int workspace_run(workspace *work, const GPtrArray *words, const char *output, c
         report_error(work->log, NOWHERE, "'%s' was ended: %s", argv[0],
                      g_strsignal(WTERMSIG(status)));
     return WIFEXITED(status) ? WEXITSTATUS(status) : KILLED + WTERMSIG(status);
+}
+
+bool workspace_add_arguments(workspace *work, GPtrArray *words, GPtrArray *arguments, bool is_long)
+{
+    if (!is_long) {
+        g_ptr_array_extend(words, arguments, NULL, NULL);
+        return true;
+    }
+    const char *path = workspace_path(work, "arguments");
+    const char *text = quote_words(work->memory, arguments);
+    if (!workspace_write(work, path, text, strlen(text)))
+        return false;
+    ADD_WORDS(words, arena_printf(work->memory, "@%s", path));
+    return true;
 }
 
 int workspace_become(workspace *work, const char *program, const GPtrArray *words)

@@ -7,18 +7,15 @@
 typedef struct {
     arena *memory;
     diagnostics *log;
-    char **argv;
-    const char *folder; /* NULL until it is needed */
-    const char *kept;   /* the start of the paths in it that are left behind; or NULL */
+    const char *purpose; /* names the folder; set it before the first path is asked for */
+    const char *folder;  /* NULL until it is needed */
 } workspace;
-
-workspace workspace_new(arena *memory, diagnostics *log, char **argv);
 
 /** Removes the files, and then dies of any signal that came meanwhile. */
 void workspace_end(workspace *work);
 
 /** Returns the absolute path of `name` in a private folder, and creates the folders on the way. One
- * command gets the same path each time, so that compiler caches hit. Reports why it cannot. */
+ * purpose gets the same path each time, so that caches and profiles fit. Reports why it cannot. */
 const char *workspace_path(workspace *work, const char *name);
 
 /** Returns false, having reported why, if it cannot. */
@@ -27,6 +24,9 @@ bool workspace_write(workspace *work, const char *path, const char *text, size_t
 /** Runs a list of words, with its standard output and error going to those files unless they are
  * NULL. Returns its status as a shell would. */
 int workspace_run(workspace *work, const GPtrArray *words, const char *output, const char *errors);
+
+/** Adds `arguments` to `words`, through a response file if `is_long`. Reports why it cannot. */
+bool workspace_add_arguments(workspace *work, GPtrArray *words, GPtrArray *arguments, bool is_long);
 
 /** Replaces this process by `program`. Returns a status only if that fails. */
 int workspace_become(workspace *work, const char *program, const GPtrArray *words);

@@ -183,6 +183,14 @@ bool unit_is_header(const source_unit *unit)
     return g_str_has_suffix(unit->path, ".h");
 }
 
+bool unit_is_unity(const source_unit *unit)
+{
+    int sources = 0;
+    FOR_EACH (const c_file, file, unit->files)
+        sources += file_index > 0 && g_str_has_suffix(file->source->path, ".c");
+    return sources > 1 && unit->own_functions->len == 0;
+}
+
 bool unit_uses_runtime(const source_unit *unit)
 {
     FOR_EACH (const annotated_function, function, unit->functions) {

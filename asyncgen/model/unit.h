@@ -226,7 +226,8 @@ typedef struct {
     GHashTable *proxied_names; /* of the functions in ASYNC_PROXY() */
     int open_visibilities;     /* how many a #pragma has pushed, and none has popped */
     bool sets_packing;
-    bool includes_generated; /* a header of ours, which was read as if it were empty */
+    bool includes_generated;  /* a header of ours, which was read as if it were empty */
+    bool includes_own_header; /* the one that is generated from this source */
 
     GPtrArray *executors;          /* declared_executor */
     GPtrArray *configurers;        /* configurer */
@@ -282,6 +283,9 @@ bool unit_uses_runtime(const source_unit *unit);
 
 /** Returns whether it has anything to tell the runtime before main() starts. */
 bool unit_registers(const source_unit *unit);
+
+/** Returns whether the source does nothing but include several others. */
+bool unit_is_unity(const source_unit *unit);
 
 /** Returns whether asyncgen was run on a header. */
 bool unit_is_header(const source_unit *unit);

@@ -34,8 +34,11 @@ static void read_macro(answer_reader *in, const char *definition)
 static void read_folder(answer_reader *in, const char *name)
 {
     const char *folder = path_from(in->memory, in->folder, name);
-    if (g_file_test(path_from(in->memory, folder, "__stddef_max_align_t.h"), G_FILE_TEST_EXISTS))
+    if (g_file_test(path_from(in->memory, folder, "__stddef_max_align_t.h"), G_FILE_TEST_EXISTS)) {
+        in->view->clang_folder = folder;
         return;
+    }
+    g_ptr_array_add(in->view->folders, (void *)folder);
     g_ptr_array_add(in->view->flags, arena_printf(in->memory, "-idirafter%s", folder));
 }
 
@@ -46,7 +49,7 @@ static void read_report(answer_reader *in, char **lines)
         const char *line = *lines;
         is_in_search_path &= *line == ' ';
         if (is_in_search_path)
-            read_folder(in, line + 1);
+            read_folder(in, arena_text(in->memory, line + 1, strlen(line + 1)));
         else if (g_str_has_prefix(line, "Target: "))
             in->view->target = arena_printf(in->memory, "--target=%s", line + strlen("Target: "));
         is_in_search_path |= g_str_has_prefix(line, "#include <...>");
@@ -63,10 +66,35 @@ static const char *name_standard(const answer_reader *in)
     return arena_printf(in->memory, "-std=%s%s", in->is_strict ? "c" : "gnu", year);
 }
 
+/* The parser reads the user's folders from the environment itself. */
+static char **environment_for_compiler(void)
+{
+    static const char *const unwanted[] = {"CPATH", "C_INCLUDE_PATH", "DEPENDENCIES_OUTPUT"};
+    char **environment = g_environ_setenv(g_get_environ(), "LC_ALL", "C", TRUE);
+    for (size_t i = 0; i < G_N_ELEMENTS(unwanted); i++)
+        environment = g_environ_unsetenv(environment, unwanted[i]);
+    return environment;
+}
+
+static GPtrArray *question_for(const GPtrArray *command, const char *verbosity)
+{
+    GPtrArray *words = g_ptr_array_copy((GPtrArray *)command, NULL, NULL);
+    ADD_WORDS(words, "-E", "-dM", verbosity, "-xc", "/dev/null");
+    g_ptr_array_add(words, NULL);
+    return words;
+}
+
+void show_compiler_failure(const char *folder, const GPtrArray *command)
+{
+    g_autoptr(GPtrArray) words = question_for(command, "-w");
+    g_spawn_sync(folder, (char **)words->pdata, NULL,
+                 G_SPAWN_SEARCH_PATH | G_SPAWN_STDOUT_TO_DEV_NULL, NULL, NULL, NULL, NULL, NULL,
+                 NULL);
+}
+
 static compiler_view *run_compiler(arena *memory, const char *folder, char **words)
 {
-    g_auto(GStrv) environment = g_environ_unsetenv(
-        g_environ_setenv(g_get_environ(), "LC_ALL", "C", TRUE), "DEPENDENCIES_OUTPUT");
+    g_auto(GStrv) environment = environment_for_compiler();
     g_autofree char *macros = NULL, *report = NULL;
     int status;
     if (!g_spawn_sync(folder, words, environment,
@@ -76,7 +104,7 @@ static compiler_view *run_compiler(arena *memory, const char *folder, char **wor
         return NULL;
 
     compiler_view *view = ARENA_NEW(memory, compiler_view);
-    *view = (compiler_view){arena_list(memory), NULL, NULL};
+    *view = (compiler_view){arena_list(memory), arena_list(memory), NULL, NULL, NULL};
     answer_reader in = {memory, folder, view, 0, false};
     g_ptr_array_add(view->flags, (void *)"-undef");
     /* libclang's own headers stay in front, since those for intrinsics fit only their compiler.
@@ -96,10 +124,7 @@ static compiler_view *run_compiler(arena *memory, const char *folder, char **wor
 const compiler_view *ask_compiler(arena *memory, GHashTable *answers, const char *folder,
                                   const GPtrArray *command)
 {
-    static const char *const question[] = {"-E", "-dM", "-v", "-xc", "/dev/null", NULL};
-    g_autoptr(GPtrArray) words = g_ptr_array_copy((GPtrArray *)command, NULL, NULL);
-    for (size_t i = 0; i < G_N_ELEMENTS(question); i++)
-        g_ptr_array_add(words, (void *)question[i]);
+    g_autoptr(GPtrArray) words = question_for(command, "-v");
     g_autofree char *line = g_strjoinv("\n", (char **)words->pdata);
     char *key = arena_printf(memory, "%s\n%s", folder && strchr(line, '.') ? folder : "", line);
     if (!g_hash_table_contains(answers, key))

@@ -29,7 +29,7 @@ bool read_parse_errors(scanner *scan, bool may_lack_headers)
         /* What clang makes of gcc's headers shows in the types that we need, if at all. */
         if (severity < CXDiagnostic_Error ||
             (severity == CXDiagnostic_Error && !is_missing &&
-             (clang_Location_isInSystemHeader(location) || strstr(message, " attribute "))))
+             (is_in_system(scan, location) || strstr(message, " attribute "))))
             continue;
         span where = span_at(scan, location);
         if (!where.file && strstr(message, "'-m")) /* gcc has flags for machines that clang lacks */
@@ -39,7 +39,8 @@ bool read_parse_errors(scanner *scan, bool may_lack_headers)
             report_error(scan->unit->log, where, "%s", message);
             if (is_missing)
                 report_note(scan->unit->log, where,
-                            "give asyncgen the compiler's -I and -D flags after '--', or use -p");
+                            "without the launcher, give asyncgen the compiler's -I and -D flags "
+                            "after '--', or use -p");
             return false;
         }
         c_error *error = ARENA_NEW(memory, c_error);

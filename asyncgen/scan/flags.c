@@ -14,18 +14,6 @@ typedef struct {
     GPtrArray *asked; /* the compiler, and its flags that may change its view */
 } chooser;
 
-/* Adds `word` to `words`, or the preprocessor's flags that it wraps. */
-static void unwrap(arena *memory, const char *word, GPtrArray *words)
-{
-    if (g_str_has_prefix(word, "-Wp,") && !g_str_has_prefix(word, "-Wp,-M")) {
-        char **parts = arena_adopt(memory, g_strsplit(word, ",", -1), (GDestroyNotify)g_strfreev);
-        while (*++parts)
-            g_ptr_array_add(words, *parts);
-    } else if (!IS_ONE_OF(word, "-Xclang", "-Xpreprocessor")) {
-        g_ptr_array_add(words, (void *)word);
-    }
-}
-
 static void keep(const chooser *choice, const char *flag)
 {
     g_ptr_array_add(choice->chosen->needed, (void *)flag);
@@ -39,12 +27,8 @@ static void keep_with_value(const chooser *choice, const char *name, const char 
     const char *path = is_path && *value != '=' ? path_from(memory, choice->folder, value) : value;
     if (is_include && !g_file_test(path, G_FILE_TEST_EXISTS))
         path = value; /* it is on the search path */
-    if (IS_ONE_OF(name, "-I", "-iquote"))
+    if (IS_ONE_OF(name, "-I", "-iquote", "-isystem"))
         g_ptr_array_add(choice->chosen->include_folders, (void *)path);
-    if (g_str_has_prefix(name, "--")) {
-        keep(choice, arena_printf(memory, "%s=%s", name, path));
-        return;
-    }
     /* Past the driver, which would put gcc's precompiled header in the file's place. */
     const char *const words[] = {name, path};
     for (size_t i = 0; i < G_N_ELEMENTS(words); i++) {
@@ -62,37 +46,28 @@ static const char *translate_standard(const char *flag)
                                              : flag;
 }
 
-/* Returns how many words the flag takes up. */
-static guint choose_flag(const chooser *choice, const GPtrArray *words, guint position)
+static void choose_flag(const chooser *choice, const compiler_flag *flag)
 {
-    const char *word = translate_standard(words->pdata[position]);
-    if (*word != '-') /* the source */
-        return 1;
-    compiler_flag flag = read_flag(words, position);
-    if (flag.traits & FLAG_ASK)
-        g_ptr_array_add(choice->asked, (void *)word);
-    if ((flag.traits & FLAG_ASK) && flag.word_count == 2)
-        g_ptr_array_add(choice->asked, (void *)flag.value);
-    if (flag.traits & FLAG_MACHINE)
-        g_ptr_array_add(choice->chosen->machine, (void *)word);
-    else if ((flag.traits & FLAG_KEEP) && flag.value)
-        keep_with_value(choice, flag.name, flag.value, flag.traits & FLAG_PATH);
-    else if (flag.traits & FLAG_KEEP)
-        keep(choice, word);
-    return flag.word_count;
+    if (flag->traits & FLAG_ASK)
+        add_flag(choice->asked,
+                 &(compiler_flag){translate_standard(flag->name), .value = flag->value});
+    if ((flag->traits & FLAG_MACHINE) && !flag->value)
+        g_ptr_array_add(choice->chosen->machine, (void *)flag->name);
+    else if ((flag->traits & FLAG_KEEP) && flag->value)
+        keep_with_value(choice, flag->name, flag->value, flag->traits & FLAG_PATH);
+    else if (flag->traits & FLAG_KEEP)
+        keep(choice, translate_standard(flag->name));
 }
 
 static bool choose_from(const chooser *choice, const GPtrArray *given)
 {
     source_unit *unit = choice->unit;
-    GPtrArray *expanded = arena_list(unit->memory), *words = arena_list(unit->memory);
-    if (!expand_response_files(unit->memory, unit->log, choice->folder, given, expanded,
-                               unit->inputs))
+    GPtrArray *words = arena_list(unit->memory);
+    if (!expand_response_files(unit->memory, unit->log, choice->folder, given, words, unit->inputs))
         return false;
-    FOR_EACH (const char, word, expanded)
-        unwrap(unit->memory, word, words);
-    for (guint i = 0; i < words->len;)
-        i += choose_flag(choice, words, i);
+    const GPtrArray *flags = read_flags(unit->memory, words, choice->folder);
+    FOR_EACH (const compiler_flag, flag, flags)
+        choose_flag(choice, flag);
     return true;
 }
 
@@ -101,14 +76,14 @@ static bool choose_from(const chooser *choice, const GPtrArray *given)
 static void choose_target(const chooser *choice, const GPtrArray *words)
 {
     arena *memory = choice->unit->memory;
-    g_autoptr(GRegex) cross =
-        g_regex_new("^(\\w+(?:-\\w+){1,3}?)-(?:gcc|cc|clang)(?:-[\\d.]+)?$", 0, 0, NULL);
+    g_autoptr(GRegex) cross = g_regex_new(
+        "^(?:asyncgen-)?+(\\w+(?:-\\w+){1,3}?)-(?:gcc|cc|clang)(?:-[\\d.]+)?$", 0, 0, NULL);
     FOR_EACH (const char, word, words) {
         if (*word == '-')
             break;
         g_autoptr(GMatchInfo) match = NULL;
         if (g_regex_match(cross, path_name(memory, word), 0, &match))
-            keep_with_value(choice, "--target",
+            keep_with_value(choice, "-target",
                             arena_adopt(memory, g_match_info_fetch(match, 1), g_free), false);
     }
 }
@@ -153,6 +128,7 @@ bool choose_flags(source_unit *unit, const compile_command *command, const scan_
 
     chosen->view = ask_compiler(memory, settings->answers, folder, from_here.asked);
     if (!chosen->view && settings->compiler) {
+        show_compiler_failure(folder, from_here.asked);
         report_error(unit->log, NOWHERE, "the compiler '%s' does not run with the flags of '%s'",
                      settings->compiler, unit->path);
         return false;

@@ -109,7 +109,7 @@ callee_origin origin_of(scanner *scan, CXCursor function)
     if (g_hash_table_contains(scan->unit->definitions, name) ||
         g_hash_table_contains(scan->builtins, name))
         return CALLEE_USER;
-    if (!clang_Location_isInSystemHeader(location))
+    if (!is_in_system(scan, location))
         return g_str_has_prefix(name, "__") || is_builtin(scan, function, name) ? CALLEE_STANDARD
                                                                                 : CALLEE_USER;
     CXFile file;

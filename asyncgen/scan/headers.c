@@ -14,8 +14,7 @@ void note_inclusion(scanner *scan, CXCursor directive)
 
     inclusion *entry = ARENA_NEW(scan->memory, inclusion);
     entry->includer = includer;
-    entry->is_in_system_header =
-        clang_Location_isInSystemHeader(clang_getCursorLocation(directive));
+    entry->is_in_system_header = is_in_system(scan, clang_getCursorLocation(directive));
     entry->header.spelling = take_string(scan->memory, clang_getCursorSpelling(directive));
     g_hash_table_insert(scan->inclusions, included, entry);
     if (entry->is_in_system_header)
@@ -38,7 +37,7 @@ void note_inclusion(scanner *scan, CXCursor directive)
 
 void note_own_bool(scanner *scan, CXCursor declaration)
 {
-    if (clang_Location_isInSystemHeader(clang_getCursorLocation(declaration)))
+    if (is_in_system(scan, clang_getCursorLocation(declaration)))
         return;
     CXFile file = file_of_cursor(declaration);
     for (inclusion *entry; (entry = g_hash_table_lookup(scan->inclusions, file));
@@ -70,7 +69,7 @@ bool need_header_of(scanner *scan, CXCursor declaration, type_needs *needs)
         return false;
     if (!file || is_builtin_file(scan, file))
         return true;
-    bool is_system = clang_Location_isInSystemHeader(clang_getCursorLocation(declaration));
+    bool is_system = is_in_system(scan, clang_getCursorLocation(declaration));
     inclusion *chosen = choose_header(scan, file, is_system);
     if (chosen)
         g_ptr_array_add(needs->headers, &chosen->header);

@@ -2,6 +2,7 @@
 #include "scan/scan.h"
 #include "scan/scanner.h"
 
+#include "base/paths.h"
 #include "base/words.h"
 
 #include <stdlib.h>
@@ -138,12 +139,10 @@ static enum CXChildVisitResult read_top_level(CXCursor cursor, CXCursor parent, 
     if (cursor.kind == CXCursor_InclusionDirective) {
         note_inclusion(scan, cursor);
         CXFile file = clang_getIncludedFile(cursor);
-        if (file && !clang_Location_isInSystemHeader(clang_getCursorLocation(cursor)) &&
-            !clang_Location_isInSystemHeader(
-                clang_getLocationForOffset(scan->translation, file, 0)))
+        if (file && !is_in_system(scan, clang_getLocationForOffset(scan->translation, file, 0)))
             enter_file(walk, file);
     } else if (clang_isDeclaration(cursor.kind) &&
-               !clang_Location_isInSystemHeader(clang_getCursorLocation(cursor))) {
+               !is_in_system(scan, clang_getCursorLocation(cursor))) {
         c_file *code = enter_file(walk, file_of_cursor(cursor));
         if (code)
             read_declaration(walk, code, cursor);
@@ -174,6 +173,9 @@ static void note_input(CXFile file, CXSourceLocation *stack, unsigned depth, voi
     (void)stack, (void)depth;
     scanner *scan = data;
     char *path = take_string(scan->memory, clang_getFileName(file));
+    const char *own =
+        arena_printf(scan->memory, "/%s.async.h", path_stem(scan->memory, scan->unit->path));
+    scan->unit->includes_own_header |= g_str_has_suffix(path, own);
     if (g_str_has_suffix(path, ".async.h"))
         scan->unit->includes_generated = true;
     else if (!g_str_has_prefix(path, BUILTIN_FOLDER))
@@ -185,6 +187,7 @@ static bool read_translation(source_unit *unit, CXTranslationUnit translation,
 {
     g_autoptr(GHashTable) files = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) own_files = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) system_files = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) inclusions = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) records = cursor_table_new();
     g_autoptr(GHashTable) enums = cursor_table_new();
@@ -193,7 +196,7 @@ static bool read_translation(source_unit *unit, CXTranslationUnit translation,
     walker walk = {
         .scan = {unit, unit->memory, translation, clang_getFile(translation, unit->path), files,
                  inclusions, records, enums, G_QUEUE_INIT, prototypes, arena_table(unit->memory),
-                 arena_table(unit->memory), flags->include_folders},
+                 arena_table(unit->memory), system_files, flags->include_folders, flags->view},
         .own_files = own_files,
         .definitions = definitions,
     };

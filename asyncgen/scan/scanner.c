@@ -41,6 +41,43 @@ bool is_builtin_file(scanner *scan, CXFile file)
     return g_str_has_prefix(take_string(scan->memory, clang_getFileName(file)), BUILTIN_FOLDER);
 }
 
+bool mentions_annotation(const char *text)
+{
+    static GRegex *mention;
+    if (!mention)
+        mention = g_regex_new("@(async|durable|event|listener|scheduled|share_?type)(?![\\w:])",
+                              G_REGEX_CASELESS | G_REGEX_RAW, 0, NULL);
+    return g_regex_match(mention, text, 0, NULL);
+}
+
+/* Builds mark a project's own headers as the system's, to precompile them or to hide warnings. */
+static bool is_users_after_all(scanner *scan, CXFile file)
+{
+    const char *path = take_string(scan->memory, clang_getFileName(file));
+    if (!scan->view)
+        return false;
+    FOR_EACH (const char, folder, scan->view->folders) {
+        if (g_str_has_prefix(path, folder) && path[strlen(folder)] == '/')
+            return false;
+    }
+    const char *text = clang_getFileContents(scan->translation, file, NULL);
+    return text && mentions_annotation(text);
+}
+
+bool is_in_system(scanner *scan, CXSourceLocation location)
+{
+    if (!clang_Location_isInSystemHeader(location))
+        return false;
+    CXFile file;
+    void *known;
+    clang_getExpansionLocation(location, &file, NULL, NULL, NULL);
+    if (!g_hash_table_lookup_extended(scan->system_files, file, NULL, &known)) {
+        known = GINT_TO_POINTER(!file || !is_users_after_all(scan, file));
+        g_hash_table_insert(scan->system_files, file, known);
+    }
+    return known;
+}
+
 CXFile file_of_cursor(CXCursor cursor)
 {
     CXFile file;
@@ -64,7 +101,7 @@ span span_at(scanner *scan, CXSourceLocation location)
 span extent_of(scanner *scan, CXCursor declaration)
 {
     CXFile file = file_of_cursor(declaration), start_file, end_file;
-    if (!file || clang_Location_isInSystemHeader(clang_getCursorLocation(declaration)))
+    if (!file || is_in_system(scan, clang_getCursorLocation(declaration)))
         return NOWHERE;
     CXSourceRange range = clang_getCursorExtent(declaration);
     unsigned start, end;

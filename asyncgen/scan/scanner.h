@@ -30,7 +30,10 @@ typedef struct {
     GHashTable *prototypes; /* names of the functions declared so far */
     GHashTable *builtins;   /* names of the library functions that it declares differently */
     GHashTable *members;    /* names of the members used so far */
-    const GPtrArray *include_folders; /* char: from -I and -iquote */
+    GHashTable
+        *system_files; /* CXFile -> whether it is the system's, of those that clang says are */
+    const GPtrArray *include_folders; /* char: from -I, -iquote and -isystem */
+    const struct compiler_view *view; /* or NULL */
 } scanner;
 
 /* ---- scanner.c ---- */
@@ -40,6 +43,12 @@ char *take_string(arena *memory, CXString string);
 
 c_file *file_of(scanner *scan, CXFile file);
 bool is_builtin_file(scanner *scan, CXFile file);
+
+/** Returns whether a header's text has the name of an annotation that matters to its includers. */
+bool mentions_annotation(const char *text);
+
+/** Returns whether it is in a header whose comments and bodies are not read. */
+bool is_in_system(scanner *scan, CXSourceLocation location);
 
 /** Returns the file in which the cursor, or the macro call that makes it, is written. */
 CXFile file_of_cursor(CXCursor cursor);
@@ -57,8 +66,10 @@ bool unwrap_proxy(scanner *scan, CXCursor *expression);
 /* ---- compiler.c ---- */
 
 /** Flags that make libclang see what a compiler does. */
-typedef struct {
-    GPtrArray *flags; /* char: to come before the user's own */
+typedef struct compiler_view {
+    GPtrArray *flags;         /* char: to come before the user's own */
+    GPtrArray *folders;       /* char: where it looks for headers by itself */
+    const char *clang_folder; /* with a clang's own headers, which is not among those; or NULL */
     const char *standard;
     const char *target; /* or NULL */
 } compiler_view;
@@ -67,6 +78,9 @@ typedef struct {
  * Returns NULL if it cannot be run, or does not answer as gcc and clang do. */
 const compiler_view *ask_compiler(arena *memory, GHashTable *answers, const char *folder,
                                   const GPtrArray *command);
+
+/** Lets a compiler that has no view say why, on standard error. */
+void show_compiler_failure(const char *folder, const GPtrArray *command);
 
 /* ---- flags.c ---- */
 

@@ -241,8 +241,7 @@ static void read_skipped_include(token_reader *in, span directive, const char *o
         if (!g_file_test(path, G_FILE_TEST_IS_REGULAR) ||
             !g_file_get_contents(path, &text, NULL, NULL))
             continue;
-        if (strcasestr(text, "@async") || strcasestr(text, "@durable") ||
-            strcasestr(text, "@listener") || strcasestr(text, "@scheduled"))
+        if (mentions_annotation(text))
             add_essential(unit, unit->must_agree, directive,
                           arena_printf(unit->memory, "the annotations in %s", name));
         return;

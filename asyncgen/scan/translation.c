@@ -5,6 +5,7 @@
 #include "scan/scanner.h"
 
 #include "base/embedded.h"
+#include "base/paths.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -15,8 +16,9 @@ static const char generated_suffix[] = ".async.h";
 
 typedef struct {
     arena *memory;
-    GArray *files;     /* struct CXUnsavedFile */
-    GHashTable *paths; /* of those files */
+    GArray *files;            /* struct CXUnsavedFile */
+    GHashTable *paths;        /* of those files */
+    const char *clang_folder; /* of the real compiler; or NULL */
 } overlay;
 
 static void add_file(overlay *files, const char *path, const char *text, size_t length)
@@ -52,20 +54,33 @@ static void stub_likely_headers(overlay *files, const char *text)
     }
 }
 
-static enum CXChildVisitResult stub_included_header(CXCursor cursor, CXCursor parent, void *data)
+/* A newer clang has headers that libclang lacks. */
+static void borrow_header(overlay *files, const char *name)
+{
+    char *text;
+    size_t length;
+    if (files->clang_folder &&
+        g_file_get_contents(path_from(files->memory, files->clang_folder, name), &text, &length,
+                            NULL))
+        add_file(files, arena_printf(files->memory, BUILTIN_FOLDER "/%s", name),
+                 arena_adopt(files->memory, text, g_free), length);
+}
+
+static enum CXChildVisitResult supply_included_header(CXCursor cursor, CXCursor parent, void *data)
 {
     (void)parent;
     overlay *files = data;
     if (cursor.kind != CXCursor_InclusionDirective)
         return CXChildVisit_Continue;
     const char *name = take_string(files->memory, clang_getCursorSpelling(cursor));
-    if (g_str_has_suffix(name, generated_suffix)) {
-        CXFile found = clang_getIncludedFile(cursor);
-        if (found)
-            add_stub(files, take_string(files->memory, clang_getFileName(found)));
-        else
-            add_stub_named(files, name);
-    }
+    CXFile found = clang_getIncludedFile(cursor);
+    bool is_generated = g_str_has_suffix(name, generated_suffix);
+    if (is_generated && found)
+        add_stub(files, take_string(files->memory, clang_getFileName(found)));
+    else if (is_generated)
+        add_stub_named(files, name);
+    else if (!found)
+        borrow_header(files, name);
     return CXChildVisit_Continue;
 }
 
@@ -153,7 +168,8 @@ CXTranslationUnit parse_source(source_unit *unit, CXIndex index, const parser_fl
         return NULL;
 
     g_autoptr(GArray) unsaved = g_array_new(FALSE, FALSE, sizeof(struct CXUnsavedFile));
-    overlay files = {unit->memory, unsaved, arena_table(unit->memory)};
+    overlay files = {unit->memory, unsaved, arena_table(unit->memory),
+                     flags->view ? flags->view->clang_folder : NULL};
     for (const embedded_file *file = embedded_files; file->name; file++) {
         if (g_str_has_suffix(file->name, ".h"))
             add_file(&files, arena_printf(unit->memory, BUILTIN_FOLDER "/%s", file->name),
@@ -183,12 +199,13 @@ CXTranslationUnit parse_source(source_unit *unit, CXIndex index, const parser_fl
             report_error(unit->log, NOWHERE, "libclang cannot parse '%s' with its flags",
                          unit->path);
             FOR_EACH (const char, flag, flags->needed) {
-                if (g_str_has_prefix(flag, "-std") || g_str_has_prefix(flag, "--target"))
+                const char *before = flag_index > 0 ? flags->needed->pdata[flag_index - 1] : "";
+                if (g_str_has_prefix(flag, "-std") || g_str_equal(before, "-target"))
                     report_note(unit->log, NOWHERE, "it may not know '%s'", flag);
             }
             return NULL;
         }
-        clang_visitChildren(clang_getTranslationUnitCursor(translation), stub_included_header,
+        clang_visitChildren(clang_getTranslationUnitCursor(translation), supply_included_header,
                             &files);
         if (unsaved->len == file_count)
             return translation;

@@ -70,7 +70,7 @@ timed_action *action_new(async_future *subject, async_abi_executor *pool,
     failure_release(why);
     async_abi_builder builder;
     timed_action *self =
-        executor && executor_stand_by(executor) ? async_abi_begin(&builder, &function) : NULL;
+        executor && executor_stand_by(executor) ? async_abi_begin(&builder, &function, NULL) : NULL;
     if (self) {
         *self = (timed_action){
             .alarm.ring = ring, .call = builder.call, .subject = async_retain(subject), .act = act};

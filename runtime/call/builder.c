@@ -32,7 +32,8 @@ static inline size_t least_payload(const async_abi_function *function)
                : payload;
 }
 
-void *async_abi_begin(async_abi_builder *builder, const async_abi_function *function)
+void *async_abi_begin(async_abi_builder *builder, const async_abi_function *function,
+                      const void *origin)
 {
     size_t payload = least_payload(function);
     if (unlikely(large_records_left > 0) && function->copies && payload < large_payload) {
@@ -47,11 +48,11 @@ void *async_abi_begin(async_abi_builder *builder, const async_abi_function *func
     }
     call->function = function;
     call->maker = current_body;
+    call->blocks.origin = origin;
     char *frame = call_frame(call), *next = frame + function->frame_size;
     *builder = (async_abi_builder){
         .function = function,
         .call = call,
-        .origin = &call->blocks.origin,
         .next = next,
         .end = unlikely(records_are_watched) ? next : (char *)future_payload(call) + payload};
     return unlikely(function->returns_future) ? reserve_result(builder, frame) : frame;
@@ -120,8 +121,6 @@ static char *reserve_in_new_block(async_abi_builder *builder, size_t size, size_
     char *block = builder->status == ASYNC_OK ? future_add_block(builder->call, &capacity) : NULL;
     if (!block)
         return mark(builder, ASYNC_NO_MEMORY);
-    if (builder->call->blocks.block->is_last)
-        builder->origin = call_origin(builder->call);
     char *start = block + padding_to(block, align);
     builder->next = start + size;
     builder->end = block + capacity;

@@ -22,7 +22,7 @@ static reaction *prepare(const async_abi_function *function, async_future *sourc
                          async_executor **where, void *context)
 {
     async_abi_builder builder;
-    reaction *self = async_abi_begin(&builder, function);
+    reaction *self = async_abi_begin(&builder, function, NULL);
     if (!self)
         return NULL;
     *self = (reaction){.call = builder.call, .source = async_retain(source), .context = context};

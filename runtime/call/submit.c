@@ -83,30 +83,18 @@ static ALWAYS_INLINE async_status submit(async_abi_builder *builder, const async
 
 static const async_options no_options;
 
-void async_abi_post(async_abi_builder *builder)
+async_future *async_abi_submit(async_abi_builder *builder, const async_options *options)
 {
-    /* Stored last: a body or handler that runs on this thread may make calls of its own. */
-    last_status = submit(builder, &no_options, NULL);
-}
-
-async_future *async_abi_submit(async_abi_builder *builder)
-{
-    async_future *future;
-    submit(builder, &no_options, &future);
-    return future;
-}
-
-async_future *async_abi_submit_awaited(async_abi_builder *builder)
-{
-    if (likely(builder->status == ASYNC_OK))
+    async_future *future = NULL;
+    if (options == ASYNC_ABI_AWAITED && builder->status == ASYNC_OK)
         builder->call->is_awaited = true;
-    return async_abi_submit(builder);
-}
-
-async_future *async_abi_submit_with(async_abi_builder *builder, const async_options *options)
-{
-    async_future *future;
-    submit(builder, options ? options : &no_options, &future);
+    /* Stored last: a body or handler that runs on this thread may make calls of its own. */
+    if (options == ASYNC_ABI_POST)
+        last_status = submit(builder, &no_options, NULL);
+    else if (!options || options == ASYNC_ABI_AWAITED)
+        submit(builder, &no_options, &future);
+    else
+        submit(builder, options, &future);
     return future;
 }
 
@@ -151,10 +139,11 @@ static const async_abi_function supplying_task = {.name = "task",
                                                   .discard = discard_task,
                                                   .result.offset = offsetof(task_frame, result)};
 
-static async_abi_builder pack(const async_abi_function *function, task_frame task)
+static async_abi_builder pack(const async_abi_function *function, task_frame task,
+                              const void *origin)
 {
     async_abi_builder builder;
-    task_frame *frame = async_abi_begin(&builder, function);
+    task_frame *frame = async_abi_begin(&builder, function, origin);
     if (frame)
         *frame = task;
     else
@@ -166,8 +155,8 @@ async_status async_execute(async_executor *executor, void (*task)(void *context)
                            void (*discard)(void *context))
 {
     async_abi_builder builder =
-        pack(&plain_task, (task_frame){.plain = task, .context = context, .discard = discard});
-    ASYNC_ABI_NOTE_ORIGIN(&builder);
+        pack(&plain_task, (task_frame){.plain = task, .context = context, .discard = discard},
+             ASYNC_ABI_ORIGIN);
     last_status = submit(&builder, &(async_options){.executor = executor}, NULL);
     return last_status;
 }
@@ -176,16 +165,16 @@ async_future *async_submit(async_executor *executor, void (*task)(void *context)
                            void (*discard)(void *context))
 {
     async_abi_builder builder =
-        pack(&plain_task, (task_frame){.plain = task, .context = context, .discard = discard});
-    ASYNC_ABI_NOTE_ORIGIN(&builder);
-    return async_abi_submit_with(&builder, &(async_options){.executor = executor});
+        pack(&plain_task, (task_frame){.plain = task, .context = context, .discard = discard},
+             ASYNC_ABI_ORIGIN);
+    return async_abi_submit(&builder, &(async_options){.executor = executor});
 }
 
 async_future *async_supply(async_executor *executor, async_future *(*task)(void *context),
                            void *context, void (*discard)(void *context))
 {
     async_abi_builder builder = pack(
-        &supplying_task, (task_frame){.supplying = task, .context = context, .discard = discard});
-    ASYNC_ABI_NOTE_ORIGIN(&builder);
-    return async_abi_submit_with(&builder, &(async_options){.executor = executor});
+        &supplying_task, (task_frame){.supplying = task, .context = context, .discard = discard},
+        ASYNC_ABI_ORIGIN);
+    return async_abi_submit(&builder, &(async_options){.executor = executor});
 }

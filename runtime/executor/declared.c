@@ -16,6 +16,7 @@ static async_abi_executor built_in = {
 /* Guards every declaration's `state`. Nothing ever leaves these lists. */
 static lock declarations_lock;
 static async_abi_executor *declarations;
+static async_abi_configurer *configurers;
 
 /* Its address stands for this thread in `builder`. */
 static THREAD_LOCAL char this_thread;
@@ -37,17 +38,13 @@ static bool has_settings(const async_abi_executor *executor, const async_abi_set
 void async_abi_add_executor(async_abi_executor *executor, const async_abi_setting *settings,
                             size_t setting_count)
 {
-    bool differs = false;
     lock_acquire(&declarations_lock);
     async_abi_executor **link = &declarations;
-    for (; *link; link = &(*link)->state.next) {
-        differs |= strcmp((*link)->name, executor->name) == 0 &&
-                   !has_settings(*link, settings, setting_count);
-        if (*link == executor)
-            break;
-    }
-    *link = executor;
-    differs |= !has_settings(executor, settings, setting_count);
+    while (*link && strcmp((*link)->name, executor->name) != 0)
+        link = &(*link)->state.next;
+    if (!*link)
+        *link = executor;
+    bool differs = !has_settings(*link, settings, setting_count);
     lock_release(&declarations_lock);
     if (differs)
         report_problem(
@@ -57,11 +54,13 @@ void async_abi_add_executor(async_abi_executor *executor, const async_abi_settin
 
 void async_abi_add_configurer(async_abi_configurer *configurer)
 {
+    async_abi_executor *declaration = declared_find(configurer->executor->name);
     lock_acquire(&declarations_lock);
-    async_abi_configurer **link = &configurer->executor->state.configurers;
+    async_abi_configurer **link = &configurers;
     while (*link && *link != configurer)
         link = &(*link)->next;
-    bool is_late = !*link && atomic_load(declared_instance(configurer->executor));
+    bool is_late = !*link && declaration && declaration != &built_in &&
+                   atomic_load(declared_instance(declaration));
     *link = configurer;
     lock_release(&declarations_lock);
     if (is_late)
@@ -81,7 +80,9 @@ static async_abi_configurer *next_configurer(async_abi_executor *declaration,
                                              async_abi_configurer *previous)
 {
     lock_acquire(&declarations_lock);
-    async_abi_configurer *next = previous ? previous->next : declaration->state.configurers;
+    async_abi_configurer *next = previous ? previous->next : configurers;
+    while (next && strcmp(next->executor->name, declaration->name) != 0)
+        next = next->next;
     lock_release(&declarations_lock);
     return next;
 }
@@ -113,6 +114,12 @@ void declared_check_environment(void)
 
 /* ---- Building ---- */
 
+/* The runtime's own declarations have nothing to do with a program's of the same name. */
+static bool is_ours(const async_abi_executor *declaration)
+{
+    return declaration == &built_in || declaration->state.is_internal;
+}
+
 /* The annotation's keys first, then the program's code. Returns a failure, or NULL. */
 static failure *read_settings(async_abi_executor *declaration, async_executor_config *config,
                               bool *may_persist)
@@ -126,7 +133,8 @@ static failure *read_settings(async_abi_executor *declaration, async_executor_co
     *may_persist = config->reject == ASYNC_PERSIST;
     scope own = {0};
     scope_enter(&own);
-    for (async_abi_configurer *each = NULL; (each = next_configurer(declaration, each));)
+    for (async_abi_configurer *each = NULL;
+         !is_ours(declaration) && (each = next_configurer(declaration, each));)
         each->configure(config);
     return scope_leave(&own);
 }
@@ -206,12 +214,17 @@ static async_executor *choose_default(failure **why)
     return primary ? primary : count == 1 ? last : by_name ? by_name : build_named(&built_in, why);
 }
 
+/* The default stands for another declaration, and so does each but the first of its name. */
 async_executor *declared_build(async_abi_executor *declaration, failure **why)
 {
-    if (declaration != &declared_default)
-        return build_named(declaration, why);
+    async_abi_executor *first = declaration == &declared_default || is_ours(declaration)
+                                    ? declaration
+                                    : declared_find(declaration->name);
+    if (!first || first == &built_in) /* it is used before its constructor has run */
+        first = declaration;
     /* A library opened later may declare more, but the first choice stands. */
-    async_executor *chosen = choose_default(why);
+    async_executor *chosen =
+        first == &declared_default ? choose_default(why) : build_named(first, why);
     async_executor *earlier = NULL;
     tools_release(declaration);
     if (chosen && !atomic_compare_exchange_strong(declared_instance(declaration), &earlier, chosen))

@@ -15,7 +15,7 @@
 extern "C" {
 #endif
 
-#define ASYNC_VERSION "0.1.0"
+#define ASYNC_VERSION "0.3.0"
 
 /* Whatever the includer has in force, these structs are laid out as the library has them. */
 #pragma pack(push)

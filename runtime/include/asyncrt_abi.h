@@ -4,12 +4,12 @@
  * runtime's. A proxy makes one call in three steps, all on the caller's thread:
  *
  *     async_abi_builder builder;
- *     struct frame *frame = async_abi_begin(&builder, &function);
+ *     struct frame *frame = async_abi_begin(&builder, &function, origin);
  *     if (frame) {
  *         frame->to = async_abi_copy_string(&builder, to);
  *         frame->id = id;
  *     }
- *     async_abi_post(&builder);
+ *     return async_abi_submit(&builder, options);
  *
  * A step that fails marks the builder, and the last step refuses the call with the reason.
  *
@@ -28,6 +28,37 @@ typedef __SIZE_TYPE__ async_abi_size;
 
 struct async_executor_config;
 
+/* Begins each generated function. Coverage and profiles are about the user's code alone. */
+#if __has_attribute(__no_profile_instrument_function__)
+#define ASYNC_ABI_GLUE __attribute__((__no_profile_instrument_function__))
+#else
+#define ASYNC_ABI_GLUE
+#endif
+
+/* The same for code that only other sources reach. Nothing can be inlined there, so optimising it
+ * fully would gain little, and take gcc twice as long. */
+#if __GNUC__ >= 12 && !defined __clang__ && defined __OPTIMIZE__
+#define ASYNC_ABI_OUTER_GLUE                                                                       \
+    ASYNC_ABI_GLUE __attribute__((__optimize__("Og", "align-functions=1", "align-jumps=1")))
+#else
+#define ASYNC_ABI_OUTER_GLUE ASYNC_ABI_GLUE
+#endif
+
+/* ---- Sources ---- */
+
+/* Registration runs in a constructor of this priority, ahead of the program's own. */
+#define ASYNC_ABI_CONSTRUCTOR __attribute__((__constructor__(101)))
+
+/** A source that has something to register. Several libraries may each hold a copy of it. */
+typedef struct async_abi_source {
+    unsigned long long digest;     /* the same for all its copies */
+    const void *module;            /* the same for all sources of one library or program */
+    struct async_abi_source *next; /* the runtime's */
+} async_abi_source;
+
+/** Returns false if another module has had a copy of it. Else it keeps `source` for ever. */
+ASYNC_API _Bool async_abi_add_source(async_abi_source *source);
+
 /* ---- Executors ---- */
 
 /** One key of an annotation, with its value as text: no quotes, no escapes. */
@@ -36,7 +67,7 @@ typedef struct async_abi_setting {
     const char *value;
 } async_abi_setting;
 
-/** A declared executor. It has static storage, and proxies refer to it by its symbol. */
+/** A declared executor. It has static storage. All declarations of one name are one executor. */
 typedef struct async_abi_executor {
     const char *name;
     const async_abi_setting *settings;
@@ -44,7 +75,6 @@ typedef struct async_abi_executor {
     struct { /* the runtime's; starts as zeros */
         struct async_executor *instance;
         struct async_abi_executor *next;
-        struct async_abi_configurer *configurers;
         const void *builder;
         unsigned char builder_generation;
         _Bool is_internal;
@@ -57,9 +87,6 @@ typedef struct async_abi_configurer {
     void (*configure)(struct async_executor_config *config);
     struct async_abi_configurer *next; /* the runtime's */
 } async_abi_configurer;
-
-/* Registration runs in a constructor of this priority, ahead of the program's own. */
-#define ASYNC_ABI_CONSTRUCTOR __attribute__((__constructor__(101)))
 
 /** Each keeps its first argument for ever. Registering anything twice is harmless. `settings` are
  * the caller's own: the loader may have bound its symbol to another library's executor. */
@@ -92,18 +119,22 @@ typedef struct async_abi_enumerator {
     long long value;
 } async_abi_enumerator;
 
-/** A parameter, a member or an element. Only a function that can be stored has more than `size`. */
+/** A parameter, a member or an element. Only a function that can be stored has `detail`. */
 typedef struct async_abi_field {
     const char *name;
+    const struct async_abi_detail *detail; /* NULL if it has none */
+    unsigned offset;                       /* in the frame or the struct */
+    unsigned size;
+    unsigned align; /* of an element */
     async_abi_format format;
-    async_abi_size offset; /* in the frame or the struct */
-    async_abi_size size;
-    async_abi_size align;
+} async_abi_field;
+
+typedef struct async_abi_detail {
     const char *layout;                      /* of what is opaque: it changes when the type does */
     const async_abi_enumerator *enumerators; /* of an enum, or those within what is opaque */
-    const struct async_abi_field *inner;
+    const async_abi_field *inner;
     async_abi_size inner_count;
-} async_abi_field;
+} async_abi_detail;
 
 /* Each begins the initialiser of a field. */
 #define ASYNC_ABI_MEMBER(owner, member, kind)                                                      \
@@ -191,8 +222,9 @@ ASYNC_API void async_abi_add_policies(async_abi_policies *policies);
 typedef struct async_abi_function {
     const char *name;
     async_abi_executor *executor; /* NULL for the default one */
-    async_abi_size frame_size;
-    async_abi_size frame_align;
+    unsigned frame_size;
+    unsigned frame_align;
+    unsigned parameter_count;
     _Bool copies;         /* the proxy copies what some argument points to */
     _Bool returns_future; /* the result member is an async_future *, which the call then owns */
     _Bool is_runtimes;    /* it has no body of the program's */
@@ -203,8 +235,8 @@ typedef struct async_abi_function {
 
     /* With returns_future, size and kind describe the value that `drop` takes. */
     struct {
-        async_abi_size offset;
-        async_abi_size size;
+        unsigned offset;
+        unsigned size;
         async_value_kind kind;     /* ASYNC_VALUE_NONE for void */
         void (*drop)(void *value); /* frees the value at this address if nobody took it, or NULL */
     } result;
@@ -213,7 +245,6 @@ typedef struct async_abi_function {
     struct async_abi_stored *stored; /* NULL if its calls cannot be stored */
 
     const async_abi_field *parameters;
-    async_abi_size parameter_count;
 } async_abi_function;
 
 /** The value of a parameter or member that a stored call lacks. */
@@ -227,17 +258,17 @@ typedef struct async_abi_default {
 typedef struct async_abi_stored {
     const char *name; /* in the store */
     const async_abi_function *function;
-    _Bool is_durable;                  /* else they are stored only if its executor says so */
-    int crashes;                       /* after which a call is dead; 0 if not given */
     const char *const *former_names;   /* ends with NULL; may be NULL */
     const async_abi_default *defaults; /* may be NULL */
+    int crashes;                       /* after which a call is dead; 0 if not given */
+    _Bool is_durable;                  /* else they are stored only if its executor says so */
     struct {                           /* the runtime's; starts as zeros */
         struct async_abi_stored *next;
-        _Bool is_listed, has_namesake;
+        _Bool has_namesake;
     } state;
 } async_abi_stored;
 
-/** Keeps `stored` for ever. */
+/** Keeps `stored` for ever. Call it once for each. */
 ASYNC_API void async_abi_add_stored(async_abi_stored *stored);
 
 /** Each store's library defines this, and what needs a store refers to it. */
@@ -251,17 +282,16 @@ typedef struct async_abi_builder {
     async_future *call;
     char *next; /* the free space for copies */
     char *end;
-    const void **origin; /* in the call, if there is one */
     async_status status;
 } async_abi_builder;
 
-/* Notes where the present function was called from, for a dump to show. */
-#define ASYNC_ABI_NOTE_ORIGIN(builder)                                                             \
-    ((builder)->origin ? (void)(*(builder)->origin = __builtin_return_address(0)) : (void)0)
+/* Where the present function was called from, for a dump to show. */
+#define ASYNC_ABI_ORIGIN __builtin_return_address(0)
 
-/** Starts a call, which async_abi_post() or async_abi_submit() must finish. Returns its frame,
+/** Starts a call, which async_abi_submit() must finish. `origin` may be NULL. Returns its frame,
  * uninitialised; or NULL for lack of memory, and then the proxy frees moved arguments itself. */
-ASYNC_API void *async_abi_begin(async_abi_builder *builder, const async_abi_function *function);
+ASYNC_API void *async_abi_begin(async_abi_builder *builder, const async_abi_function *function,
+                                const void *origin);
 
 /* Each of these returns a copy that the call owns. It returns NULL for a NULL source, and when it
  * marks the builder: for lack of memory, or for a count that is negative or overflows. */
@@ -280,7 +310,8 @@ ASYNC_API void *async_abi_copy_strings(async_abi_builder *builder, const void *s
 ASYNC_API void *async_abi_copy_string_list(async_abi_builder *builder, const void *source);
 
 /** Stores a copy's address in a pointer inside another copy, which may be const or packed. */
-static __inline__ void async_abi_repoint(const volatile void *async_member, const void *async_copy)
+ASYNC_ABI_GLUE static __inline__ void async_abi_repoint(const volatile void *async_member,
+                                                        const void *async_copy)
 {
     __builtin_memcpy((void *)(__UINTPTR_TYPE__)async_member, &async_copy, sizeof async_copy);
 }
@@ -334,19 +365,16 @@ ASYNC_API long long async_abi_calculate(async_abi_builder *builder, long long a,
 
 /* ---- Finishing a call ---- */
 
-/** Queues the call without a future, and sets async_last_status(). */
-ASYNC_API void async_abi_post(async_abi_builder *builder);
+/* In place of options: the call gets no future, and sets async_last_status(). */
+#define ASYNC_ABI_POST ((const async_options *)1)
 
-/** Queues the call. Returns its future, never NULL, which the caller owns. */
-ASYNC_API async_future *async_abi_submit(async_abi_builder *builder);
+/* In place of options: the caller will wait for the future, with no limit, before it returns or
+ * does anything else with it. */
+#define ASYNC_ABI_AWAITED ((const async_options *)2)
 
-/** The same, for a caller that will wait for the future, with no limit, before it returns or does
- * anything else with it. */
-ASYNC_API async_future *async_abi_submit_awaited(async_abi_builder *builder);
-
-/** The same with options, which may be NULL. */
-ASYNC_API async_future *async_abi_submit_with(async_abi_builder *builder,
-                                              const async_options *options);
+/** Queues the call. `options` may be NULL. Returns its future, which the caller owns; that is NULL
+ * only for ASYNC_ABI_POST. */
+ASYNC_API async_future *async_abi_submit(async_abi_builder *builder, const async_options *options);
 
 /* ---- Schedules ---- */
 
@@ -370,11 +398,16 @@ ASYNC_API void async_abi_add_job(async_abi_job *job);
 /** A function with its event's parameters, to be cast back before it is called. */
 typedef void (*async_abi_listener_function)(void);
 
-/** It has static storage, and listeners refer to it by its symbol. */
+/** It has static storage. All with one name and signature are one event. */
 typedef struct async_abi_event {
     const char *name;
+    const char *signature;
     void (*deliver)(async_abi_listener_function listener, void *arguments);
-    struct async_abi_listener *listeners; /* the runtime's */
+    struct {                              /* the runtime's; starts as zeros */
+        struct async_abi_event *original; /* the first of them, which has the listeners */
+        struct async_abi_event *next;
+        struct async_abi_listener *listeners;
+    } state;
 } async_abi_event;
 
 /** It has static storage. */
@@ -382,7 +415,7 @@ typedef struct async_abi_listener {
     const char *name;
     async_abi_event *event;
     async_abi_listener_function function;
-    _Bool is_async; /* `function` ends in async_abi_post() */
+    _Bool is_async; /* `function` makes a call with ASYNC_ABI_POST */
     _Bool has_order;
     int order;
     struct async_abi_listener *next; /* the runtime's */

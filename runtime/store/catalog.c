@@ -16,12 +16,9 @@ static struct {
 void async_abi_add_stored(async_abi_stored *stored)
 {
     lock_acquire(&catalog.lock);
-    if (!stored->state.is_listed) {
-        stored->state.is_listed = true;
-        stored->state.next = catalog.first;
-        catalog.first = stored;
-        catalog.count++;
-    }
+    stored->state.next = catalog.first;
+    catalog.first = stored;
+    catalog.count++;
     lock_release(&catalog.lock);
 }
 
@@ -73,8 +70,9 @@ static void digest_fields(uint64_t *hash, const async_abi_field *fields, size_t 
         [ASYNC_ABI_BYTES] = "bytes",     [ASYNC_ABI_OBJECT] = "object",
         [ASYNC_ABI_OBJECTS] = "objects"};
     for (const async_abi_field *field = fields; count-- > 0; field++) {
+        const async_abi_detail *detail = field_detail(field);
         /* The sizes of pointers and of padding are no part of the JSON. */
-        size_t size = field->format == ASYNC_ABI_ARRAY ? field->size / field->inner->size
+        size_t size = field->format == ASYNC_ABI_ARRAY ? field->size / detail->inner->size
                       : field->format == ASYNC_ABI_RECORD || field->format >= ASYNC_ABI_POINTER
                           ? 0
                           : field->size;
@@ -82,7 +80,7 @@ static void digest_fields(uint64_t *hash, const async_abi_field *fields, size_t 
         snprintf(number, sizeof number, "%zu", size);
         digest(hash, field->name ? field->name : "");
         bool is_opaque = field->format == ASYNC_ABI_OPAQUE;
-        const async_abi_enumerator *named = has_names ? field->enumerators : NULL;
+        const async_abi_enumerator *named = has_names ? detail->enumerators : NULL;
         digest(hash, named && !is_opaque ? "enum" : words[field->format]);
         digest(hash, named && !is_opaque ? "" : number);
         for (; named && is_opaque && named->name; named++) { /* these are stored by their values */
@@ -90,8 +88,8 @@ static void digest_fields(uint64_t *hash, const async_abi_field *fields, size_t 
             digest(hash, named->name);
             digest(hash, number);
         }
-        digest(hash, field->layout ? field->layout : "");
-        digest_fields(hash, field->inner, field->inner_count, has_names);
+        digest(hash, detail->layout ? detail->layout : "");
+        digest_fields(hash, detail->inner, detail->inner_count, has_names);
     }
     digest(hash, "end");
 }
@@ -113,13 +111,14 @@ signature signature_of(const async_abi_function *function, bool names_enums)
 static void digest_enumerators(uint64_t *hash, const async_abi_field *fields, size_t count)
 {
     for (const async_abi_field *field = fields; count-- > 0; field++) {
-        for (const async_abi_enumerator *each = field->enumerators; each && each->name; each++) {
+        const async_abi_detail *detail = field_detail(field);
+        for (const async_abi_enumerator *each = detail->enumerators; each && each->name; each++) {
             char number[24];
             snprintf(number, sizeof number, "%lld", each->value);
             digest(hash, each->name);
             digest(hash, number);
         }
-        digest_enumerators(hash, field->inner, field->inner_count);
+        digest_enumerators(hash, detail->inner, detail->inner_count);
     }
 }
 

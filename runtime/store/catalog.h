@@ -38,4 +38,10 @@ signature signature_of(const async_abi_function *function, bool names_enums);
  * "!" and this added to its signature, and so moves to a group that only other releases claim. */
 signature signature_of_reader(const async_abi_stored *stored);
 
+static inline const async_abi_detail *field_detail(const async_abi_field *field)
+{
+    static const async_abi_detail none;
+    return field->detail ? field->detail : &none;
+}
+
 #endif

@@ -3,6 +3,7 @@
 #include "base/scalar.h"
 #include "base/text.h"
 #include "call/builder.h"
+#include "store/catalog.h"
 
 #include <errno.h>
 #include <float.h>
@@ -98,7 +99,7 @@ static bool write_names(text_buffer *out, const async_abi_field *field, uint64_t
                         const char *before)
 {
     bool is_named = false;
-    for (const async_abi_enumerator *each = field->enumerators; each->name; each++) {
+    for (const async_abi_enumerator *each = field->detail->enumerators; each->name; each++) {
         if (bits_of(each, field->size) == bits) {
             text_printf(out, "%s%s", is_named ? "=" : before, each->name);
             is_named = true;
@@ -158,15 +159,16 @@ static void write_target(text_buffer *out, const async_abi_field *field, const c
     else if (field->format == ASYNC_ABI_BYTES)
         write_bytes(out, target, copy_count(target));
     else if (field->format == ASYNC_ABI_OBJECT)
-        write_value(out, field->inner, target);
+        write_value(out, field->detail->inner, target);
     else
-        write_elements(out, field->inner, copy_count(target), target);
+        write_elements(out, field->detail->inner, copy_count(target), target);
 }
 
 static void write_value(text_buffer *out, const async_abi_field *field, const char *bytes)
 {
     size_t size = field->size;
-    if (field->enumerators && field->format != ASYNC_ABI_OPAQUE && write_enum(out, field, bytes))
+    if (field_detail(field)->enumerators && field->format != ASYNC_ABI_OPAQUE &&
+        write_enum(out, field, bytes))
         return;
     switch (field->format) {
     case ASYNC_ABI_OPAQUE:
@@ -185,10 +187,10 @@ static void write_value(text_buffer *out, const async_abi_field *field, const ch
         write_real(out, bytes, size);
         break;
     case ASYNC_ABI_RECORD:
-        write_members(out, field->inner, field->inner_count, bytes);
+        write_members(out, field->detail->inner, field->detail->inner_count, bytes);
         break;
     case ASYNC_ABI_ARRAY:
-        write_elements(out, field->inner, size / field->inner->size, bytes);
+        write_elements(out, field->detail->inner, size / field->detail->inner->size, bytes);
         break;
     case ASYNC_ABI_BYTE_ARRAY:
         while (size > 0 && bytes[size - 1] == '\0')
@@ -370,7 +372,7 @@ static uint64_t read_names(reader *in, const async_abi_field *field)
     bool is_known = false;
     do {
         size_t length = strcspn(in->at, "=|\"");
-        for (const async_abi_enumerator *each = field->enumerators; each->name; each++) {
+        for (const async_abi_enumerator *each = field->detail->enumerators; each->name; each++) {
             if (strncmp(each->name, in->at, length) == 0 && each->name[length] == '\0') {
                 in->is_unfit |= is_known && bits != bits_of(each, field->size);
                 bits = bits_of(each, field->size);
@@ -445,8 +447,9 @@ static bool take_default(reader *in, const async_abi_field *field, char *bytes)
     }
     bool has_all = field->format == ASYNC_ABI_RECORD;
     in->path = &path;
-    for (size_t i = 0; i < field->inner_count && has_all; i++)
-        has_all = take_default(in, &field->inner[i], bytes + field->inner[i].offset);
+    for (size_t i = 0; has_all && i < field->detail->inner_count; i++)
+        has_all =
+            take_default(in, &field->detail->inner[i], bytes + field->detail->inner[i].offset);
     in->path = path.outer;
     return has_all;
 }
@@ -517,7 +520,7 @@ static bool read_target(reader *in, const async_abi_field *field, char **target)
 {
     if (accept(in, "null"))
         return true;
-    const async_abi_field *element = field->inner;
+    const async_abi_field *element = field_detail(field)->inner;
     if (!element) {
         long size = count_bytes(in);
         *target = size >= 0 ? copy_blank(in->builder, (size_t)size, 1, RECORD_ALIGN) : NULL;
@@ -534,7 +537,7 @@ static bool read_target(reader *in, const async_abi_field *field, char **target)
 /* `bytes` are zeros so far. */
 static bool read_value(reader *in, const async_abi_field *field, char *bytes)
 {
-    if (field->enumerators && field->format != ASYNC_ABI_OPAQUE && accept(in, "\""))
+    if (field_detail(field)->enumerators && field->format != ASYNC_ABI_OPAQUE && accept(in, "\""))
         return read_enum(in, field, bytes);
     switch (field->format) {
     case ASYNC_ABI_OPAQUE: /* only the signature vouches for its layout */
@@ -546,9 +549,10 @@ static bool read_value(reader *in, const async_abi_field *field, char *bytes)
     case ASYNC_ABI_REAL:
         return read_real(in, field->size, bytes);
     case ASYNC_ABI_RECORD:
-        return read_members(in, field->inner, field->inner_count, bytes);
+        return read_members(in, field->detail->inner, field->detail->inner_count, bytes);
     case ASYNC_ABI_ARRAY:
-        return read_elements(in, field->inner, field->size / field->inner->size, bytes);
+        return read_elements(in, field->detail->inner, field->size / field->detail->inner->size,
+                             bytes);
     case ASYNC_ABI_BYTE_ARRAY: { /* a string from elsewhere needs room for its terminator */
         bool fits = count_bytes(in) < (long)field->size + in->is_own;
         return read_bytes(in, fits ? bytes : NULL, SIZE_MAX) >= 0 && note_fit(in, fits);
@@ -565,7 +569,7 @@ static bool read_value(reader *in, const async_abi_field *field, char *bytes)
 async_status codec_decode(const async_abi_function *function, const char *json, bool is_own,
                           async_abi_builder *builder)
 {
-    char *frame = async_abi_begin(builder, function);
+    char *frame = async_abi_begin(builder, function, NULL);
     locale_t previous = frame ? codec_enter_locale() : (locale_t)0;
     async_status status = ASYNC_NO_MEMORY;
     if (previous) {

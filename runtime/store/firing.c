@@ -54,7 +54,7 @@ static async_status write_keys(durable_job *job)
     failure *why = NULL;
     async_executor *executor = declared_resolve(function->executor, &why);
     failure_release(why);
-    if (!executor || !async_abi_begin(&blank, function))
+    if (!executor || !async_abi_begin(&blank, function, NULL))
         return ASYNC_NO_MEMORY;
     blank.call->executor = executor;
     async_status status = keys_write(blank.call, &job->keys);

@@ -44,14 +44,14 @@ write_source 0
 write_source 1
 rm -f ./*.times
 for ((run = 0; run < 7; run++)); do
-    for count in 0 1 50; do
+    for count in 0 1 10 50; do
         microseconds cc -w -O2 -c $count.c -o plain.$count.o >>plain.$count.times
         microseconds "$asyncgen" cc cc -w -O2 -c $count.c -o launched.$count.o >>launched.$count.times
     done
 done
-printf '\n%9s %9s %17s %12s\n' functions 'cc -O2 ms' 'with launcher ms' 'bytes added'
-for count in 0 1 50; do
+printf '\n%9s %9s %17s %6s %12s\n' functions 'cc -O2 ms' 'with launcher ms' ratio 'bytes added'
+for count in 0 1 10 50; do
     echo "$count $(median plain.$count.times) $(median launched.$count.times)" \
         "$(size plain.$count.o launched.$count.o | awk 'NR > 1 { print $4 }' | xargs)" |
-        awk '{ printf "%9d %9.1f %17.1f %12d\n", $1, $2 / 1e3, $3 / 1e3, $5 - $4 }'
+        awk '{ printf "%9d %9.1f %17.1f %6.1f %12d\n", $1, $2 / 1e3, $3 / 1e3, $3 / $2, $5 - $4 }'
 done

@@ -43,30 +43,5 @@ TEST_LOOP(a_call_counts_as_awaited_only_beyond_doubt, COUNT_OF(bodies))
                            "/* @async */\nint f(int n) { return n; }\nvoid g(int n) { %s }\n",
                            bodies[_i].code));
     run_ok("asyncgen a.c");
-    ck_assert_int_eq(run("grep -q submit_awaited a.async.c").status == 0, bodies[_i].is_awaited);
-}
-
-static const char *const builds[] = {"", "", "-O2 -flto", "-include a.async.h"};
-
-TEST_LOOP(a_recursive_sum_is_right_and_other_sources_get_the_plain_entry, COUNT_OF(builds))
-{
-    write_file("a.c", format_text(
-                          "#include \"a.async.h\"\n#include <asyncrt.h>\ntypedef long total;\n"
-                          "long run(void);\n"
-                          "/* @async */\n%s(int n)\n{\n    if (n < 2)\n        return n;\n"
-                          "    async_future *a = f_async(n - 1), *b = f_async(n - 2);\n"
-                          "    long x = 0, y = 0;\n    f_await(a, &x);\n    f_await(b, &y);\n"
-                          "    async_release(a);\n    async_release(b);\n    return x + y;\n}\n"
-                          "long run(void)\n{\n    long x = 0;\n    async_future *c = f_async(22);\n"
-                          "    f_await(c, &x);\n    async_release(c);\n    return x;\n}\n",
-                          _i ? "long f" : "static total f"));
-    write_file("main.c", format_text("#include \"a.async.h\"\nlong run(void);\n"
-                                     "int main(void) { %s return run() != 17711; }\n",
-                                     _i ? "async_release(f_async(5));" : ""));
-    run_ok(
-        "asyncgen a.c && asyncgen cc $CC $SANITIZER_FLAGS -Wall -Werror %s a.c main.c && ./a.out",
-        builds[_i]);
-    assert_contains(read_file("a.async.c"), "submit_awaited");
-    if (_i == 1)
-        run_ok("objdump -d --disassemble=f_async a.out | grep 'async_abi_submit[@>]'");
+    ck_assert_int_eq(run("grep -q ABI_AWAITED a.async.c").status == 0, bodies[_i].is_awaited);
 }

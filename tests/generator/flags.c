@@ -65,7 +65,7 @@ static const struct {
     {"asyncgen a.c -- @missing", "cannot read the flags in 'missing'"},
     {"echo @loop >loop && asyncgen a.c -- @loop", "may nest 8 deep"},
     {"asyncgen a.c -- -std=c77", "may not know '-std=c77'"},
-    {"asyncgen a.c -- --no-such-flag", "--no-such-flag"},
+    {"asyncgen --cc cc a.c -- --no-such-flag", "--no-such-flag"},
     {"cp a.c 'x;y.c' && asyncgen --depfile 'x;y.c'", "a depfile cannot name"},
 };
 

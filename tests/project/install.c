@@ -39,7 +39,7 @@ TEST(destdir_stages_the_files_and_uninstall_removes_them)
     run_ok("umask 077 && " MAKE_THIS_BUILD " install %s", where);
     ck_assert_str_eq(run_ok("find 'the stage' ! -type d ! -name other ! -path '*/doc/*' ! -path "
                             "'*/libexec/*' ! -name "
-                            "'*asyncrt-*' ! -name 'asyncctl*' -printf "
+                            "'*asyncrt-*' ! -name 'asyncctl*' ! -name 'asyncgen-*' -printf "
                             "'%%P %%m\\n' | sort")
                          .out,
                      "usr/bin/asyncgen 755\n"
@@ -108,5 +108,18 @@ HEAVY_TEST(a_clone_installs_a_copy_that_outlives_it)
            "git -c user.name=test -c user.email=test@example.org commit -m test && "
            "git clone \"file://$PWD\" ../checkout && rm -rf ../origin");
     install_and_delete_checkout();
+    assert_prefix_builds_hello("");
+}
+
+HEAVY_TEST(the_debian_packages_are_clean_and_build_the_example)
+{
+    run_ok("make -s -C \"$SOURCE_DIR\" BUILD=\"$PWD/out\" deb");
+    ck_assert_str_eq(run("lintian --allow-root out/deb/*.changes | grep -v no-copyright-file").out,
+                     "");
+    assert_lacks(run_ok("dpkg-deb --field out/deb/libasyncrt0_*.deb Depends").out, "clang");
+    assert_contains(run_ok("dpkg-deb --info out/deb/libasyncrt0_*.deb shlibs").out,
+                    "libasyncrt 0 libasyncrt0 (>= ");
+    run_ok("for package in out/deb/*.deb; do dpkg-deb --extract $package root || exit; done && "
+           "ln -s root/usr prefix");
     assert_prefix_builds_hello("");
 }

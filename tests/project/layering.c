@@ -185,11 +185,11 @@ TEST(the_loader_refuses_a_library_with_another_abi)
 {
     write_file("main.c", "#include <asyncrt_abi.h>\n#include <stdio.h>\n"
                          "int main(int count, char **words)\n"
-                         "{ puts(*words); if (count > 1) async_abi_post(0); }\n");
+                         "{ puts(*words); if (count > 1) async_abi_submit(0, 0); }\n");
     run_ok("$CC $SANITIZER_FLAGS -I\"$SOURCE_DIR\"/runtime/include main.c -Wl,-z,lazy "
            "-L\"$BUILD_DIR\"/lib -lasyncrt && "
            "LD_LIBRARY_PATH=\"$BUILD_DIR\"/lib ./a.out");
-    write_file("next.c", "void async_abi_post(void) {}\n");
+    write_file("next.c", "void async_abi_submit(void) {}\n");
     run_ok("sed s/@ABI@/%d/ \"$SOURCE_DIR\"/runtime/asyncrt.map.in >map && "
            "$CC -shared -fPIC next.c -Wl,--version-script=map -o libasyncrt.so.0",
            ASYNC_ABI_VERSION + 1);

@@ -72,7 +72,7 @@ static async_abi_function echo = {
 static echo_frame *builder_echo(async_abi_builder *builder, const char *text, short number,
                                 job *story)
 {
-    echo_frame *frame = async_abi_begin(builder, &echo);
+    echo_frame *frame = async_abi_begin(builder, &echo, NULL);
     *frame = (echo_frame){async_abi_copy_string(builder, text), number, 0.5, true, story, NULL};
     return frame;
 }
@@ -81,7 +81,7 @@ static async_future *echo_async(const char *text, short number, job *story)
 {
     async_abi_builder builder;
     builder_echo(&builder, text, number, story);
-    return async_abi_submit(&builder);
+    return async_abi_submit(&builder, NULL);
 }
 
 static async_executor *executor_one(void)
@@ -138,7 +138,7 @@ TEST(copies_are_aligned_and_null_stays_null)
     copies = async_abi_copy_string_list(&builder, words);
     ck_assert_str_eq(copies[0], "one");
     ck_assert_ptr_null(copies[1]);
-    assert_outcome(finish(async_abi_submit(&builder)), ASYNC_OK);
+    assert_outcome(finish(async_abi_submit(&builder, NULL)), ASYNC_OK);
 }
 
 static const long long bad_counts[] = {-1, LLONG_MIN, LLONG_MAX, LLONG_MAX / 8 + 1};
@@ -150,7 +150,7 @@ TEST_LOOP(a_bad_count_refuses_the_call, COUNT_OF(bad_counts))
     static job story;
     builder_echo(&builder, "", 1, &story);
     ck_assert_ptr_null(async_abi_copy(&builder, "", bad_counts[_i], 8, 8));
-    async_abi_post(&builder);
+    async_abi_submit(&builder, ASYNC_ABI_POST);
     assert_outcome(async_last_status(), ASYNC_INVALID);
     ck_assert_str_eq(error_number(0)->function, "echo");
     ck_assert(story.runs == 0 && story.discards == 1 && released == 1);
@@ -168,8 +168,8 @@ TEST(an_over_aligned_frame_is_aligned)
         .name = "aligned", .frame_size = 256, .frame_align = 256, .run = check_alignment};
     for (int i = 0; i < 20; i++) {
         async_abi_builder builder;
-        check_alignment(async_abi_begin(&builder, &aligned));
-        assert_outcome(finish(async_abi_submit(&builder)), ASYNC_OK);
+        check_alignment(async_abi_begin(&builder, &aligned, NULL));
+        assert_outcome(finish(async_abi_submit(&builder, NULL)), ASYNC_OK);
     }
 }
 
@@ -179,7 +179,7 @@ TEST(u1_a_void_failure_reaches_the_handler_on_the_worker_with_its_arguments)
     static job failing, next;
     async_abi_builder builder;
     builder_echo(&builder, "a \"b\"\n", SHRT_MIN, &failing);
-    async_abi_post(&builder);
+    async_abi_submit(&builder, ASYNC_ABI_POST);
     assert_outcome(async_last_status(), ASYNC_OK);
     assert_outcome(finish(echo_async("", 1, &next)), ASYNC_OK);
 

@@ -20,8 +20,8 @@ static void make_visit(int depth)
     if (now > most_alive)
         most_alive = now;
     async_abi_builder builder;
-    memcpy(async_abi_begin(&builder, &visit), &depth, sizeof depth);
-    async_release(async_abi_submit_with(&builder, &(async_options){.executor = pool}));
+    memcpy(async_abi_begin(&builder, &visit, NULL), &depth, sizeof depth);
+    async_release(async_abi_submit(&builder, &(async_options){.executor = pool}));
 }
 
 static void run_visit(void *frame)

@@ -55,7 +55,7 @@ static const async_abi_function flaky = {
 
 static void pack(async_abi_builder *builder, const char *text, int succeeds_at)
 {
-    frame *call = async_abi_begin(builder, &flaky);
+    frame *call = async_abi_begin(builder, &flaky, NULL);
     *call = (frame){NULL, async_abi_copy_string(builder, text), succeeds_at, 0};
     references++;
 }
@@ -64,7 +64,7 @@ static async_future *flaky_async(int succeeds_at)
 {
     async_abi_builder builder;
     pack(&builder, "fresh", succeeds_at);
-    return async_abi_submit(&builder);
+    return async_abi_submit(&builder, NULL);
 }
 
 static async_executor *set_up(void)
@@ -118,7 +118,7 @@ TEST(only_the_last_failure_reaches_the_handler)
     policy.numbers.backoff = 0;
     async_abi_builder builder;
     pack(&builder, "fresh", 0);
-    async_abi_post(&builder);
+    async_abi_submit(&builder, ASYNC_ABI_POST);
     assert_outcome(async_last_status(), ASYNC_OK);
     EVENTUALLY(error_count() > 0);
     assert_outcome(async_shutdown(), ASYNC_OK);
@@ -152,7 +152,7 @@ static async_future *fail_with_ballast(async_executor *executor, long long size)
     async_abi_builder builder;
     pack(&builder, "fresh", 0);
     async_abi_copy_chars(&builder, ballast, size);
-    async_future *future = async_abi_submit_with(&builder, &(async_options){.executor = executor});
+    async_future *future = async_abi_submit(&builder, &(async_options){.executor = executor});
     async_executor_drain(executor, ASYNC_FOREVER);
     return future;
 }
@@ -324,8 +324,8 @@ TEST(a_deadline_during_an_attempt_cancels_the_future_that_it_returns)
     set_up();
     async_promise *promise = async_promise_new(&returned);
     async_abi_builder builder;
-    async_abi_begin(&builder, &late);
-    async_future *future = async_abi_submit(&builder);
+    async_abi_begin(&builder, &late, NULL);
+    async_future *future = async_abi_submit(&builder, NULL);
     EVENTUALLY(attempts == 1);
     assert_outcome(async_set_deadline(future, 50), ASYNC_OK);
     clock_advance(50);

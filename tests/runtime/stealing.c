@@ -370,8 +370,8 @@ static async_future *call_awaited(void (*step)(void))
                                                 .frame_align = _Alignof(void *),
                                                 .run = run_step};
     async_abi_builder builder;
-    memcpy(async_abi_begin(&builder, &function), &step, sizeof step);
-    return async_abi_submit_awaited(&builder);
+    memcpy(async_abi_begin(&builder, &function, NULL), &step, sizeof step);
+    return async_abi_submit(&builder, ASYNC_ABI_AWAITED);
 }
 
 static job needed, unrelated;

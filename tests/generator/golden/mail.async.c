@@ -13,11 +13,41 @@
 #error "this file was generated for another libasyncrt: run the asyncgen that came with it"
 #endif
 
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wpragmas"
+#pragma GCC diagnostic ignored "-Wunknown-warning-option"
+#pragma GCC diagnostic ignored "-Warray-parameter"
+#pragma GCC diagnostic ignored "-Wattribute-alias"
+#pragma GCC diagnostic ignored "-Wbad-function-cast"
+#pragma GCC diagnostic ignored "-Wc++-compat"
+#pragma GCC diagnostic ignored "-Wcast-function-type-strict"
+#pragma GCC diagnostic ignored "-Wcast-qual"
+#pragma GCC diagnostic ignored "-Wconversion"
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+#pragma GCC diagnostic ignored "-Wduplicate-decl-specifier"
+#pragma GCC diagnostic ignored "-Wduplicated-branches"
+#pragma GCC diagnostic ignored "-Wmissing-attributes"
+#pragma GCC diagnostic ignored "-Wmissing-braces"
+#pragma GCC diagnostic ignored "-Wmissing-declarations"
+#pragma GCC diagnostic ignored "-Wmissing-prototypes"
+#pragma GCC diagnostic ignored "-Wpadded"
+#pragma GCC diagnostic ignored "-Wpedantic"
+#pragma GCC diagnostic ignored "-Wredundant-decls"
+#pragma GCC diagnostic ignored "-Wshadow"
+#pragma GCC diagnostic ignored "-Wsign-compare"
+#pragma GCC diagnostic ignored "-Wsign-conversion"
+#pragma GCC diagnostic ignored "-Wstrict-prototypes"
+#pragma GCC diagnostic ignored "-Wunused-result"
+#pragma GCC diagnostic ignored "-Wvla"
+#pragma GCC diagnostic ignored "-Wvla-parameter"
+
 /* The body of send_mail() gives up its symbol to the proxy. Debuggers read its new one as send_mail. */
 #pragma redefine_extname send_mail _Z9send_mail
 
 /* The body of attach() gives up its symbol to the proxy. Debuggers read its new one as attach. */
 #pragma redefine_extname attach _Z6attach
+
+#pragma GCC diagnostic pop
 
 #pragma GCC diagnostic push
 #include "../mail.c"
@@ -103,7 +133,7 @@ struct async_frame_send_mail {
     int id;
 };
 
-static void async_run_send_mail(void *async_data)
+ASYNC_ABI_OUTER_GLUE static void async_run_send_mail(void *async_data)
 {
     struct async_frame_send_mail *async_frame = async_data;
     (send_mail)(async_frame->to, async_frame->id);
@@ -123,30 +153,30 @@ static const async_abi_function async_function_send_mail = {
     .parameter_count = 2,
 };
 
-static void async_pack_send_mail(async_abi_builder *async_builder, const char *to, int id)
+ASYNC_ABI_OUTER_GLUE __attribute__((__noinline__))
+static async_future *async_call_send_mail(const char *to, int id, const async_options *async_with,
+                                          const void *async_origin)
 {
+    async_abi_builder async_builder;
     struct async_frame_send_mail *async_frame =
-        async_abi_begin(async_builder, &async_function_send_mail);
+        async_abi_begin(&async_builder, &async_function_send_mail, async_origin);
     if (!async_frame)
-        return;
-    async_frame->to = async_abi_copy_string(async_builder, to);
+        goto async_packed;
+    async_frame->to = async_abi_copy_string(&async_builder, to);
     async_frame->id = id;
+async_packed:
+    return async_abi_submit(&async_builder, async_with);
 }
 
-async_future *send_mail_async(const char *to, int id)
+ASYNC_ABI_OUTER_GLUE async_future *send_mail_async(const char *to, int id)
 {
-    async_abi_builder async_builder;
-    async_pack_send_mail(&async_builder, to, id);
-    ASYNC_ABI_NOTE_ORIGIN(&async_builder);
-    return async_abi_submit(&async_builder);
+    return async_call_send_mail(to, id, 0, ASYNC_ABI_ORIGIN);
 }
 
-async_future *send_mail_async_with(const async_options *async_with, const char *to, int id)
+ASYNC_ABI_OUTER_GLUE async_future *send_mail_async_with(const async_options *async_with,
+                                                        const char *to, int id)
 {
-    async_abi_builder async_builder;
-    async_pack_send_mail(&async_builder, to, id);
-    ASYNC_ABI_NOTE_ORIGIN(&async_builder);
-    return async_abi_submit_with(&async_builder, async_with);
+    return async_call_send_mail(to, id, async_with, ASYNC_ABI_ORIGIN);
 }
 
 #ifdef __ELF__ /* the alias fails to compile if the body has kept its symbol */
@@ -158,12 +188,9 @@ __asm__(".hidden _Z9send_mail");
 __typeof__(send_mail) async_proxy_send_mail
     __asm__(ASYNCGEN_LABEL(__USER_LABEL_PREFIX__, "send_mail"));
 
-void async_proxy_send_mail(const char *to, int id)
+ASYNC_ABI_OUTER_GLUE void async_proxy_send_mail(const char *to, int id)
 {
-    async_abi_builder async_builder;
-    async_pack_send_mail(&async_builder, to, id);
-    ASYNC_ABI_NOTE_ORIGIN(&async_builder);
-    async_abi_post(&async_builder);
+    async_call_send_mail(to, id, ASYNC_ABI_POST, ASYNC_ABI_ORIGIN);
 }
 
 /* ---- attach ---- */
@@ -174,7 +201,7 @@ struct async_frame_attach {
     int *progress;
 };
 
-static void async_run_attach(void *async_data)
+ASYNC_ABI_OUTER_GLUE static void async_run_attach(void *async_data)
 {
     struct async_frame_attach *async_frame = async_data;
     (attach)(async_frame->bytes, async_frame->size, async_frame->progress);
@@ -195,35 +222,33 @@ static const async_abi_function async_function_attach = {
     .parameter_count = 3,
 };
 
-static void async_pack_attach(async_abi_builder *async_builder, const void *bytes, size_t size,
-                              int *progress)
+ASYNC_ABI_OUTER_GLUE __attribute__((__noinline__))
+static async_future *async_call_attach(const void *bytes, size_t size, int *progress,
+                                       const async_options *async_with, const void *async_origin)
 {
+    async_abi_builder async_builder;
     long long async_count1;
     struct async_frame_attach *async_frame =
-        async_abi_begin(async_builder, &async_function_attach);
+        async_abi_begin(&async_builder, &async_function_attach, async_origin);
     if (!async_frame)
-        return;
+        goto async_packed;
     async_count1 = (long long)(size);
-    async_frame->bytes = async_abi_copy_chars(async_builder, bytes, async_count1);
+    async_frame->bytes = async_abi_copy_chars(&async_builder, bytes, async_count1);
     async_frame->size = size;
     async_frame->progress = progress;
+async_packed:
+    return async_abi_submit(&async_builder, async_with);
 }
 
-async_future *attach_async(const void *bytes, size_t size, int *progress)
+ASYNC_ABI_OUTER_GLUE async_future *attach_async(const void *bytes, size_t size, int *progress)
 {
-    async_abi_builder async_builder;
-    async_pack_attach(&async_builder, bytes, size, progress);
-    ASYNC_ABI_NOTE_ORIGIN(&async_builder);
-    return async_abi_submit(&async_builder);
+    return async_call_attach(bytes, size, progress, 0, ASYNC_ABI_ORIGIN);
 }
 
-async_future *attach_async_with(const async_options *async_with, const void *bytes, size_t size,
-                                int *progress)
+ASYNC_ABI_OUTER_GLUE async_future *attach_async_with(const async_options *async_with,
+                                                     const void *bytes, size_t size, int *progress)
 {
-    async_abi_builder async_builder;
-    async_pack_attach(&async_builder, bytes, size, progress);
-    ASYNC_ABI_NOTE_ORIGIN(&async_builder);
-    return async_abi_submit_with(&async_builder, async_with);
+    return async_call_attach(bytes, size, progress, async_with, ASYNC_ABI_ORIGIN);
 }
 
 #ifdef __ELF__ /* the alias fails to compile if the body has kept its symbol */
@@ -235,12 +260,9 @@ __asm__(".hidden _Z6attach");
 __typeof__(attach) async_proxy_attach
     __asm__(ASYNCGEN_LABEL(__USER_LABEL_PREFIX__, "attach"));
 
-void async_proxy_attach(const void *bytes, size_t size, int *progress)
+ASYNC_ABI_OUTER_GLUE void async_proxy_attach(const void *bytes, size_t size, int *progress)
 {
-    async_abi_builder async_builder;
-    async_pack_attach(&async_builder, bytes, size, progress);
-    ASYNC_ABI_NOTE_ORIGIN(&async_builder);
-    async_abi_post(&async_builder);
+    async_call_attach(bytes, size, progress, ASYNC_ABI_POST, ASYNC_ABI_ORIGIN);
 }
 
 /* ---- postage ---- */
@@ -255,7 +277,7 @@ ASYNC_ABI_ASSERT_SEEN("item",
     ASYNC_ABI_NUMBER_FOLLOWS(asyncgen_saw_postage_1, grams, 0) &&
     ASYNC_ABI_IS_LAST(asyncgen_saw_postage_1, grams));
 
-static void async_run_postage(void *async_data)
+ASYNC_ABI_OUTER_GLUE static void async_run_postage(void *async_data)
 {
     struct async_frame_postage *async_frame = async_data;
     async_frame->async_result = (postage)(async_frame->item);
@@ -275,45 +297,52 @@ static const async_abi_function async_function_postage = {
     .parameter_count = 1,
 };
 
-static void async_pack_postage(async_abi_builder *async_builder, parcel item)
+ASYNC_ABI_OUTER_GLUE __attribute__((__noinline__))
+static async_future *async_call_postage(parcel item, const async_options *async_with,
+                                        const void *async_origin)
 {
+    async_abi_builder async_builder;
     struct async_frame_postage *async_frame =
-        async_abi_begin(async_builder, &async_function_postage);
+        async_abi_begin(&async_builder, &async_function_postage, async_origin);
     if (!async_frame)
-        return;
+        goto async_packed;
     async_frame->item = item;
+async_packed:
+    return async_abi_submit(&async_builder, async_with);
 }
 
-async_future *postage_async(parcel item)
+ASYNC_ABI_OUTER_GLUE async_future *postage_async(parcel item)
 {
-    async_abi_builder async_builder;
-    async_pack_postage(&async_builder, item);
-    ASYNC_ABI_NOTE_ORIGIN(&async_builder);
-    return async_abi_submit(&async_builder);
+    return async_call_postage(item, 0, ASYNC_ABI_ORIGIN);
 }
 
-async_future *postage_async_with(const async_options *async_with, parcel item)
+ASYNC_ABI_OUTER_GLUE async_future *postage_async_with(const async_options *async_with, parcel item)
 {
-    async_abi_builder async_builder;
-    async_pack_postage(&async_builder, item);
-    ASYNC_ABI_NOTE_ORIGIN(&async_builder);
-    return async_abi_submit_with(&async_builder, async_with);
+    return async_call_postage(item, async_with, ASYNC_ABI_ORIGIN);
 }
 
-async_status postage_await(async_future *async_call, __typeof__(double) *async_out)
+ASYNC_ABI_OUTER_GLUE async_status postage_await(async_future *async_call,
+                                                __typeof__(double) *async_out)
 {
     return async_get(async_call, async_out);
 }
 
-async_status postage_await_for(async_future *async_call, __typeof__(double) *async_out,
-                               long async_ms)
+ASYNC_ABI_OUTER_GLUE async_status postage_await_for(async_future *async_call,
+                                                    __typeof__(double) *async_out, long async_ms)
 {
     return async_get_for(async_call, async_out, async_ms);
 }
 
 /* ---- Registration ---- */
 
-ASYNC_ABI_CONSTRUCTOR static void async_register(void)
+/* The linker keeps one of these for each library. */
+extern __attribute__((__visibility__("hidden"), __weak__)) char async_module;
+char async_module = 0;
+
+ASYNC_ABI_GLUE ASYNC_ABI_CONSTRUCTOR static void async_register(void)
 {
+    static async_abi_source async_source = {0x286c7d56476ab6fbULL, &async_module, 0};
+    if (!async_abi_add_source(&async_source))
+        return;
     async_abi_add_executor(&async_executor_mail_must_be_declared_once, async_settings_1, 3);
 }
