@@ -1,4 +1,4 @@
-/* @async, @async_file and @durable. */
+/* @async, @async_file, @durable and @parallel. */
 #include "annotation/meanings.h"
 
 #include "base/words.h"
@@ -85,7 +85,7 @@ static bool is_public_entry(const source_unit *unit, const c_function *code)
         if (function->code == code)
             return false;
     }
-    return !(code->traits & TRAIT_STATIC) && !g_str_equal(code->name, "main");
+    return !(code->traits & TRAIT_STATIC) && !g_str_equal(code->name, "main") && !unit_find_loop(unit, code->name);
 }
 
 void read_async_file(source_unit *unit, const annotation *found)
@@ -136,5 +136,77 @@ void read_durable(source_unit *unit, const annotation *found, const c_function *
             (name && !g_str_equal(name, function->former_name)))
             report_error(unit->log, given->value_where,
                          "'%s' has two @durable annotations that disagree", subject->name);
+    }
+}
+
+/* ---- Loops ---- */
+
+static const char *parallel_key(size_t index)
+{
+    return index == 0 ? "reduce" : index == 1 ? "executor" : NULL;
+}
+
+static bool may_be_index(const c_parameter *parameter)
+{
+    return type_is_integer(parameter->type) && parameter->type->kind != TYPE_BOOL &&
+           parameter->type->size <= (long long)sizeof(long long) && !parameter->type->is_atomic;
+}
+
+static bool read_index(source_unit *unit, const annotation *found, const c_function *subject,
+                       guint *position)
+{
+    const annotation_argument *first =
+        found->arguments->len > 0 ? found->arguments->pdata[0] : NULL;
+    if (!first || first->key)
+        report_error(unit->log, found->where, "@parallel needs the name of the index first");
+    else if (!find_parameter(subject, first->value, position))
+        report_error(unit->log, first->value_where, "'%s' has no parameter '%s'", subject->name,
+                     first->value);
+    else if (!may_be_index(subject->parameters->pdata[*position]))
+        report_error(unit->log, first->value_where, "the index '%s' must be an integer",
+                     first->value);
+    else
+        return true;
+    bool has_candidate = false;
+    FOR_EACH (const c_parameter, parameter, subject->parameters) {
+        if (may_be_index(parameter) && !parameter->is_unnamed) {
+            report_note(unit->log, found->where, "if '%s' is the index, write @parallel(%s)",
+                        parameter->name, parameter->name);
+            has_candidate = true;
+        }
+    }
+    if (!has_candidate)
+        report_note(unit->log, found->where, "add a parameter 'long i', and write @parallel(i)");
+    return false;
+}
+
+void read_parallel(source_unit *unit, const annotation *found, const c_function *subject)
+{
+    const c_function *definition = find_definition(unit, found, subject);
+    annotated_function *function =
+        new_function(unit, definition ? definition : subject, found->where);
+    function->async_name = arena_printf(unit->memory, "%s_for", subject->name);
+    loop_settings *loop = function->loop = ARENA_NEW(unit->memory, loop_settings);
+    if (!read_index(unit, found, subject, &loop->index))
+        return;
+    const GPtrArray *keys = read_keys(unit, found, 1, parallel_key);
+    FOR_EACH (const key_value, given, keys) {
+        if (g_str_equal(given->key, "reduce")) {
+            loop->reducer = given->value;
+            loop->reducer_where = given->value_where;
+        } else if (!g_str_equal(given->value, "parallel")) {
+            function->executor = given->value;
+            function->executor_where = given->value_where;
+        }
+    }
+    const annotated_function *earlier = unit_find_loop(unit, subject->name);
+    if (!earlier) {
+        g_ptr_array_add(unit->loops, function);
+    } else if (earlier->loop->index != loop->index ||
+               g_strcmp0(earlier->loop->reducer, loop->reducer) != 0 ||
+               g_strcmp0(earlier->executor, function->executor) != 0) {
+        report_error(unit->log, found->where, "'%s' has two @parallel annotations that disagree",
+                     subject->name);
+        report_note(unit->log, earlier->where, "the other is here");
     }
 }

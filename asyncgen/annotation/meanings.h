@@ -31,6 +31,7 @@ const c_function *find_own_definition(source_unit *unit, const annotation *found
 /* ---- async.c ---- */
 
 void read_async(source_unit *unit, const annotation *async, const c_function *subject);
+void read_parallel(source_unit *unit, const annotation *found, const c_function *subject);
 
 /* Call these after every @async has been read. */
 void read_durable(source_unit *unit, const annotation *found, const c_function *subject);

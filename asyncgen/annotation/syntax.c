@@ -16,6 +16,7 @@ static const struct {
     [ANNOTATION_SCHEDULED] = {"@scheduled", true},
     [ANNOTATION_EVENT] = {"@event", false},
     [ANNOTATION_LISTENER] = {"@listener", true},
+    [ANNOTATION_PARALLEL] = {"@parallel", true},
     [ANNOTATION_RETRY] = {"@retry", false},
     [ANNOTATION_TIMEOUT] = {"@timeout", true},
     [ANNOTATION_SERIAL] = {"@serial", true},

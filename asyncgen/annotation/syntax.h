@@ -14,6 +14,7 @@ typedef enum {
     ANNOTATION_SCHEDULED,
     ANNOTATION_EVENT,
     ANNOTATION_LISTENER,
+    ANNOTATION_PARALLEL,
     ANNOTATION_RETRY,
     ANNOTATION_TIMEOUT, /* from here to the default, other tools have tags with these names */
     ANNOTATION_SERIAL,

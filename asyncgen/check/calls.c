@@ -63,6 +63,8 @@ static void link_unit(const program *whole, const source_unit *unit, namespace p
                             (void *)defined);
         function->graph = g_hash_table_lookup(own.bodies, name);
     }
+    FOR_EACH (annotated_function, loop, unit->loops)
+        loop->graph = g_hash_table_lookup(own.bodies, loop->code->name);
     FOR_EACH (const c_graph, graph, unit->graphs) {
         FOR_EACH (c_step, step, graph->steps) {
             if (step->kind == STEP_CALL && step->call.origin <= CALLEE_SYSTEM)

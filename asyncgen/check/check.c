@@ -2,7 +2,6 @@
 #include "check/check.h"
 
 #include "check/rules.h"
-#include "flow/awaits.h"
 
 static const struct {
     function_trait trait;
@@ -59,8 +58,8 @@ static bool claim_name(source_unit *unit, const annotated_function *function, co
     bool is_free = use == NAME_FREE || (use == NAME_PROTOTYPE && function_is_exported(function));
     if (g_hash_table_add(generated, (void *)name) && is_free)
         return true;
-    report_error(unit->log, function->where, "@async on '%s' defines '%s', but that name is taken",
-                 function->code->name, name);
+    report_error(unit->log, function->where, "%s on '%s' defines '%s', but that name is taken",
+ function->loop ? "@parallel" : "@async", function->code->name, name);
     return false;
 }
 
@@ -82,7 +81,6 @@ void check_unit(source_unit *unit)
 {
     g_autoptr(GHashTable) generated = g_hash_table_new(g_str_hash, g_str_equal);
     const flow *bodies = read_flow(unit);
-    find_awaited_functions(unit);
     check_executors(unit);
     check_jobs(unit);
     check_events(unit);
@@ -111,6 +109,11 @@ void check_unit(source_unit *unit)
             report_error(unit->log, function->drop_where,
                          "@drop would do nothing: '%s' returns void", function->code->name);
     }
+    FOR_EACH (annotated_function, loop, unit->loops) {
+        if (loop->is_defined && claim_name(unit, loop, loop->async_name, generated))
+            check_loop(unit, loop);
+    }
+    check_groups(unit);
     check_view(unit);
 }
 

@@ -10,6 +10,8 @@ bool is_shared_by_type(const source_unit *unit, const c_type *type)
         return is_shared_by_type(unit, type->target);
     if (type->kind != TYPE_POINTER)
         return false;
+    if (type_points_to_record(type, "async_group")) /* its end waits for the call */
+        return true;
     const c_type *target = type->target;
     FOR_EACH (const char, name, unit->shared_types) {
         if (type_has_alias(type, name) || type_has_alias(target, name) ||

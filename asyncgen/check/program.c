@@ -37,6 +37,8 @@ static bool is_used_by_code(const program *whole, const declared_executor *execu
                                           "async_then_in",
                                           "async_executor_fd",
                                           NULL};
+    if (g_str_equal(executor->name, "parallel"))
+        return true;
     const char *quoted = arena_printf(whole->memory, "\"%s\"", executor->name);
     FOR_EACH (const source_unit, unit, whole->units) {
         const char *text = unit->source->text, *mention = strstr(text, quoted);

@@ -43,4 +43,10 @@ void describe_for_callers(const source_unit *unit, const flow *bodies,
 /** Reports each copy that the body keeps, frees, locks, writes to, or reads beyond. */
 void check_copies(source_unit *unit, const flow *bodies, const annotated_function *function);
 
+/** Checks a loop's signature and its reducer. */
+void check_loop(source_unit *unit, annotated_function *loop);
+
+/** Reports each way out of a function that leaves one of its groups open. */
+void check_groups(source_unit *unit);
+
 #endif

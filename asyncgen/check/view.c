@@ -119,6 +119,8 @@ static void find_essentials(source_unit *unit)
         FOR_EACH (const crossing, way, function->crossings)
             walk_crossing((type_walk){unit, function, NULL, visited}, way, true);
     }
+    FOR_EACH (const annotated_function, loop, unit->loops)
+        depend_on_head(unit, loop->code);
     FOR_EACH (const event_listener, listener, unit->listeners)
         depend_on_head(unit, listener->code);
     FOR_EACH (const declared_event, event, unit->events)

@@ -37,10 +37,13 @@ static void describe_functions(const emitter *emit,
                                                 const annotated_function *function))
 {
     GPtrArray *functions = scope_set_list(emit->file, "functions");
-    FOR_EACH (const annotated_function, function, emit->unit->functions) {
+    GPtrArray *loops = scope_set_list(emit->file, "loops");
+    const GPtrArray *entries = unit_entries(emit->unit);
+    FOR_EACH (const annotated_function, function, entries) {
         if (function->is_defined)
-            describe(emit, scope_append(emit->memory, functions), function);
+            describe(emit, scope_append(emit->memory, function->loop ? loops : functions), function);
     }
+    scope_set_flag(emit->file, "has_entries", functions->len + loops->len > 0);
 }
 
 static void describe_proxy_uses(const emitter *emit)
@@ -65,7 +68,8 @@ static void describe_needs(const emitter *emit)
     unique_list early_tags = scope_set_unique_list(emit->file, "early_tags");
     bool has_bool = false, has_own_bool = false;
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
-    FOR_EACH (const annotated_function, function, emit->unit->functions) {
+    const GPtrArray *entries = unit_entries(emit->unit);
+    FOR_EACH (const annotated_function, function, entries) {
         const type_needs *needs = &function->code->needs;
         if (!function->is_defined)
             continue;
@@ -131,7 +135,8 @@ static void describe_conditions(const emitter *emit)
 /* Two sources may share a name, but not a public function. */
 static const char *guard_of(const emitter *emit, const char *stem)
 {
-    FOR_EACH (const annotated_function, function, emit->unit->functions) {
+    const GPtrArray *entries = unit_entries(emit->unit);
+    FOR_EACH (const annotated_function, function, entries) {
         if (function->is_defined && function_is_exported(function))
             return identifier_from(emit->memory,
                                    arena_printf(emit->memory, "%s_%s", stem, function->code->name));

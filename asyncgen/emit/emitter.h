@@ -24,8 +24,8 @@ void describe_registration(const emitter *emit);
 
 void describe_executor_symbol(const emitter *emit, scope *values, const char *name);
 
-/** Sets `parameters`. */
-void describe_parameters(arena *memory, scope *values, const c_function *code);
+/** Sets `parameters`, and returns that list. */
+GPtrArray *describe_parameters(arena *memory, scope *values, const c_function *code);
 
 /** Sets what the header needs. */
 void describe_signature(const emitter *emit, scope *values, const annotated_function *function);

@@ -31,7 +31,7 @@ static bool is_keyword_in_cxx_only(const char *name)
         "try", "typeid", "typename", "using", "virtual", "wchar_t", "xor", "xor_eq");
 }
 
-void describe_parameters(arena *memory, scope *values, const c_function *code)
+GPtrArray *describe_parameters(arena *memory, scope *values, const c_function *code)
 {
     bool differs_in_cxx = false;
     GPtrArray *parameters = scope_set_list(values, "parameters");
@@ -46,6 +46,7 @@ void describe_parameters(arena *memory, scope *values, const c_function *code)
     }
     scope_set_number(values, "parameter_count", parameters->len);
     scope_set_flag(values, "differs_in_cxx", differs_in_cxx);
+    return parameters;
 }
 
 static void describe_result(arena *memory, scope *values, const annotated_function *function)
@@ -139,7 +140,25 @@ static void describe_entries(arena *memory, scope *values, const annotated_funct
         scope_set_text(entry, "options",
                        has_options ? unused_name(memory, function->code, "async_with") : NULL);
     }
-    scope_set_flag(values, "is_awaited", function->is_always_awaited);
+}
+
+static void describe_loop(arena *memory, scope *values, const GPtrArray *parameters, const annotated_function *function)
+{
+    const c_function *code = function->code;
+    const c_parameter *index = code->parameters->pdata[function->loop->index];
+    const char *from = unused_name(memory, code, "from"), *to = unused_name(memory, code, "to");
+    const char *total = unused_name(memory, code, "result");
+    FOR_EACH (scope, item, parameters)
+        scope_set_flag(item, "is_index", item_index == function->loop->index);
+    scope_set_text(values, "index", index->name);
+    scope_set_text(values, "from", from);
+    scope_set_text(values, "to", to);
+    scope_set_text(values, "total", total);
+    scope_set_text(values, "from_declaration", declare(memory, index->spelling, from));
+    scope_set_text(values, "to_declaration", declare(memory, index->spelling, to));
+    scope_set_text(values, "total_declaration", declare_pointer(memory, code->result_spelling, total));
+    scope_set_text(values, "reducer", function->loop->reducer);
+    scope_set_flag(values, "may_fail", function->loop->may_fail);
 }
 
 void describe_signature(const emitter *emit, scope *values, const annotated_function *function)
@@ -175,7 +194,9 @@ void describe_signature(const emitter *emit, scope *values, const annotated_func
                    arena_printf(memory, "_Z%zu%s", strlen(code->name), code->name));
     describe_entries(memory, values, function);
     describe_result(memory, values, function);
-    describe_parameters(memory, values, code);
+    const GPtrArray *parameters = describe_parameters(memory, values, code);
+    if (function->loop)
+        describe_loop(memory, values, parameters, function);
 }
 
 static void describe_own_use(const emitter *emit, scope *values, const annotated_function *function)
@@ -194,8 +215,6 @@ static void describe_own_use(const emitter *emit, scope *values, const annotated
     scope_set_flag(values, "declares_early", declares_early);
     scope_set_flag(values, "is_queued_here",
                    is_used || g_hash_table_contains(unit->proxied_names, name));
-    if (declares_early && function_is_exported(function) && function->code->needs.needs_context)
-        scope_set_flag(values, "is_awaited", false); /* gcc renames only what has a prototype */
 }
 
 void describe_function(const emitter *emit, scope *values, const annotated_function *function)
@@ -204,6 +223,8 @@ void describe_function(const emitter *emit, scope *values, const annotated_funct
     const c_function *code = function->code;
     describe_signature(emit, values, function);
     describe_own_use(emit, values, function);
+    if (function->loop)
+        return;
     describe_policies(memory, values, function);
     describe_history(emit, values, function);
     describe_tag_macros(emit, values, function);

@@ -47,6 +47,12 @@ static json_t *function_details(const program *whole, const annotated_function *
                      function->drop, "arguments", arguments, "policies", policies);
 }
 
+static json_t *loop_details(const annotated_function *loop)
+{
+    return json_pack("{s:o, s:o?}", "executor", text(loop->executor ? loop->executor : "parallel"),
+                     "reduce", text(loop->loop->reducer));
+}
+
 static json_t *job_details(const program *whole, const source_unit *unit, const scheduled_job *job)
 {
     json_t *next = json_array();
@@ -69,12 +75,16 @@ static json_t *listener_details(const program *whole, const source_unit *unit,
 const char *emit_json(const program *whole)
 {
     json_t *functions = json_array(), *jobs = json_array(), *listeners = json_array(),
-           *executors = json_array();
+           *executors = json_array(), *loops = json_array();
     FOR_EACH (const source_unit, unit, whole->units) {
         FOR_EACH (const annotated_function, function, unit->functions) {
             if (function->is_defined)
                 add_entry(functions, function->code->name, function->code->where,
                           function_details(whole, function));
+        }
+        FOR_EACH (const annotated_function, loop, unit->loops) {
+            if (loop->is_defined)
+                add_entry(loops, loop->code->name, loop->code->where, loop_details(loop));
         }
         FOR_EACH (const scheduled_job, job, unit->jobs)
             add_entry(jobs, job->name, job->code->where, job_details(whole, unit, job));
@@ -88,7 +98,7 @@ const char *emit_json(const program *whole)
                   json_pack("{s:b, s:o}", "default", executor == by_default, "settings",
                             settings_of(executor->settings)));
 
-    json_auto_t *all = json_pack("{s:o, s:o, s:o, s:o}", "functions", functions, "jobs", jobs,
+    json_auto_t *all = json_pack("{s:o, s:o, s:o, s:o, s:o}", "functions", functions, "loops", loops, "jobs", jobs,
                                  "listeners", listeners, "executors", executors);
     return arena_printf(whole->memory, "%s\n",
                         (char *)arena_adopt(whole->memory, json_dumps(all, JSON_INDENT(2)), free));

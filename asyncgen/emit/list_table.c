@@ -76,6 +76,20 @@ static void list_functions(const program *whole, table *rows)
     flush(rows);
 }
 
+static void list_loops(const program *whole, table *rows)
+{
+    add_row(rows, "LOOP", "WHERE", "EXECUTOR", "REDUCE");
+    FOR_EACH (const source_unit, unit, whole->units) {
+        FOR_EACH (const annotated_function, loop, unit->loops) {
+            if (loop->is_defined)
+                add_row(rows, loop->async_name, place(whole->memory, loop->code->where),
+                        loop->executor ? loop->executor : "parallel",
+                        loop->loop->reducer ? loop->loop->reducer : "");
+        }
+    }
+    flush(rows);
+}
+
 static void list_policies(const program *whole, table *rows)
 {
     arena *memory = whole->memory;
@@ -136,6 +150,7 @@ const char *emit_table(const program *whole)
 {
     table rows = {whole->memory, arena_list(whole->memory), g_string_new(NULL)};
     list_functions(whole, &rows);
+    list_loops(whole, &rows);
     list_policies(whole, &rows);
     list_jobs(whole, &rows);
     list_listeners(whole, &rows);

@@ -37,7 +37,7 @@ typedef struct loan {
 } loan;
 
 typedef enum {
-    STEP_JOIN, /* ways meet here */
+    STEP_JOIN, /* ways meet here; or with a `where`, one returns */
     STEP_CALL,
     STEP_WAIT, /* a loop that watches memory, or a variable's cleanup function */
     STEP_READ, /* of a local whose address is taken, or of a thread's own state */

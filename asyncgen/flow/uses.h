@@ -48,7 +48,7 @@ typedef struct {
     GPtrArray *arguments; /* object */
     GPtrArray *effects;   /* effect */
     value result;
-    bool may_wait;
+    bool may_wait, may_return;
     bool does_work;  /* beside freeing and closing */
     bool is_partial; /* the body may do more */
 } summary;

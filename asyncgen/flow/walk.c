@@ -480,7 +480,9 @@ static value evaluate_call(walker *walk, const c_node *node, bool is_discarded)
 
     value result = apply_call(&walk->in, &call);
     walk->sources |= FROM_CALL;
-    if (call.library && (call.library->traits & LIBRARY_ENDS)) {
+    if ((call.library && (call.library->traits & LIBRARY_ENDS)) ||
+        (call.callee && call.callee->never_returns) ||
+        (call.summary && !call.summary->may_return && !call.summary->is_partial)) {
         walk->in.graph.last = NULL;
         walk->exits++;
     }
@@ -724,6 +726,8 @@ static void execute_return(walker *walk, const c_node *returned, span where)
     walk->exits++;
     leave_for(walk, NULL);
     note_exit(&walk->in);
+    walk->in.summary->may_return = true;
+    append_step(&walk->in.graph, new_step(&walk->in.graph, STEP_JOIN, where));
     add_edge(&walk->in.graph, walk->in.graph.last, walk->way_out);
     walk->in.graph.last = NULL;
 }

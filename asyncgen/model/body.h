@@ -28,6 +28,7 @@ typedef struct {
     callee_origin origin;
     GPtrArray *parameters; /* c_parameter, with only a name, a type and an array's length */
     bool is_variadic;
+    bool never_returns; /* by its declaration */
 } c_callee;
 
 /** Each with its parts, of which those in square brackets may be NULL. */

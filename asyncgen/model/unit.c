@@ -34,6 +34,7 @@ source_unit *unit_new(arena *memory, diagnostics *log, const char *path)
         .events = arena_list(memory),
         .listeners = arena_list(memory),
         .functions = arena_list(memory),
+        .loops = arena_list(memory),
         .functions_by_name = arena_table(memory),
         .direct_marks = arena_list(memory),
         .must_parse = arena_list(memory),
@@ -106,6 +107,10 @@ GPtrArray *unit_executor_uses(const source_unit *unit)
         if (function->is_defined)
             add_use(unit, uses, (executor_use){function->executor, function->executor_where, true});
     }
+    FOR_EACH (const annotated_function, loop, unit->loops) {
+        if (loop->is_defined && loop->executor)
+            add_use(unit, uses, (executor_use){loop->executor, loop->executor_where, true});
+    }
     FOR_EACH (const configurer, function, unit->configurers)
         add_use(unit, uses, (executor_use){function->executor, function->where, false});
     FOR_EACH (const scheduled_job, job, unit->jobs) {
@@ -170,7 +175,7 @@ bool function_returns_value(const annotated_function *function)
 
 bool function_is_proxied(const annotated_function *function)
 {
-    return !(function->code->traits & TRAIT_STATIC) && !function_returns_value(function);
+    return !(function->code->traits & TRAIT_STATIC) && !function_returns_value(function) && !function->loop;
 }
 
 bool function_is_exported(const annotated_function *function)
@@ -191,9 +196,27 @@ bool unit_is_unity(const source_unit *unit)
     return sources > 1 && unit->own_functions->len == 0;
 }
 
+GPtrArray *unit_entries(const source_unit *unit)
+{
+    GPtrArray *entries = arena_list(unit->memory);
+    g_ptr_array_extend(entries, unit->functions, NULL, NULL);
+    g_ptr_array_extend(entries, unit->loops, NULL, NULL);
+    return entries;
+}
+
+annotated_function *unit_find_loop(const source_unit *unit, const char *name)
+{
+    FOR_EACH (annotated_function, loop, unit->loops) {
+        if (g_str_equal(loop->code->name, name))
+            return loop;
+    }
+    return NULL;
+}
+
 bool unit_uses_runtime(const source_unit *unit)
 {
-    FOR_EACH (const annotated_function, function, unit->functions) {
+    const GPtrArray *entries = unit_entries(unit);
+    FOR_EACH (const annotated_function, function, entries) {
         if (function->is_defined)
             return true;
     }

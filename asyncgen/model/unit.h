@@ -156,7 +156,15 @@ typedef struct {
     const char *path;   /* of the crossing that holds it */
 } copied_record;
 
-/** A function with @async. */
+/** What a @parallel says of its function. */
+typedef struct {
+    guint index;         /* the position of that parameter */
+    const char *reducer; /* or NULL */
+    span reducer_where;
+    bool may_fail; /* set by check: its body may call async_fail() */
+} loop_settings;
+
+/** A function with @async; or with @parallel, and then `async_name` is its f_for. */
 typedef struct {
     const c_function *code;        /* the definition, if `is_defined` */
     const c_function *declaration; /* that the annotation stands before; or NULL */
@@ -169,6 +177,7 @@ typedef struct {
     async_abi_numbers numbers; /* of those */
     const char *drop;          /* frees a result that nobody takes, or NULL */
     span drop_where;
+    loop_settings *loop; /* or NULL */
     bool is_durable;
     int crashes;             /* 0 if not given */
     const char *former_name; /* or NULL */
@@ -178,7 +187,6 @@ typedef struct {
     guint64 only_read;       /* set by check: a bit for each parameter whose target is only read */
     const struct c_graph *graph; /* set by check, if its body has been read */
     const GPtrArray *trusted;    /* set by check: the names in its @trust; may be NULL */
-    bool is_always_awaited;      /* set by check: see flow/awaits.h */
     bool has_bad_tag;            /* reported already: a missing tag is no news */
     GPtrArray *tags;             /* ownership_tag */
     GPtrArray *crossings;        /* crossing, one for each parameter */
@@ -235,6 +243,7 @@ typedef struct {
     GPtrArray *events;             /* declared_event: the source's own, and its headers' */
     GPtrArray *listeners;          /* event_listener */
     GPtrArray *functions;          /* annotated_function */
+    GPtrArray *loops;              /* annotated_function */
     GHashTable *functions_by_name; /* name -> annotated_function */
     GHashTable *trusted;           /* a function's name -> list of the names in its @trust */
     GPtrArray *shared_types;       /* char: from @share_type */
@@ -274,6 +283,12 @@ static inline bool unit_owns_event(const source_unit *unit, const declared_event
 /** Adopts the headers' events that the unit publishes or listens to, for a build that never
  * generates from a header. */
 void unit_adopt_events(source_unit *unit);
+
+/** Returns a new list of its functions and then its loops. */
+GPtrArray *unit_entries(const source_unit *unit);
+
+/** Returns its loop whose body has that name, or NULL. */
+annotated_function *unit_find_loop(const source_unit *unit, const char *name);
 
 /** Returns the first of a list of events that has that name, or NULL. */
 const declared_event *find_event(const GPtrArray *events, const char *name);

@@ -75,6 +75,13 @@ static unsigned traits_of(scanner *scan, CXCursor cursor)
     return traits;
 }
 
+unsigned read_traits(scanner *scan, CXCursor cursor)
+{
+    c_function function = {.traits = traits_of(scan, cursor)};
+    clang_visitChildren(cursor, read_attribute, &(attribute_reader){scan, &function});
+    return function.traits;
+}
+
 /* With another type than the library's, the parser has said so. With the same, it has declared the
  * function by itself, at the very place of the user's first declaration. */
 static bool is_builtin(const scanner *scan, CXCursor cursor, const char *name)

@@ -45,7 +45,7 @@ bool mentions_annotation(const char *text)
 {
     static GRegex *mention;
     if (!mention)
-        mention = g_regex_new("@(async|durable|event|listener|scheduled|share_?type)(?![\\w:])",
+        mention = g_regex_new("@(async|durable|event|listener|parallel|scheduled|share_?type)(?![\\w:])",
                               G_REGEX_CASELESS | G_REGEX_RAW, 0, NULL);
     return g_regex_match(mention, text, 0, NULL);
 }

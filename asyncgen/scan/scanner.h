@@ -123,6 +123,9 @@ void read_tokens(scanner *scan, CXFile file);
 
 c_function *read_function(scanner *scan, CXCursor cursor);
 
+/** Returns only the TRAIT_ bits, for a function that is merely called. */
+unsigned read_traits(scanner *scan, CXCursor cursor);
+
 callee_origin origin_of(scanner *scan, CXCursor function);
 
 /** Returns a null cursor for a prototype. */

@@ -38,11 +38,13 @@ static bool is_follower(const vertex *each)
 /* The most telling place to fail is the wait for a call that its key or limit holds back. */
 static int rank_as_victim(const vertex *each)
 {
+    if (is_wait_for(each, WAIT_FOR_FUTURE) && ((const waiter *)each->subject)->is_for_group)
+        return 1;
     if (is_wait_for(each, WAIT_FOR_FUTURE))
-        return each->out->to->kind & VERTEX_HELD ? 5 : 4;
+        return each->out->to->kind & VERTEX_HELD ? 6 : 5;
     if (is_follower(each))
-        return ((const async_future *)each->subject)->has_policy ? 3 : 2;
-    return each->kind == VERTEX_WAIT;
+        return ((const async_future *)each->subject)->has_policy ? 4 : 3;
+    return each->kind == VERTEX_WAIT ? 2 : 0;
 }
 
 /* Of two equal waits, the later one has closed the circle. */

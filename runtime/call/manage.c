@@ -51,13 +51,12 @@ async_status async_executor_create(const char *name, const async_executor_config
 async_status async_executor_find(const char *name, async_executor **executor)
 {
     async_abi_executor *declaration = name ? declared_find(name) : &declared_default;
-    if (!declaration) {
-        *executor = registry_find_created(name);
-        return *executor ? ASYNC_OK
-                         : report_problem(ASYNC_INVALID, name, "there is none of that name");
-    }
+    if (!declaration && (*executor = registry_find_created(name)))
+        return ASYNC_OK;
+    if (!declaration && strcmp(name, declared_parallel.name) != 0)
+        return report_problem(ASYNC_INVALID, name, "there is none of that name");
     failure *why = NULL;
-    *executor = declared_resolve(declaration, &why);
+    *executor = declared_resolve(declaration ? declaration : &declared_parallel, &why);
     if (*executor && (*executor)->fault) {
         why = failure_retain((*executor)->fault);
         *executor = NULL;

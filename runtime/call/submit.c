@@ -86,12 +86,10 @@ static const async_options no_options;
 async_future *async_abi_submit(async_abi_builder *builder, const async_options *options)
 {
     async_future *future = NULL;
-    if (options == ASYNC_ABI_AWAITED && builder->status == ASYNC_OK)
-        builder->call->is_awaited = true;
     /* Stored last: a body or handler that runs on this thread may make calls of its own. */
     if (options == ASYNC_ABI_POST)
         last_status = submit(builder, &no_options, NULL);
-    else if (!options || options == ASYNC_ABI_AWAITED)
+    else if (!options)
         submit(builder, &no_options, &future);
     else
         submit(builder, options, &future);

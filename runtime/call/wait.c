@@ -1,6 +1,8 @@
 /* A task that waits without a limit does more than sleep, since it occupies a thread that the
  * result may need. It looks through the blockers that it cannot go on without, and runs those that
  * are queued for its own thread. That is the quick way: call/deadlock.c finds what it misses. */
+#include "call/wait.h"
+
 #include "call/blockers.h"
 #include "executor/cancel.h"
 #include "executor/pick.h"
@@ -13,7 +15,7 @@ static THREAD_LOCAL spinner patience;
 
 /* ---- Running a call here ---- */
 
-static bool run_if_queued_here(async_future *call)
+bool wait_run_if_queued(async_future *call)
 {
     if (call_phase_of(call) != PHASE_QUEUED)
         return false;
@@ -79,7 +81,7 @@ static bool find_and_run(exploration *view, async_future *top)
     future_stack *unseen = &view->unseen;
     async_future *next = unseen->count > 0 ? unseen->items[--unseen->count] : back_up(view, top);
     for (;; next = unseen->items[--unseen->count]) {
-        bool has_run = !async_is_done(next) && run_if_queued_here(next);
+        bool has_run = !async_is_done(next) && wait_run_if_queued(next);
         if (!async_is_done(next) && has_run) /* it may follow a future now */
             future_stack_push(unseen, next);
         else if (!async_is_done(next))
@@ -103,15 +105,15 @@ static void end_exploration(exploration *view)
 /* Returns whether it is a plain call on this worker's pool, of the kind that divides its work. */
 static bool may_help_within(const async_future *running)
 {
-    return running->is_awaited && call_phase_of(running) == PHASE_RUNNING && !running->has_policy &&
+    return running->grouping != NOT_GROUPED && call_phase_of(running) == PHASE_RUNNING && !running->has_policy &&
            !running->function->returns_future && context_deque_in(running->executor);
 }
 
-/* Runs one call that `running` is sure to wait for. Any other might want the waiter's lock. */
+/* Runs a member of a group that `running` has open. Any other might want the waiter's lock. */
 static bool run_one_within(const async_future *running)
 {
     async_future *call = context_has_stack_left(current_context)
-                             ? pick_awaited(current_context, HINT(running->body))
+                             ? pick_member(current_context, HINT(running->body))
                              : NULL;
     if (call)
         call_run_here(call);
@@ -121,9 +123,11 @@ static bool run_one_within(const async_future *running)
 /* ---- Sleeping ---- */
 
 /* No body runs behind a promise, so no shared memory is in use when such a wait ends early. */
-static bool is_interruptible(const async_future *future)
+static bool is_interruptible(const waiter *self)
 {
-    return future->role == ROLE_PROMISE && call_phase_of(future) == PHASE_PENDING;
+    return self->is_for_group
+               ? self->is_interruptible
+               : self->future->role == ROLE_PROMISE && call_phase_of(self->future) == PHASE_PENDING;
 }
 
 /* Polls for a moment. Returns true if the future is done, or this has run a call within it. */
@@ -154,7 +158,7 @@ static void sleep_on(waiter *self, async_future *blocker, call_phase phase, inst
         watch_add(self->future, &on_future) &&
         (!blocker || (watch_add(blocker, &on_blocker) && call_phase_of(blocker) == phase));
     self->wake = &wake;
-    self->is_interruptible = is_interruptible(self->future);
+    self->is_interruptible = is_interruptible(self);
     if (is_unchanged) {
         waiter_sleep(self, deadline);
         spin_after_sleep(&patience, &wake);
@@ -193,10 +197,10 @@ RARE static async_status report_circle(const async_future *awaited)
 }
 
 /* Returns ASYNC_OK once the future is done, whatever its outcome. */
-__attribute__((noinline)) static async_status wait_until_done(async_future *future, long ms)
+__attribute__((noinline)) static async_status wait_until_done(waiter self, long ms)
 {
+    async_future *future = self.future;
     instant deadline = clock_after(ms), idle_since = 0;
-    waiter self = {.kind = WAIT_FOR_FUTURE, .future = future};
     exploration view = {0};
     async_status status = ASYNC_OK;
     while (status == ASYNC_OK && (agendas_catch_up(), !async_is_done(future))) {
@@ -205,7 +209,7 @@ __attribute__((noinline)) static async_status wait_until_done(async_future *futu
         self.verdict = VERDICT_NONE;
         if (deadline != NEVER && deadline <= clock_now())
             status = ASYNC_TIMEOUT;
-        else if (is_interruptible(future) && async_interrupted())
+        else if (is_interruptible(&self) && async_interrupted())
             status = ASYNC_INTERRUPTED;
         else if (self.is_task)
             help_or_sleep(&self, &view, &idle_since);
@@ -230,11 +234,18 @@ static ALWAYS_INLINE async_status wait_for(async_future *future, long ms)
             worker_take_back(future))
             call_run_for_waiter(future);
         async_status waited =
-            future_flags(future) & FUTURE_DONE ? ASYNC_OK : wait_until_done(future, ms);
+            future_flags(future) & FUTURE_DONE ? ASYNC_OK : wait_until_done((waiter){WAIT_FOR_FUTURE, .future = future}, ms);
         if (waited != ASYNC_OK)
             return waited;
     }
     return future_failure(future) ? async_error_of(future)->status : ASYNC_OK;
+}
+
+async_status wait_for_member(async_future *member, bool heeds_interrupt)
+{
+    return wait_until_done((waiter){WAIT_FOR_FUTURE, .future = member, .is_for_group = true,
+                                    .is_interruptible = heeds_interrupt},
+                           ASYNC_FOREVER);
 }
 
 async_status async_wait_for(async_future *future, long ms)

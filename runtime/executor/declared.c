@@ -8,6 +8,7 @@
 #include <string.h>
 
 async_abi_executor declared_default;
+async_abi_executor declared_parallel = {.name = "parallel"};
 
 static const async_abi_setting built_in_settings[] = {{"core", "8"}};
 static async_abi_executor built_in = {
@@ -102,7 +103,7 @@ static void report_unless_declared(const char *variable)
         if (environment_names(variable, each->name))
             return;
     }
-    if (!environment_names(variable, built_in.name))
+    if (!environment_names(variable, built_in.name) && !environment_names(variable, declared_parallel.name))
         report_problem(ASYNC_INVALID, NULL, "%.*s names no executor, job or policy of this program",
                        (int)strcspn(variable, "="), variable);
 }
@@ -220,7 +221,7 @@ async_executor *declared_build(async_abi_executor *declaration, failure **why)
     async_abi_executor *first = declaration == &declared_default || is_ours(declaration)
                                     ? declaration
                                     : declared_find(declaration->name);
-    if (!first || first == &built_in) /* it is used before its constructor has run */
+    if (!first || first == &built_in) /* none of its name has been registered */
         first = declaration;
     /* A library opened later may declare more, but the first choice stands. */
     async_executor *chosen =

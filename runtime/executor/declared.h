@@ -7,6 +7,9 @@
 /** Stands for whichever executor a bare annotation uses. */
 extern async_abi_executor declared_default;
 
+/** The pool for loops, unless the program declares one of its name. */
+extern async_abi_executor declared_parallel;
+
 /** Builds the executor. On failure returns NULL and sets `*why`, which the caller then owns. */
 async_executor *declared_build(async_abi_executor *declaration, failure **why);
 

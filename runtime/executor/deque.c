@@ -3,13 +3,13 @@
 #include <stdlib.h>
 
 /* It looks at only a few, since their worker waits for the lock meanwhile. */
-static async_future *take_awaited(call_ring *ring, body_id maker)
+static async_future *take_member(call_ring *ring, body_id maker)
 {
     enum { MOST_LOOKS = 64 };
     ring_position head = ring_head(ring);
     for (ring_position at = head; at != ring_tail(ring) && at - head < MOST_LOOKS; at++) {
         async_future *call = *ring_slot(ring, at);
-        if (call && call->is_awaited && call->maker == maker) {
+        if (call && HINT(call->grouping) == GROUPED_BY_MAKER && call->maker == maker) {
             ring_remove(ring, call);
             return call;
         }
@@ -29,7 +29,7 @@ async_future *deque_steal(call_deque *deque, body_id maker)
         return NULL;
 
     lock_acquire(&deque->lock);
-    async_future *call = maker ? take_awaited(&deque->ring, maker) : ring_pop(&deque->ring);
+    async_future *call = maker ? take_member(&deque->ring, maker) : ring_pop(&deque->ring);
     lock_release(&deque->lock);
     return call;
 }

@@ -74,7 +74,7 @@ static inline bool deque_is_in_use(const call_deque *deque)
 }
 
 /** Removes and returns the oldest call, or NULL. With `maker`, it is the oldest of those that that
- * body will wait for. */
+ * body has in its groups. */
 async_future *deque_steal(call_deque *deque, body_id maker);
 
 /* ---- These need the executor's lock. Most go through `first` and the deques behind it. ---- */

@@ -144,7 +144,7 @@ async_future *pick_when_idle(picker *self, const worker_context *own, bool *is_f
     return call;
 }
 
-async_future *pick_awaited(const worker_context *own, body_id maker)
+async_future *pick_member(const worker_context *own, body_id maker)
 {
     async_future *call = NULL;
     for (call_deque *each = deque_after(NULL, own); each && !call; each = deque_next(each))

@@ -38,6 +38,7 @@ typedef struct waiter {
     latch *wake; /* or NULL, to sleep until there is progress after `ticket` */
     unsigned ticket;
     bool is_task; /* others may need its thread, and it has no time limit */
+    bool is_for_group; /* its owner cannot go on even if this wait fails */
     bool is_interruptible, is_excused;
 
     /* What its thread is in the middle of. None of that changes while it is listed. */

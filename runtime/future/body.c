@@ -17,19 +17,55 @@ static struct {
     list sleepers;
 } interruptible;
 
-static bool is_interrupted(const scope *running)
+atomic_uint interrupts_raised;
+THREAD_LOCAL unsigned interrupts_passed;
+
+static bool has_own_interrupt(const scope *running)
 {
     return (running->call &&
             (future_flags(running->call) & (FUTURE_INTERRUPT | FUTURE_TIMED_OUT))) ||
            (running->stopping && atomic_load(running->stopping));
 }
 
+/* An owner cannot pass an interrupt on while it runs a member itself. */
+static bool shares_outer_interrupts(const scope *running)
+{
+    const supervisor *group = running->call ? running->call->supervisor : NULL;
+    if (group)
+        tools_acquire(running->call);
+    return running->is_part || (group && group->owner == running->outer);
+}
+
+/* Returns the scope whose interrupt holds for `running`, or NULL. */
+static const scope *find_interrupted(const scope *running)
+{
+    while (running && !has_own_interrupt(running))
+        running = shares_outer_interrupts(running) ? running->outer : NULL;
+    return running;
+}
+
 bool async_interrupted(void)
 {
-    if (!current_scope || !is_interrupted(current_scope))
+    const scope *interrupted = find_interrupted(current_scope);
+    if (!interrupted)
         return false;
+    for (const scope *member = current_scope; member != interrupted; member = member->outer) {
+        if (member->call)
+            future_mark(member->call, FUTURE_CANCELLED | FUTURE_INTERRUPT);
+    }
     current_scope->saw_interrupt = true;
     return true;
+}
+
+bool scope_find_interrupt(void)
+{
+    unsigned raised = interrupts_raised;
+    for (const scope *each = current_scope; each; each = each->outer) {
+        if (has_own_interrupt(each))
+            return true;
+    }
+    interrupts_passed = raised;
+    return false;
 }
 
 int async_attempt(void)
@@ -50,7 +86,7 @@ bool scope_wait_interruptibly(latch *wake, instant deadline)
     list_append(&interruptible.sleepers, &self.node);
     lock_release(&interruptible.lock);
 
-    bool opened = is_interrupted(self.scope) || latch_wait(wake, deadline);
+    bool opened = find_interrupted(self.scope) || latch_wait(wake, deadline);
 
     lock_acquire(&interruptible.lock);
     list_remove(&interruptible.sleepers, &self.node);
@@ -60,9 +96,10 @@ bool scope_wait_interruptibly(latch *wake, instant deadline)
 
 void scope_wake_interrupted(void)
 {
+    interrupts_raised++;
     lock_acquire(&interruptible.lock);
     for (EACH(sleeper, each, interruptible.sleepers, node)) {
-        if (is_interrupted(each->scope))
+        if (find_interrupted(each->scope))
             latch_open(each->wake);
     }
     lock_release(&interruptible.lock);
@@ -105,6 +142,27 @@ static void fail(int code, bool is_permanent, const char *format, va_list argume
         running->failure = raised;
     else
         report_failure(raised);
+}
+
+void scope_raise(failure *raised, const char *function)
+{
+    scope *running = current_scope;
+    if (running && running->failure) {
+        failure_release(raised);
+        return;
+    }
+    async_error error = raised->error;
+    error.function = function;
+    failure *named = running && running->call
+                         ? describe_failure(running->call, running->executor, error, false)
+                         : failure_copy(&error, false);
+    if (raised->is_permanent && named != failure_plain(error.status))
+        named->is_permanent = true;
+    failure_release(raised);
+    if (running)
+        running->failure = named;
+    else
+        report_failure(named);
 }
 
 void async_fail(int code, const char *format, ...)

@@ -11,6 +11,22 @@ bool scope_wait_interruptibly(latch *wake, instant deadline);
 /** Wakes the threads that wait in a scope which is now interrupted. */
 void scope_wake_interrupted(void);
 
+/** Counts the calls of that. The second is its value when this thread last found none of its scopes
+ * interrupted. */
+extern atomic_uint interrupts_raised;
+extern THREAD_LOCAL unsigned interrupts_passed;
+
+bool scope_find_interrupt(void);
+
+/** Returns false if async_interrupted() would, in a time that does not grow with the nesting. */
+static inline bool scope_may_be_interrupted(void)
+{
+    return unlikely(interrupts_raised != interrupts_passed) && scope_find_interrupt();
+}
+
+/** Takes over a failure, as if `function` had called async_fail() here. */
+void scope_raise(failure *raised, const char *function);
+
 void body_fork(fork_stage stage);
 
 #endif

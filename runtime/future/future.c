@@ -4,8 +4,6 @@
 
 uint8_t future_generation;
 
-enum { BORN_DONE = FUTURE_REFERENCE | FUTURE_SETTLED | FUTURE_DONE };
-
 /* ---- Results. One lies in its call's frame, or in the box of an ASYNC_RESULT(). ---- */
 
 typedef struct {
@@ -75,7 +73,7 @@ static async_future *new_done_future(size_t payload, unsigned long flags)
 {
     async_future *future = future_new(ROLE_VALUE, &payload);
     if (future) {
-        atomic_init(&future->flags, BORN_DONE | flags);
+        atomic_init(&future->flags, FUTURE_BORN_DONE | flags);
         atomic_init(&future->phase, PHASE_ENDED);
     }
     return future;
@@ -118,7 +116,7 @@ async_future *async_failed(int code, const char *format, ...)
 
 async_future *future_shared_no_memory(void)
 {
-    static async_future shared = {.flags = BORN_DONE | FUTURE_FAILED,
+    static async_future shared = {.flags = FUTURE_BORN_DONE | FUTURE_FAILED,
                                   .phase = PHASE_ENDED,
                                   .role = ROLE_VALUE,
                                   .failure = &failure_no_memory};

@@ -75,6 +75,7 @@ enum {
 
     FUTURE_WATCHED = FUTURE_HAS_SLEEPER | FUTURE_HAS_WORK,
     FUTURE_CALLED_OFF = FUTURE_CANCELLED | FUTURE_SETTLED,
+    FUTURE_BORN_DONE = FUTURE_REFERENCE | FUTURE_SETTLED | FUTURE_DONE,
 };
 
 typedef enum {
@@ -112,6 +113,20 @@ typedef struct future_block {
 /** Tells the runs of bodies apart. 0 is code outside any. */
 typedef uint32_t body_id;
 
+/** What a waiting worker may conclude from groups. It is a hint, which errs towards the first. */
+typedef enum {
+    NOT_GROUPED,
+    GROUPED_BY_MAKER, /* the body that has made it will wait for it */
+    OWNS_GROUP        /* it is running, and may have made such calls */
+} grouping;
+
+/** A group, as its members see it. It lasts until they have ended. */
+typedef struct supervisor {
+    /* Runs on the thread that decides the outcome, before the member is done. */
+    void (*on_failure)(struct supervisor *self, async_future *member, const failure *outcome);
+    const struct scope *owner; /* only to compare */
+} supervisor;
+
 enum { PAYLOAD_ALIGN = 8 };
 
 struct async_future {
@@ -121,7 +136,6 @@ struct async_future {
 
     /* Constant once the call has been admitted, or has merged. */
     __extension__ uint8_t role : 3;
-    bool is_awaited : 1; /* the first thing that its caller does with it is to wait */
     bool has_blocks : 1;
     bool has_policy : 1; /* in its first block */
     bool decorated : 1;  /* the first block that is no policy holds what the decorator captured */
@@ -135,6 +149,7 @@ struct async_future {
     bool owes_outcome : 1; /* it is among the submitted calls, and not yet among their outcomes */
     bool has_result : 1;
 
+    atomic_uchar grouping;
     atomic_ushort lane; /* while it is queued: 0 for the shared queue, or a deque's number */
     union {
         atomic_uint position; /* while it is queued */
@@ -150,6 +165,7 @@ struct async_future {
     };
     async_future *inner; /* a reference to where its outcome comes from; under watch_lock() */
     list watchers;       /* under watch_lock() */
+    _Atomic(supervisor *) supervisor; /* set once, by the group that it joins */
     block_link blocks;
 };
 

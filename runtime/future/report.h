@@ -19,6 +19,7 @@ typedef struct scope {
     failure *failure;            /* from async_fail() */
     failure *caught;             /* lent out by async_catch() */
     bool saw_interrupt;
+    bool is_part; /* of the outer one, whose interrupts it shares: a loop's body */
 } scope;
 
 extern THREAD_LOCAL scope *current_scope;

@@ -158,6 +158,10 @@ bool future_settle(async_future *future, failure *outcome, agenda *later)
 
     unsigned long flags = FUTURE_DONE;
     if (outcome) {
+        supervisor *group = future->supervisor;
+        tools_acquire(future);
+        if (group)
+            group->on_failure(group, future, outcome);
         future->failure = outcome;
         flags |= FUTURE_FAILED;
     } else if (future->inner) { /* so that no get has to walk the chain */

@@ -98,7 +98,7 @@ ASYNC_API const char *async_thread_name(void);
 /* ---- Futures ---- */
 
 /** Waits for the call to end and returns its outcome. Any number of threads may wait at once.
- * A worker may run the call itself if it is on its own pool, or calls that that one will wait for.
+ * A worker may run the call itself if it is on its own pool, or members of that call's groups.
  * Only a wait for a promise can be interrupted: it then returns ASYNC_INTERRUPTED. It returns
  * ASYNC_INVALID if the call cannot end until the waiting call has. */
 ASYNC_API async_status async_wait(async_future *future);
@@ -331,6 +331,47 @@ ASYNC_API async_future *async_any(async_future *const *futures, size_t count) AS
  * runs; a running one goes on, and may still use shared memory. Returns ASYNC_OK,
  * ASYNC_NO_MEMORY, or ASYNC_STORED for a call that has gone to the store. */
 ASYNC_API async_status async_set_deadline(async_future *future, long ms);
+
+/* ---- Groups ---- */
+
+/** Calls that are waited for together. The thread that begins a group is its *owner*. */
+typedef struct async_group async_group;
+
+/** What is zero is not set. */
+typedef struct async_group_options {
+    /* The owner's add returns when at most so many members are uncollected; with `each`, 1,024. */
+    size_t window;
+    /* Runs on the owner, inside add and end, for every member in the order of adding. It borrows
+     * the future, which has ended. */
+    void (*each)(async_future *done, void *context);
+    void *context;
+    bool keep_going; /* a member's failure does not stop the group */
+} async_group_options;
+
+/** Returns a new group, never NULL, which the owner must end. `options` may be NULL. */
+ASYNC_API async_group *async_group_begin(const async_group_options *options) ASYNC_MUST_USE;
+
+/** Takes over `future` as a member. The owner and the members may call it. Returns ASYNC_OK until
+ * the group has stopped, and then why; a member that is added then is cancelled. */
+ASYNC_API async_status async_group_add(async_group *group, async_future *future);
+
+/** Stops the group, and cancels and interrupts its members. */
+ASYNC_API void async_group_cancel(async_group *group);
+
+/** Waits until no member is queued or running, and frees the group. Returns the first failure, which
+ * is ASYNC_CANCELLED after a cancel or an interrupt of the owner; or else ASYNC_STORED if a member
+ * went to the store; or ASYNC_OK. A failure that `each` has not read goes to the error handler. */
+ASYNC_API async_status async_group_end(async_group *group);
+
+/* ---- Parallel loops ---- */
+
+/** In a loop's body: returns a number below async_parallel_slots() that no other thread in this loop
+ * has. Outside any loop it returns 0. */
+ASYNC_API int async_parallel_slot(void);
+
+/** Returns how many threads may work on one loop on that executor, until it is resized. Here NULL
+ * stands for the pool "parallel". */
+ASYNC_API int async_parallel_slots(async_executor *executor);
 
 /* ---- Promises ---- */
 

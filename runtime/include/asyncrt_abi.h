@@ -368,13 +368,47 @@ ASYNC_API long long async_abi_calculate(async_abi_builder *builder, long long a,
 /* In place of options: the call gets no future, and sets async_last_status(). */
 #define ASYNC_ABI_POST ((const async_options *)1)
 
-/* In place of options: the caller will wait for the future, with no limit, before it returns or
- * does anything else with it. */
-#define ASYNC_ABI_AWAITED ((const async_options *)2)
-
 /** Queues the call. `options` may be NULL. Returns its future, which the caller owns; that is NULL
  * only for ASYNC_ABI_POST. */
 ASYNC_API async_future *async_abi_submit(async_abi_builder *builder, const async_options *options);
+
+/* ---- Parallel loops ---- */
+
+/** What tells a thread to leave a loop. */
+typedef struct async_abi_signals {
+    const void *failure; /* points to this thread's, which is a pointer */
+    const void *stops;   /* points to the loop's flag */
+} async_abi_signals;
+
+ASYNC_ABI_GLUE static __inline__ _Bool async_abi_loop_stops(const async_abi_signals *async_signals)
+{
+    const void *async_failure;
+    __builtin_memcpy(&async_failure, async_signals->failure, sizeof async_failure);
+    return async_failure || __atomic_load_n((const _Bool *)async_signals->stops, __ATOMIC_RELAXED);
+}
+
+/** A loop. It has static storage. Indexes count from 0, and `frame` holds the other arguments. */
+typedef struct async_abi_loop {
+    async_abi_function helper; /* made by ASYNC_ABI_HELPER(); a NULL executor is "parallel" */
+    /* Runs the body for a part that is not empty. In a reduction, it stores that part's result. */
+    void (*run)(const void *frame, unsigned long long first, unsigned long long end, void *result,
+                const async_abi_signals *signals);
+    /* Folds an array of such results into `*result`. NULL if it is no reduction. */
+    void (*fold)(void *result, const void *parts, async_abi_size count);
+    async_abi_size result_size, result_align;
+} async_abi_loop;
+
+ASYNC_API void async_abi_help_loop(void *frame);
+
+#define ASYNC_ABI_HELPER_SIZE (2 * sizeof(void *))
+#define ASYNC_ABI_HELPER(loop_name)                                                                \
+    .name = (loop_name), .frame_size = ASYNC_ABI_HELPER_SIZE, .frame_align = sizeof(void *),       \
+    .run = async_abi_help_loop
+
+/** Runs the loop for so many indexes, and returns when it has ended. */
+ASYNC_API async_status async_abi_run_loop(const async_abi_loop *loop, const void *frame,
+                                          unsigned long long indexes, void *result,
+                                          const void *origin);
 
 /* ---- Schedules ---- */
 

@@ -3,6 +3,7 @@
  * lock. */
 #include "base/text.h"
 #include "call/gate.h"
+#include "call/group.h"
 #include "os/thread.h"
 
 #include <inttypes.h>
@@ -17,15 +18,20 @@ typedef struct {
 
 /* As addr2line takes it: an address within the call's instruction, from where the file was loaded.
  */
-static void end_with_age(page *out, stamp since, const void *origin)
+static void end_with_origin(page *out, const void *origin)
 {
-    text_printf(&out->text, " for %s%lld ms", since & STAMP_SHARED ? "up to " : "",
-                stamp_age(since));
     uintptr_t offset;
     const char *file = origin ? code_file_of((const char *)origin - 1, &offset) : NULL;
     if (file)
         text_printf(&out->text, ", called from %.64s+0x%" PRIxPTR, file, offset);
     text_add(&out->text, "\n");
+}
+
+static void end_with_age(page *out, stamp since, const void *origin)
+{
+    text_printf(&out->text, " for %s%lld ms", since & STAMP_SHARED ? "up to " : "",
+                stamp_age(since));
+    end_with_origin(out, origin);
 }
 
 static void add_rest(page *out, size_t count, size_t most)
@@ -53,7 +59,7 @@ static void add_running(page *out, const list *contexts)
 static bool add_queued(async_future *call, stamp queued_at, void *context)
 {
     page *out = context;
-    text_printf(&out->text, "  queued: %.64s", call->function->name);
+    text_printf(&out->text, "  queued: %.64s%s", call->function->name, call->supervisor ? " in a group" : "");
     end_with_age(out, queued_at, *call_origin(call));
     return ++out->queued == MOST_QUEUED;
 }
@@ -93,6 +99,27 @@ static visit_step add_held(call_policy *held, instant due, void *context)
     return VISIT_ON;
 }
 
+static void add_group(const group_summary *group, void *context)
+{
+    page *out = context;
+    if (++out->held > MOST_RUNNING)
+        return;
+    if (group->loop)
+        text_printf(&out->text, "parallel loop %.64s: helpers %zu", group->loop, group->members);
+    else
+        text_printf(&out->text, "group: members %zu", group->members);
+    if (group->stopped != ASYNC_OK)
+        text_printf(&out->text, ", stopped (%s)", async_status_name(group->stopped));
+    end_with_origin(out, group->origin);
+}
+
+static void write_page(int descriptor, const char *bytes, size_t length)
+{
+    ssize_t written = 0;
+    for (size_t at = 0; at < length && written >= 0; at += (size_t)written)
+        written = write(descriptor, bytes + at, length - at);
+}
+
 void async_dump(int descriptor)
 {
     char bytes[PAGE_BYTES];
@@ -102,8 +129,10 @@ void async_dump(int descriptor)
         gates_visit_held(each, add_held, &out);
         policies_visit_held(each, add_held, &out);
         add_rest(&out, out.held, MOST_QUEUED);
-        ssize_t written = 0;
-        for (size_t at = 0; at < out.text.length && written >= 0; at += (size_t)written)
-            written = write(descriptor, bytes + at, out.text.length - at);
+        write_page(descriptor, bytes, out.text.length);
     }
+    page out = {text_in_array(bytes, sizeof bytes), 0, 0};
+    groups_visit(add_group, &out);
+    add_rest(&out, out.held, MOST_RUNNING);
+    write_page(descriptor, bytes, out.text.length);
 }

@@ -357,51 +357,31 @@ TEST(a_waiter_takes_back_the_call_that_it_waits_for_and_no_other)
     end_holds();
 }
 
-static void run_step(void *frame)
-{
-    (*(void (**)(void))frame)();
-}
-
-/* As generated code makes a call that asyncgen has found its caller to wait for. */
-static async_future *call_awaited(void (*step)(void))
-{
-    static const async_abi_function function = {.name = "step",
-                                                .frame_size = sizeof step,
-                                                .frame_align = _Alignof(void *),
-                                                .run = run_step};
-    async_abi_builder builder;
-    memcpy(async_abi_begin(&builder, &function, NULL), &step, sizeof step);
-    return async_abi_submit(&builder, ASYNC_ABI_AWAITED);
-}
-
 static job needed, unrelated;
 
-static void note_needed(void)
+static void divide_again(void *unused)
 {
-    note(&needed);
-}
-
-static void divide_again(void)
-{
+    (void)unused;
     note(&other);
     async_future *unawaited = async_submit(pool, note, &unrelated, NULL);
-    async_future *awaited = call_awaited(note_needed);
+    async_group *parts = async_group_begin(NULL);
+    async_group_add(parts, async_submit(pool, note, &needed, NULL));
     gate_pass(&needed.started); /* only the waiter can run it */
     ck_assert_int_eq(unrelated.runs, 0);
     async_release(unawaited);
-    assert_outcome(finish(awaited), ASYNC_OK);
+    ck_assert_int_eq(async_group_end(parts), ASYNC_OK);
 }
 
 static void divide(void *unused)
 {
     (void)unused;
     note(&parent);
-    async_future *half = call_awaited(divide_again);
+    async_future *half = async_submit(pool, divide_again, NULL, NULL);
     gate_pass(&other.started);
     assert_outcome(finish(half), ASYNC_OK);
 }
 
-TEST(a_waiter_runs_only_what_the_awaited_call_is_sure_to_wait_for)
+TEST(a_waiter_runs_only_the_members_of_the_awaited_calls_groups)
 {
     setenv("ASYNC_TASK_CORE", "2", true);
     setenv("ASYNC_TASK_PRESTART", "true", true);

@@ -1,0 +1,95 @@
+#include "call/roster.h"
+
+#include "future/report.h"
+
+enum { FEWEST_SLOTS = 16 };
+
+void member_forget(async_future *member)
+{
+    const failure *outcome = future_failure(member);
+    if (unlikely(outcome)) {
+        future_mark(member, FUTURE_OBSERVED);
+        if (!outcome->expected && outcome != &failure_no_memory) /* which has been reported */
+            report_error(&outcome->error);
+    }
+    async_release(member);
+}
+
+static record_class class_for(size_t capacity, size_t *bytes)
+{
+    *bytes = capacity * sizeof(async_future *);
+    return record_class_for(bytes);
+}
+
+bool roster_rebuild(roster *self, bool sweeps, member_array *left)
+{
+    member_array old = self->members, fresh = {.capacity = FEWEST_SLOTS};
+    size_t kept = 0, bytes;
+    for (size_t i = old.first; i < old.end; i++)
+        kept += !sweeps || !member_has_ended(old.slots[i]);
+    while (fresh.capacity < 2 * kept)
+        fresh.capacity *= 2;
+    record_class size_class = class_for(fresh.capacity, &bytes);
+    if (!(fresh.slots = record_allocate(size_class, bytes)))
+        return false;
+
+    size_t untried = 0;
+    for (size_t i = old.first; i < old.end; i++) {
+        if (fresh.end == kept || (sweeps && member_has_ended(old.slots[i])))
+            continue;
+        fresh.slots[fresh.end++] = old.slots[i];
+        old.slots[i] = NULL;
+        untried += i < self->untried;
+    }
+    self->members = fresh;
+    self->untried = untried;
+    *left = old;
+    return true;
+}
+
+void roster_dispose(const member_array *left)
+{
+    for (size_t i = left->first; i < left->end; i++) {
+        if (left->slots[i])
+            member_forget(left->slots[i]);
+    }
+    if (left->capacity > ROSTER_FIRST_SLOTS)
+        record_free(left->slots, class_for(left->capacity, &(size_t){0}));
+}
+
+void roster_cancel(roster *self, const async_future *last_spared)
+{
+    for (size_t position = SIZE_MAX;;) {
+        lock_acquire(&self->lock);
+        const member_array *members = &self->members;
+        position = position < members->end ? position : members->end;
+        async_future *member = position > members->first ? members->slots[--position] : NULL;
+        member = member != last_spared ? async_retain(member) : NULL;
+        lock_release(&self->lock);
+        if (!member)
+            return;
+        async_cancel(member, true);
+        async_release(member);
+    }
+}
+
+async_future *roster_find_pending(roster *self, bool wants_latest)
+{
+    for (member_array *members = &self->members;;) {
+        lock_acquire(&self->lock);
+        async_future *member = roster_count(self) == 0 ? NULL
+                               : wants_latest          ? members->slots[members->end - 1]
+                                                       : members->slots[members->first];
+        bool has_ended = member && member_has_ended(member);
+        if (!has_ended)
+            async_retain(member);
+        else if (wants_latest)
+            members->end--;
+        else
+            members->first++;
+        lock_release(&self->lock);
+        if (!has_ended)
+            return member;
+        member_forget(member);
+    }
+}
