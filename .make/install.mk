@@ -24,8 +24,9 @@ MANUAL := README.md CHANGELOG.md $(wildcard docs/* samples/*/*) \
 # $(call each_installed,DO) calls DO with a way to install, a file, its folder, and any new name.
 define each_installed
 $(call $1,program,$(ASYNCGEN),$(BINDIR))
-$(foreach name,$(COMPILER_NAMES),$(call $1,link,asyncgen,$(BINDIR),asyncgen-$(name)) \
-	$(call $1,link,asyncgen.1,$(DATADIR)/man/man1,asyncgen-$(name).1) \
+$(foreach name,$(COMPILER_NAMES) $(ARCHIVER_NAMES),$(call $1,link,asyncgen,$(BINDIR),asyncgen-$(name)) \
+	$(call $1,link,asyncgen.1,$(DATADIR)/man/man1,asyncgen-$(name).1))
+$(foreach name,$(COMPILER_NAMES), \
 	$(call $1,link,../../../$(notdir $(BINDIR:%/=%))/asyncgen,$(PRIVATE_DIR)/bin,$(name)))
 $(call $1,program,$(GENERATOR),$(PRIVATE_DIR))
 $(call $1,link,$(shell realpath -ms --relative-to='$(PRIVATE_DIR)' '$(LIBDIR)'),$(PRIVATE_DIR),lib)

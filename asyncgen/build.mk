@@ -9,6 +9,8 @@ ASYNCGEN_SHARED := $(BUILD)/obj/asyncgen/embedded_files.o \
 LAUNCHER_OBJECTS := $(filter $(BUILD)/obj/asyncgen/launcher/%,$(ASYNCGEN_OBJECTS))
 # Each gets a launcher of one word, and a link of its own name in libexec/asyncgen/bin.
 COMPILER_NAMES := cc c++ gcc g++ clang clang++
+# CMake looks for these under the launchers' prefix.
+ARCHIVER_NAMES := gcc-ar gcc-ranlib llvm-ar llvm-ranlib
 ASYNCGEN_EMBEDDED := $(sort $(wildcard templates/*.in)) $(sort $(wildcard runtime/include/*.h))
 
 # Only recipes expand these, since `make deps` may install the packages earlier in the same run.
@@ -50,7 +52,8 @@ $(ASYNCGEN): $(LAUNCHER_OBJECTS) $(filter $(BUILD)/obj/asyncgen/base/%,$(ASYNCGE
 		$(ASYNCGEN_SHARED) $(GENERATOR)
 	@mkdir -p $(@D)
 	mkdir -p $(dir $(GENERATOR))bin
-	for name in $(COMPILER_NAMES); do ln -sfn asyncgen $@-$$name && \
+	for name in $(COMPILER_NAMES) $(ARCHIVER_NAMES); do ln -sfn asyncgen $@-$$name || exit; done
+	for name in $(COMPILER_NAMES); do \
 		ln -sfn ../../../bin/asyncgen $(dir $(GENERATOR))bin/$$name || exit; done
 	ln -sfn ../../lib $(dir $(GENERATOR))lib
 	ln -sfn '$(CURDIR)/runtime/include' $(dir $(GENERATOR))include

@@ -41,18 +41,29 @@ static const struct {
 };
 
 static const char *const long_spellings[][2] = {
+    {"--assemble", "-S"},
     {"--compile", "-c"},
     {"--define-macro", "-D"},
+    {"--dependencies", "-M"},
+    {"--dumpbase", "-dumpbase"},
+    {"--dumpdir", "-dumpdir"},
+    {"--for-linker", "-Xlinker"},
     {"--imacros", "-imacros"},
     {"--include", "-include"},
     {"--include-directory", "-I"},
     {"--include-directory-after", "-idirafter"},
     {"--language", "-x"},
     {"--output", "-o"},
+    {"--preprocess", "-E"},
     {"--serialize-diagnostics", "-serialize-diagnostics"},
+    {"--shared", "-shared"},
     {"--specs", "-specs"},
+    {"--static", "-static"},
     {"--target", "-target"},
     {"--undefine-macro", "-U"},
+    {"--user-dependencies", "-MM"},
+    {"--write-dependencies", "-MD"},
+    {"--write-user-dependencies", "-MMD"},
 };
 
 typedef struct {

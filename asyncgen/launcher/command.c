@@ -71,7 +71,7 @@ static void read_switch(const reader *in, const char *flag)
     else if (IS_ONE_OF(flag, "-c", "-S", "-E", "-fsyntax-only", "--analyze"))
         out->stage = MIN(out->stage, STAGE_COMPILE);
     out->writes_depfile |= IS_ONE_OF(flag, "-M", "-MM", "-MD", "-MMD");
-    out->is_static |= IS_ONE_OF(flag, "-static", "-static-pie", "--static");
+    out->is_static |= IS_ONE_OF(flag, "-static", "-static-pie");
     out->is_shared |= g_str_equal(flag, "-shared");
     out->is_partial |= g_str_equal(flag, "-r");
     if (g_str_has_prefix(flag, "-f") && strstr(flag, "-prefix-map="))
@@ -129,6 +129,9 @@ command *command_read(char **argv, arena *memory, diagnostics *log)
     if (!expand_response_files(memory, log, NULL, list_of_words(memory, argv), out->words,
                                response_files))
         return NULL;
+    guint end_of_flags; /* clang would take the flags that we add for inputs */
+    if (g_ptr_array_find_with_equal_func(out->words, "--", g_str_equal, &end_of_flags))
+        g_ptr_array_remove_index(out->words, end_of_flags);
     out->has_response_file = response_files->len > 0;
     reader in = {memory, out, "none"};
     const GPtrArray *flags = read_flags(memory, out->words, NULL);

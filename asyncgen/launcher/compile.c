@@ -137,7 +137,11 @@ static bool substitute(compile_plan *plan, const input *source, const char *path
     ADD_WORDS(plan->generated, generated);
     ADD_WORDS(plan->given->last, arena_printf(memory, "-ffile-prefix-map=%s/=", folder));
     plan->given->words->pdata[source->position] = (void *)stub;
-    const char *text = arena_printf(memory, "#include \"%s\"\n", name);
+    const char *text =
+        arena_printf(memory,
+                     "#ifndef __cplusplus\n#include \"%s\"\n#else\n#error \"asyncgen reads "
+                     "annotations only in C, but this source is compiled as C++\"\n#endif\n",
+                     name);
     return workspace_write(work, stub, text, strlen(text));
 }
 

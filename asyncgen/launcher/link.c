@@ -13,14 +13,12 @@
 
 typedef struct {
     arena *memory;
-    GHashTable *api;      /* the names in the runtime's headers; NULL until they are needed */
-    GHashTable *files;    /* those that have been read */
-    GPtrArray *anchors;   /* char: in archives */
-    GHashTable *anchored; /* anchors that a shared library has, or that have been asked for */
+    GHashTable *api;     /* the names in the runtime's headers; NULL until they are needed */
+    GHashTable *files;   /* those that have been read */
+    GPtrArray *anchors;  /* char: those that the linker must be asked for */
+    GHashTable *holders; /* source -> the first archive that has it; NULL if it is linked anyway */
     bool needs_runtime, needs_store, needs_postgres;
 } needs;
-
-typedef enum { FILE_OBJECT, FILE_ARCHIVE, FILE_SHARED } file_kind;
 
 static const char prefix[] = "async_";
 
@@ -43,14 +41,27 @@ static GHashTable *read_api(arena *memory)
     return names;
 }
 
-/* Returns whether a shared library with this name in it acts although nothing refers to it. */
-static bool note_name(needs *found, const char *name, file_kind kind, bool may_run_on)
+/* The anchors of a source's copies start with the same digest. */
+static char *source_of(const needs *found, const char *anchor)
 {
-    if (g_str_has_prefix(name, "async_anchor_") && kind == FILE_SHARED)
-        g_hash_table_add(found->anchored, (void *)name);
-    else if (g_str_has_prefix(name, "async_anchor_") && kind == FILE_ARCHIVE && !may_run_on)
-        g_ptr_array_add(found->anchors, (void *)name);
-    if (kind == FILE_SHARED)
+    enum { DIGEST_LENGTH = 16 };
+    return arena_printf(found->memory, "%.*s", DIGEST_LENGTH, anchor + strlen("async_anchor_"));
+}
+
+/* Only one file supplies a source, or its jobs would run twice and its functions clash. */
+static void note_anchor(needs *found, const char *anchor, const char *archive)
+{
+    char *source = source_of(found, anchor);
+    if (!archive || !g_hash_table_contains(found->holders, source))
+        g_hash_table_insert(found->holders, source, (void *)archive);
+    if (archive && g_hash_table_lookup(found->holders, source) == archive)
+        g_ptr_array_add(found->anchors, (void *)anchor);
+}
+
+/* Returns whether a shared library with this name in it acts although nothing refers to it. */
+static bool note_name(needs *found, const char *name, bool is_shared, bool may_run_on)
+{
+    if (is_shared)
         return IS_ONE_OF(name, "async_abi_add_job", "async_abi_add_listener",
                          "async_abi_add_configurer") ||
                g_str_has_prefix(name, "async_anchor_") || g_str_has_prefix(name, "async_store_");
@@ -62,7 +73,7 @@ static bool note_name(needs *found, const char *name, file_kind kind, bool may_r
     return false;
 }
 
-static bool read_input(needs *found, const char *path);
+static bool read_input(needs *found, const char *path, const char *archive);
 
 /* It holds only the paths of its members, in a table that follows the index. */
 static void read_thin_archive(needs *found, const char *path, const char *bytes, size_t length)
@@ -78,24 +89,23 @@ static void read_thin_archive(needs *found, const char *path, const char *bytes,
         arena_text(found->memory, table + MEMBER_HEADER, MIN(size, rest - MEMBER_HEADER)), "/\n",
         -1);
     for (char **member = members; *member; member++)
-        read_input(found, path_from(found->memory, path_folder(found->memory, path),
-                                    arena_printf(found->memory, "%s", *member)));
+        read_input(found,
+                   path_from(found->memory, path_folder(found->memory, path),
+                             arena_printf(found->memory, "%s", *member)),
+                   path);
 }
 
-static file_kind kind_of(const char *bytes, size_t length)
+static bool is_shared_library(const char *bytes, size_t length)
 {
     enum { TYPE_FIELD = 16, SHARED_TYPE = 3 };
-    if (starts_with(bytes, length, "!<"))
-        return FILE_ARCHIVE;
     /* One of the two bytes is zero, whatever their order. */
     return starts_with(bytes, length, "\177ELF") && length > TYPE_FIELD + 1 &&
-                   bytes[TYPE_FIELD] + bytes[TYPE_FIELD + 1] == SHARED_TYPE
-               ? FILE_SHARED
-               : FILE_OBJECT;
+           bytes[TYPE_FIELD] + bytes[TYPE_FIELD + 1] == SHARED_TYPE;
 }
 
-/* Returns whether it is a shared library that acts although nothing refers to it. */
-static bool read_input(needs *found, const char *path)
+/* Returns whether it is a shared library that acts although nothing refers to it. `archive` is NULL
+ * for an object that is sure to be linked. */
+static bool read_input(needs *found, const char *path, const char *archive)
 {
     if (!g_file_test(path, G_FILE_TEST_IS_REGULAR) || !g_hash_table_add(found->files, (void *)path))
         return false;
@@ -105,7 +115,7 @@ static bool read_input(needs *found, const char *path)
         return false;
     size_t length = g_mapped_file_get_length(file);
     const char *end = bytes + length;
-    file_kind kind = kind_of(bytes, length);
+    bool is_shared = is_shared_library(bytes, length);
     if (starts_with(bytes, length, "!<thin>"))
         read_thin_archive(found, path, bytes, length);
 
@@ -119,10 +129,13 @@ static bool read_input(needs *found, const char *path)
         while (at < end && (g_ascii_isalnum(*at) || *at == '_'))
             at++;
         const char *name = arena_text(found->memory, start, (size_t)(at - start));
-        if (at < end && *at == '\0')
-            acts |= note_name(found, name, kind, false);
+        bool is_whole = at < end && *at == '\0';
+        if (g_str_has_prefix(name, "async_anchor_") && (is_whole || !archive))
+            note_anchor(found, name, is_shared ? NULL : archive);
+        if (is_whole)
+            acts |= note_name(found, name, is_shared, false);
         if (!has_terminators)
-            note_name(found, name, kind, true);
+            note_name(found, name, is_shared, true);
     }
     return acts;
 }
@@ -153,7 +166,7 @@ static void keep_library(arena *memory, const command *given, const char *path)
 static void read_link_input(needs *found, const command *given, const char *path)
 {
     const char *name = path_name(found->memory, path);
-    if (!g_str_has_prefix(name, "libasyncrt.") && read_input(found, path))
+    if (!g_str_has_prefix(name, "libasyncrt.") && read_input(found, path, path))
         keep_library(found->memory, given, path);
 }
 
@@ -218,33 +231,40 @@ static void add_runtime(const needs *found, const command *given, const GPtrArra
 
 void link_prepare(workspace *work, command *given, const GPtrArray *generated, bool uses_runtime)
 {
-    if (given->is_partial || given->inputs->len == 0)
+    if (given->inputs->len == 0)
         return;
     arena *memory = work->memory;
     needs found = {.memory = memory,
                    .files = arena_table(memory),
                    .anchors = arena_list(memory),
-                   .anchored = arena_table(memory),
+                   .holders = arena_table(memory),
                    .needs_runtime = uses_runtime || generated->len > 0 ||
                                     mentions(given, "-lasyncrt") || mentions(given, "libasyncrt")};
     bool names_more = given->has_linker_flags;
+    const char *lazy_objects = mentions(given, "--start-lib") ? "--start-lib" : NULL;
     FOR_EACH (const input, each, given->inputs) {
-        if (each->kind == INPUT_FILE)
-            read_link_input(&found, given, each->name);
+        if (each->kind == INPUT_FILE && input_is_plain(each))
+            read_input(&found, each->name, lazy_objects);
         names_more |= !input_is_plain(each);
     }
     FOR_EACH (const char, path, generated)
-        read_input(&found, path);
+        read_input(&found, path, NULL);
     if (!names_more && !found.needs_runtime)
         return;
 
     const GPtrArray *opened = ask_linker(work, given);
     FOR_EACH (const char, path, opened)
         read_link_input(&found, given, path);
+    FOR_EACH (const input, each, given->inputs) { /* in case the linker did not say */
+        if (each->kind == INPUT_FILE)
+            read_link_input(&found, given, each->name);
+    }
+    GHashTable *asked = arena_table(memory);
     FOR_EACH (const char, anchor, found.anchors) {
-        if (g_hash_table_add(found.anchored, (void *)anchor))
+        if (g_hash_table_lookup(found.holders, source_of(&found, anchor)) &&
+            g_hash_table_add(asked, (void *)anchor))
             ADD_WORDS(given->last, arena_printf(memory, "-Wl,-u,%s", anchor));
     }
-    if (found.needs_runtime)
+    if (found.needs_runtime && !given->is_partial)
         add_runtime(&found, given, opened);
 }

@@ -63,6 +63,16 @@ static int launch(char **argv, workspace *work)
     return compile_run(&plan);
 }
 
+/* CMake takes "asyncgen-" for a toolchain's prefix, and wants asyncgen-gcc-ar and its like for
+ * link-time optimisation. It prefers them in other builds too, so they must always work. */
+static int run_archiver(char **argv, workspace *work)
+{
+    g_autofree char *found = g_find_program_in_path(*argv);
+    if (!found)
+        *argv = strrchr(*argv, '-') + 1;
+    return workspace_become(work, *argv, list_of_words(work->memory, argv));
+}
+
 /* Called as asyncgen-gcc, or as gcc, it is `asyncgen cc gcc`. */
 static int run(int argc, char **argv, workspace *work)
 {
@@ -75,7 +85,8 @@ static int run(int argc, char **argv, workspace *work)
     if (!is_own_name) {
         argv[0] = (char *)name + (has_prefix ? strlen("asyncgen-") : 0);
         leave_path(memory, argv[0]);
-        return launch(argv, work);
+        bool is_archiver = g_str_has_suffix(*argv, "-ar") || g_str_has_suffix(*argv, "-ranlib");
+        return is_archiver ? run_archiver(argv, work) : launch(argv, work);
     }
     if (argc > 1 && g_str_equal(argv[1], "cc")) {
         leave_path(memory, "cc");

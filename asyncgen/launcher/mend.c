@@ -40,8 +40,7 @@ static const char *mend_messages(const mender *mend, const char *text)
     const char *ours = literally(memory, mend->work->folder);
     /* Our files in a chain of includes, as gcc and then as clang lists it. */
     text = replace(memory, text, arena_printf(memory, ",\\n +from .*%s.*(?=[,:]$)", ours), "");
-    text =
-        replace(memory, text, arena_printf(memory, "^In file included from .*%s.*\\n", ours), "");
+    text = replace(memory, text, arena_printf(memory, "In file included from .*%s.*\\n", ours), "");
     FOR_EACH (const temporary_file, file, mend->temporaries)
         text = replace(
             memory, text,

@@ -62,6 +62,8 @@ TEST_LOOP(a_call_is_queued_however_the_compiler_and_its_headers_are_named, COUNT
     "CC=asyncgen-" compiler " meson setup out && ninja -C out && cp out/app ."
 #define PRECOMPILE                                                                                 \
     "target_precompile_headers(app PRIVATE \"$<$<COMPILE_LANGUAGE:C>:<mail.h$<ANGLE-R>>\")"
+#define OPTIMISED_LIBRARY                                                                          \
+    "set(CMAKE_INTERPROCEDURAL_OPTIMIZATION ON)\\nadd_library(mail src/mail.c)"
 #define PROFILE(compiler, merge)                                                                   \
     "build() { asyncgen-" compiler " -Werror -O2 -Iinc $1 src/*.c -o app; } && "                   \
     "build -fprofile-generate && ./app && " merge " && build -fprofile-use"
@@ -71,12 +73,21 @@ static const char *const builds[] = {
     CMAKE(PRECOMPILE, "CC=asyncgen-clang cmake"),
     CMAKE("", "cmake '-DCMAKE_C_COMPILER_LAUNCHER=asyncgen;cc' "
               "'-DCMAKE_C_LINKER_LAUNCHER=asyncgen;cc'"),
+    CMAKE(OPTIMISED_LIBRARY, "CC=asyncgen-gcc cmake"),
+    CMAKE(OPTIMISED_LIBRARY, "CC=asyncgen-clang cmake"),
     MESON("gcc"),
     MESON("clang"),
     PROFILE("gcc", "true"),
     PROFILE("clang", "llvm-profdata merge *.profraw -o default.profdata"),
     "asyncgen-clang -Xclang -fno-pch-timestamp -Xclang -I -Xclang inc -fdebug-compilation-dir . "
     "-resource-dir $(clang -print-resource-dir) src/*.c -o app",
+    "asyncgen-clang -Iinc -o app -- src/*.c",
+    "asyncgen-gcc -Iinc --write-user-dependencies --dumpbase x.c -c src/mail.c -o mail.o && ! grep "
+    "tmp/ mail.d && "
+    "asyncgen-gcc -Iinc -fPIC --shared src/mail.c -o mail.so && readelf -d mail.so | grep NODELETE "
+    "&& asyncgen-gcc -Iinc src/app.c mail.o -o app",
+    "asyncgen-gcc -Iinc -c src/*.c && PATH=$(mkdir only && ln -s $(command -v ar) only && echo "
+    "only) \"$BUILD_DIR\"/bin/asyncgen-llvm-ar rcs all.a *.o && asyncgen-gcc all.a -o app",
     "asyncgen-gcc -Iinc -A machine=ours -imultilib 64 -wrapper env src/*.c -o app",
     "mkdir links && ln -s $(command -v ccache) links/gcc && "
     "PATH=" FOLDER ":$PWD/links:$PATH gcc -Iinc -c src/*.c && asyncgen-gcc *.o -o app",
@@ -104,6 +115,21 @@ TEST(the_compilers_messages_have_the_users_paths)
     assert_lacks(said, "async.c");
     assert_contains(assert_status(run(LAUNCH "-Iinc -fno-such-flag -c src/mail.c"), 1).err,
                     "-fno-such-flag");
+}
+
+TEST(coloured_messages_do_not_name_our_files)
+{
+    write_file("bad.h", "int g(void) { return missing; }\n");
+    write_file("a.c", "#include \"bad.h\"\n/* @async */\nvoid f(void) {}\nint h = lost;\n");
+    const char *said = assert_status(run("asyncgen-clang -fcolor-diagnostics -c a.c"), 1).err;
+    assert_contains(said, "In file included from a.c:1:");
+    assert_lacks(strstr(said, "bad.h:"), "In file included");
+}
+
+TEST(an_annotated_source_that_is_compiled_as_cxx_says_so)
+{
+    write_file("a.c", "/* @async */\nvoid f(void) {}\n");
+    assert_contains(assert_status(run("asyncgen-g++ -c a.c"), 1).err, "compiled as C++");
 }
 
 TEST(an_annotation_that_only_the_compiler_would_see_stops_the_build)
@@ -196,7 +222,13 @@ static void write_library(void)
     "echo 'int other;' | $CC -fPIC -shared -xc - -o lib/libnews.so && " LAUNCH                     \
     "main.o -Llib -Wl,-Bstatic -lnews -Wl,-Bdynamic -ldl"
 
+#define COPY "(cd lib && " LAUNCH "-c ../fan.c && ar rcs libcopy.a fan.o) && "
+
 static const char *const links[] = {
+    COPY LAUNCH "main.o -Llib -lnews lib/libcopy.a -ldl && ./a.out",
+    COPY LAUNCH "main.o fan.o -Llib -lcopy -ldl && ./a.out",
+    LAUNCH "main.o -Llib -lnews fan.c -ldl && ./a.out",
+    "asyncgen cc $CC -r core.o lib/libnews.a -o part.o && " LAUNCH "main.o part.o -ldl && ./a.out",
     BOTH_KINDS " && ./a.out",
     LAUNCH "main.o -Llib -lscript -ldl && ./a.out",
     LAUNCH "main.o -Wl,@flags -ldl && ./a.out",
@@ -221,6 +253,11 @@ HEAVY_TEST_LOOP(each_linker_says_what_it_reads, 2)
     write_library();
     ck_assert_str_eq(run_ok(BOTH_KINDS " -fuse-ld=%s && ./a.out", _i ? "gold" : "lld").out,
                      "clap 3\n");
+    ck_assert_str_eq(
+        run_ok(LAUNCH "main.o -Wl,--start-lib fan.o -Wl,--end-lib -ldl -fuse-ld=%s && ./a.out",
+               _i ? "gold" : "lld")
+            .out,
+        "clap 3\n");
 }
 
 TEST(namesakes_from_different_sources_stay_apart)
