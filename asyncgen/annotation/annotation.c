@@ -99,7 +99,8 @@ static void bind_to_function(binder *bind, const annotation *found)
                                                    const c_function *) = {
         [ANNOTATION_ASYNC] = read_async,         [ANNOTATION_CONFIGURE] = read_configure,
         [ANNOTATION_SCHEDULED] = read_scheduled, [ANNOTATION_EVENT] = read_event,
-        [ANNOTATION_LISTENER] = read_listener,   [ANNOTATION_TRUST] = read_trust, [ANNOTATION_PARALLEL] = read_parallel};
+        [ANNOTATION_LISTENER] = read_listener,   [ANNOTATION_TRUST] = read_trust,
+        [ANNOTATION_PARALLEL] = read_parallel};
     if (readers[found->kind]) {
         readers[found->kind](bind->unit, found, subject);
     } else {

@@ -85,7 +85,8 @@ static bool is_public_entry(const source_unit *unit, const c_function *code)
         if (function->code == code)
             return false;
     }
-    return !(code->traits & TRAIT_STATIC) && !g_str_equal(code->name, "main") && !unit_find_loop(unit, code->name);
+    return !(code->traits & TRAIT_STATIC) && !g_str_equal(code->name, "main") &&
+           !unit_find_loop(unit, code->name);
 }
 
 void read_async_file(source_unit *unit, const annotation *found)

@@ -59,7 +59,7 @@ static bool claim_name(source_unit *unit, const annotated_function *function, co
     if (g_hash_table_add(generated, (void *)name) && is_free)
         return true;
     report_error(unit->log, function->where, "%s on '%s' defines '%s', but that name is taken",
- function->loop ? "@parallel" : "@async", function->code->name, name);
+                 function->loop ? "@parallel" : "@async", function->code->name, name);
     return false;
 }
 

@@ -27,7 +27,8 @@ static const char *callee_name(const c_node *node)
 /* Returns the variable that the node gives a new group, and sets `*call`; or returns NULL. */
 static const c_variable *find_beginning(const c_node *node, const c_node **call)
 {
-    bool is_assignment = is_operation(node, CODE_ASSIGN, "") && node->parts[0]->kind == CODE_VARIABLE;
+    bool is_assignment =
+        is_operation(node, CODE_ASSIGN, "") && node->parts[0]->kind == CODE_VARIABLE;
     *call = node->kind == CODE_DECLARE ? part_of(node, 0) : is_assignment ? node->parts[1] : NULL;
     if (!g_str_equal(callee_name(*call), "async_group_begin"))
         return NULL;
@@ -42,8 +43,9 @@ static void find_uses(group_use *use, const c_node *node);
 static bool may_end(const group_use *use, const c_node *call, guint position)
 {
     const char *name = callee_name(call);
-    if (IS_ONE_OF(name, "async_group_add", "async_group_cancel") || g_str_has_suffix(name, "_async") ||
-        g_str_has_suffix(name, "_async_with") || g_str_has_prefix(name, "ASYNC_PROXY("))
+    if (IS_ONE_OF(name, "async_group_add", "async_group_cancel") ||
+        g_str_has_suffix(name, "_async") || g_str_has_suffix(name, "_async_with") ||
+        g_str_has_prefix(name, "ASYNC_PROXY("))
         return false;
     const c_body *body = g_hash_table_lookup(use->unit->bodies, name);
     if (!body || body->is_partial || position >= body->parameters->len)
@@ -107,13 +109,16 @@ static void report_leak(source_unit *unit, const char *name, const c_step *begin
                         const c_step *leak)
 {
     if (leak == beginning)
-        report_error(unit->log, leak->where, "the group '%s' may be begun again before it has ended", name);
+        report_error(unit->log, leak->where,
+                     "the group '%s' may be begun again before it has ended", name);
     else if (leak->where.file)
         report_error(unit->log, leak->where, "this leaves the group '%s' open", name);
     else
-        report_error(unit->log, beginning->where, "the function may end with the group '%s' open", name);
+        report_error(unit->log, beginning->where, "the function may end with the group '%s' open",
+                     name);
     report_note(unit->log, beginning->where,
-                "call async_group_end(%s) on every way; to stop its members, cancel it first", name);
+                "call async_group_end(%s) on every way; to stop its members, cancel it first",
+                name);
     offer_trust(unit->log, beginning->where, name);
 }
 

@@ -48,11 +48,12 @@ static void check_reducer(source_unit *unit, const annotated_function *loop)
                      !g_hash_table_contains(unit->macros, name);
     if (is_right || is_unread)
         return;
-    g_autofree char *type = g_strstrip(g_strdup(plain_spelling(unit->memory, code->result_spelling)));
-    report_error(unit->log, loop->loop->reducer_where, "'%s' is no function that combines two results of '%s'",
-                 name, code->name);
-    report_note(unit->log, loop->loop->reducer_where, "write one as: static %s %s(%s a, %s b)", type,
-                is_identifier(name) ? name : "combine", type, type);
+    g_autofree char *type =
+        g_strstrip(g_strdup(plain_spelling(unit->memory, code->result_spelling)));
+    report_error(unit->log, loop->loop->reducer_where,
+                 "'%s' is no function that combines two results of '%s'", name, code->name);
+    report_note(unit->log, loop->loop->reducer_where, "write one as: static %s %s(%s a, %s b)",
+                type, is_identifier(name) ? name : "combine", type, type);
 }
 
 /* Of the functions that are not in this file, only the C library's are known not to. */
@@ -80,9 +81,11 @@ void check_loop(source_unit *unit, annotated_function *loop)
     } else if (has_result && !loop->loop->reducer) {
         report_error(unit->log, loop->where, "the results of '%s' would be lost", code->name);
         report_note(unit->log, loop->where,
-                    "write @parallel(%s, reduce = FUNCTION) to combine them, or return void", index);
+                    "write @parallel(%s, reduce = FUNCTION) to combine them, or return void",
+                    index);
     } else if (!has_result && loop->loop->reducer) {
-        report_error(unit->log, loop->loop->reducer_where, "'%s' returns nothing to reduce", code->name);
+        report_error(unit->log, loop->loop->reducer_where, "'%s' returns nothing to reduce",
+                     code->name);
         report_note(unit->log, loop->where, "return a value, or write @parallel(%s)", index);
     } else if (has_result) {
         check_reducer(unit, loop);

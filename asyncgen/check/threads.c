@@ -21,7 +21,8 @@ typedef struct {
 static const char *spell(const thread_check *check, const hazard *found)
 {
     const c_place *place = found->place;
-    if (!place || !(place->is_indirect || found->kind == HAZARD_PARAMETER_WRITE) || place->kind == PLACE_THREAD)
+    if (!place || !(place->is_indirect || found->kind == HAZARD_PARAMETER_WRITE) ||
+        place->kind == PLACE_THREAD)
         return arena_printf(check->whole->memory, "'%s'", found->name);
     return arena_printf(check->whole->memory, "what '%s' points to", found->name);
 }
@@ -59,9 +60,10 @@ static void warn(const thread_check *check, const hazard *found, bool is_loop)
         report_warning(log, found->where,
                        "'%s' writes %s with no lock held, and can run on two threads at once", name,
                        spell(check, found));
-        advice = is_loop ? "let the index or async_parallel_slot() pick the element; return a value "
-                           "and add 'reduce'; or use a lock or _Atomic"
-                         : "hold a lock, make it _Atomic or a local, or add @limit(running = 1)";
+        advice = is_loop
+                     ? "let the index or async_parallel_slot() pick the element; return a value "
+                       "and add 'reduce'; or use a lock or _Atomic"
+                     : "hold a lock, make it _Atomic or a local, or add @limit(running = 1)";
         break;
     case HAZARD_HIDDEN_STATE:
         report_warning(
@@ -122,7 +124,8 @@ static void check_body(const thread_check *check, const annotated_function *func
     int warnings = 0;
     FOR_EACH (const hazard, found, hazards) {
         bool is_harmless =
-            (found->kind == HAZARD_PARAMETER_WRITE && !function->loop) || found->kind == HAZARD_SETS_STATE ||
+            (found->kind == HAZARD_PARAMETER_WRITE && !function->loop) ||
+            found->kind == HAZARD_SETS_STATE ||
             (found->kind <= HAZARD_HIDDEN_STATE && runs_alone) ||
             (found->kind == HAZARD_NEEDS_STATE && !is_callers_state(check, hazards, found));
         if (!is_harmless && warnings++ < MOST_WARNINGS)
@@ -185,7 +188,8 @@ static void check_errno_after_await(const program *whole, const c_graph *graph)
 /* A static function that nothing calls by name may be a thread's hook, or a decorator's. */
 static void note_state_set(const thread_check *check, const c_graph *graph)
 {
-    if (g_hash_table_contains(graph->unit->functions_by_name, graph->function->name) || unit_find_loop(graph->unit, graph->function->name))
+    if (g_hash_table_contains(graph->unit->functions_by_name, graph->function->name) ||
+        unit_find_loop(graph->unit, graph->function->name))
         return;
     bool may_be_hook = (graph->function->traits & TRAIT_STATIC) && !graph->is_called;
     FOR_EACH (const c_step, step, graph->steps) {
@@ -212,7 +216,9 @@ void check_threads(const program *whole)
         }
         FOR_EACH (const annotated_function, loop, unit->loops) {
             if (loop->graph)
-                check_body(&check, loop, program_find_executor(whole, loop->executor ? loop->executor : "parallel"));
+                check_body(
+                    &check, loop,
+                    program_find_executor(whole, loop->executor ? loop->executor : "parallel"));
         }
     }
 }

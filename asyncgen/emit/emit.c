@@ -41,7 +41,8 @@ static void describe_functions(const emitter *emit,
     const GPtrArray *entries = unit_entries(emit->unit);
     FOR_EACH (const annotated_function, function, entries) {
         if (function->is_defined)
-            describe(emit, scope_append(emit->memory, function->loop ? loops : functions), function);
+            describe(emit, scope_append(emit->memory, function->loop ? loops : functions),
+                     function);
     }
     scope_set_flag(emit->file, "has_entries", functions->len + loops->len > 0);
 }

@@ -142,7 +142,8 @@ static void describe_entries(arena *memory, scope *values, const annotated_funct
     }
 }
 
-static void describe_loop(arena *memory, scope *values, const GPtrArray *parameters, const annotated_function *function)
+static void describe_loop(arena *memory, scope *values, const GPtrArray *parameters,
+                          const annotated_function *function)
 {
     const c_function *code = function->code;
     const c_parameter *index = code->parameters->pdata[function->loop->index];
@@ -156,7 +157,8 @@ static void describe_loop(arena *memory, scope *values, const GPtrArray *paramet
     scope_set_text(values, "total", total);
     scope_set_text(values, "from_declaration", declare(memory, index->spelling, from));
     scope_set_text(values, "to_declaration", declare(memory, index->spelling, to));
-    scope_set_text(values, "total_declaration", declare_pointer(memory, code->result_spelling, total));
+    scope_set_text(values, "total_declaration",
+                   declare_pointer(memory, code->result_spelling, total));
     scope_set_text(values, "reducer", function->loop->reducer);
     scope_set_flag(values, "may_fail", function->loop->may_fail);
 }

@@ -98,8 +98,9 @@ const char *emit_json(const program *whole)
                   json_pack("{s:b, s:o}", "default", executor == by_default, "settings",
                             settings_of(executor->settings)));
 
-    json_auto_t *all = json_pack("{s:o, s:o, s:o, s:o, s:o}", "functions", functions, "loops", loops, "jobs", jobs,
-                                 "listeners", listeners, "executors", executors);
+    json_auto_t *all =
+        json_pack("{s:o, s:o, s:o, s:o, s:o}", "functions", functions, "loops", loops, "jobs", jobs,
+                  "listeners", listeners, "executors", executors);
     return arena_printf(whole->memory, "%s\n",
                         (char *)arena_adopt(whole->memory, json_dumps(all, JSON_INDENT(2)), free));
 }

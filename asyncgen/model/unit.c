@@ -175,7 +175,8 @@ bool function_returns_value(const annotated_function *function)
 
 bool function_is_proxied(const annotated_function *function)
 {
-    return !(function->code->traits & TRAIT_STATIC) && !function_returns_value(function) && !function->loop;
+    return !(function->code->traits & TRAIT_STATIC) && !function_returns_value(function) &&
+           !function->loop;
 }
 
 bool function_is_exported(const annotated_function *function)

@@ -72,7 +72,8 @@ static const c_callee *callee_of(body_reader *in, CXCursor declaration)
     callee = ARENA_NEW(in->memory, c_callee);
     *callee =
         (c_callee){arena_printf(in->scan->memory, "%s", name), origin_of(in->scan, declaration),
-                   arena_list(in->memory), clang_Cursor_isVariadic(declaration), read_traits(in->scan, declaration) & TRAIT_NORETURN};
+                   arena_list(in->memory), clang_Cursor_isVariadic(declaration),
+                   read_traits(in->scan, declaration) & TRAIT_NORETURN};
     g_hash_table_insert(in->callees, (void *)name, callee);
     for (int i = 0; i < clang_Cursor_getNumArguments(declaration); i++) {
         CXCursor cursor = clang_Cursor_getArgument(declaration, (unsigned)i);

@@ -45,8 +45,9 @@ bool mentions_annotation(const char *text)
 {
     static GRegex *mention;
     if (!mention)
-        mention = g_regex_new("@(async|durable|event|listener|parallel|scheduled|share_?type)(?![\\w:])",
-                              G_REGEX_CASELESS | G_REGEX_RAW, 0, NULL);
+        mention =
+            g_regex_new("@(async|durable|event|listener|parallel|scheduled|share_?type)(?![\\w:])",
+                        G_REGEX_CASELESS | G_REGEX_RAW, 0, NULL);
     return g_regex_match(mention, text, 0, NULL);
 }
 

@@ -238,7 +238,8 @@ static bool run_any_member(async_group *group)
 __attribute__((noinline)) static bool await_slowly(async_group *group, async_future *member)
 {
     for (bool was_in_circle = false; !member_has_ended(member);) {
-        if (async_is_done(member)) { /* by a deadline, after which nothing tells of the body's end */
+        if (async_is_done(
+                member)) { /* by a deadline, after which nothing tells of the body's end */
             latch_wait(&(latch){0}, clock_after(1));
             continue;
         }

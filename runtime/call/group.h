@@ -1,6 +1,6 @@
 /* A group keeps a reference to each member, and its owner waits for them one by one. So a member's
- * success costs nothing, and the rules of any other wait hold. Only a failure comes to the group, on
- * the thread that meets it, and cancels the other members from there.
+ * success costs nothing, and the rules of any other wait hold. Only a failure comes to the group,
+ * on the thread that meets it, and cancels the other members from there.
  *
  * A group with `each` or a window has one roster. In any other, each thread's additions have their
  * own, so that members which add members share no lock. */
@@ -10,7 +10,8 @@
 #include "future/future.h"
 #include "os/fork.h"
 
-/** Begins a group for the helpers of a parallel loop. Its owner runs those that have not started. */
+/** Begins a group for the helpers of a parallel loop. Its owner runs those that have not started.
+ */
 async_group *group_begin_for_loop(const char *loop, const void *origin);
 
 typedef struct {

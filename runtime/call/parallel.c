@@ -1,6 +1,6 @@
 /* A parallel loop. Each thread that takes part has a slot, and each slot a share of the range, so a
- * loop that is run again finds its data in the same caches. A thread takes chunks from its own share
- * and then from the others', so the loop ends even if no helper ever comes.
+ * loop that is run again finds its data in the same caches. A thread takes chunks from its own
+ * share and then from the others', so the loop ends even if no helper ever comes.
  *
  * The range is counted in units. A unit is one index, or in a reduction one of a fixed number of
  * blocks, whose results the caller then folds in order. */
@@ -78,7 +78,8 @@ static void run_units(const loop_run *run, count first, count end, const async_a
     const async_abi_loop *loop = run->loop;
     if (!run->results)
         loop->run(run->frame, first, end, NULL, signals);
-    for (count block = first; run->results && block < end && !async_abi_loop_stops(signals); block++)
+    for (count block = first; run->results && block < end && !async_abi_loop_stops(signals);
+         block++)
         loop->run(run->frame, part_start(run->indexes, run->units, block),
                   part_start(run->indexes, run->units, block + 1),
                   run->results + block * loop->result_size, signals);
@@ -206,7 +207,8 @@ async_status async_abi_run_loop(const async_abi_loop *loop, const void *frame, c
 {
     failure *why = NULL;
     async_abi_executor *declaration = loop->helper.executor;
-    async_executor *executor = declared_resolve(declaration ? declaration : &declared_parallel, &why);
+    async_executor *executor =
+        declared_resolve(declaration ? declaration : &declared_parallel, &why);
     if (!executor || executor->fault)
         return fail_as_direct_call(loop, executor ? failure_retain(executor->fault) : why);
     if (indexes == 0)
@@ -217,7 +219,8 @@ async_status async_abi_run_loop(const async_abi_loop *loop, const void *frame, c
     run.slots = count_slots(executor);
     run.slots = (count)run.slots < run.units ? run.slots : (int)run.units;
     size_t shares_size = (size_t)run.slots * sizeof(share);
-    size_t results_size = loop->fold ? (size_t)run.units * loop->result_size + loop->result_align : 0;
+    size_t results_size =
+        loop->fold ? (size_t)run.units * loop->result_size + loop->result_align : 0;
     size_t size = CACHE_LINE + shares_size + results_size;
     record_class size_class = record_class_for(&size);
     char *memory = record_allocate(size_class, size);

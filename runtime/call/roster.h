@@ -42,12 +42,13 @@ static inline size_t roster_count(const roster *self)
     return self->members.end - self->members.first;
 }
 
-/** Moves the members to an array with room for as many again, or returns false. With `sweeps`, those
- * that have ended stay behind. Give `*left` to roster_dispose() once the lock is dropped. */
+/** Moves the members to an array with room for as many again, or returns false. With `sweeps`,
+ * those that have ended stay behind. Give `*left` to roster_dispose() once the lock is dropped. */
 bool roster_rebuild(roster *self, bool sweeps, member_array *left);
 
 /** Takes over the reference, unless it returns false. The rest is as for roster_rebuild(). */
-static inline bool roster_append(roster *self, async_future *member, bool sweeps, member_array *left)
+static inline bool roster_append(roster *self, async_future *member, bool sweeps,
+                                 member_array *left)
 {
     member_array *members = &self->members;
     if (!members->slots)

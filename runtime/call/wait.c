@@ -105,8 +105,9 @@ static void end_exploration(exploration *view)
 /* Returns whether it is a plain call on this worker's pool, of the kind that divides its work. */
 static bool may_help_within(const async_future *running)
 {
-    return running->grouping != NOT_GROUPED && call_phase_of(running) == PHASE_RUNNING && !running->has_policy &&
-           !running->function->returns_future && context_deque_in(running->executor);
+    return running->grouping != NOT_GROUPED && call_phase_of(running) == PHASE_RUNNING &&
+           !running->has_policy && !running->function->returns_future &&
+           context_deque_in(running->executor);
 }
 
 /* Runs a member of a group that `running` has open. Any other might want the waiter's lock. */
@@ -234,7 +235,9 @@ static ALWAYS_INLINE async_status wait_for(async_future *future, long ms)
             worker_take_back(future))
             call_run_for_waiter(future);
         async_status waited =
-            future_flags(future) & FUTURE_DONE ? ASYNC_OK : wait_until_done((waiter){WAIT_FOR_FUTURE, .future = future}, ms);
+            future_flags(future) & FUTURE_DONE
+                ? ASYNC_OK
+                : wait_until_done((waiter){WAIT_FOR_FUTURE, .future = future}, ms);
         if (waited != ASYNC_OK)
             return waited;
     }

@@ -103,7 +103,8 @@ static void report_unless_declared(const char *variable)
         if (environment_names(variable, each->name))
             return;
     }
-    if (!environment_names(variable, built_in.name) && !environment_names(variable, declared_parallel.name))
+    if (!environment_names(variable, built_in.name) &&
+        !environment_names(variable, declared_parallel.name))
         report_problem(ASYNC_INVALID, NULL, "%.*s names no executor, job or policy of this program",
                        (int)strcspn(variable, "="), variable);
 }

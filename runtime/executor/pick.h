@@ -41,7 +41,8 @@ async_future *pick_from_deques(picker *self, const worker_context *own);
  * `*is_futile` if there were calls, but their own workers took them too fast. */
 async_future *pick_when_idle(picker *self, const worker_context *own, bool *is_futile);
 
-/** For a worker that waits. Steals a member of one of the body `maker`'s groups, or returns NULL. */
+/** For a worker that waits. Steals a member of one of the body `maker`'s groups, or returns NULL.
+ */
 async_future *pick_member(const worker_context *own, body_id maker);
 
 #endif

@@ -36,11 +36,12 @@ static inline body_id new_body_id(void)
     return last;
 }
 
-/* A member that its maker takes back, to wait for it, is part of that body. So is one that outlives a
- * fatal exit(), whose own calls are then spared too. */
+/* A member that its maker takes back, to wait for it, is part of that body. So is one that outlives
+ * a fatal exit(), whose own calls are then spared too. */
 static inline void begin_body(async_future *call)
 {
-    bool is_part = (HINT(call->grouping) == GROUPED_BY_MAKER && call->maker == current_body && current_body != 0) ||
+    bool is_part = (HINT(call->grouping) == GROUPED_BY_MAKER && call->maker == current_body &&
+                    current_body != 0) ||
                    unlikely(call_is_spared(call));
     current_body = is_part ? call->maker : new_body_id();
     SET_HINT(call->body, current_body);

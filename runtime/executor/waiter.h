@@ -37,7 +37,7 @@ typedef struct waiter {
     async_executor *executor;
     latch *wake; /* or NULL, to sleep until there is progress after `ticket` */
     unsigned ticket;
-    bool is_task; /* others may need its thread, and it has no time limit */
+    bool is_task;      /* others may need its thread, and it has no time limit */
     bool is_for_group; /* its owner cannot go on even if this wait fails */
     bool is_interruptible, is_excused;
 

@@ -358,15 +358,16 @@ ASYNC_API async_status async_group_add(async_group *group, async_future *future)
 /** Stops the group, and cancels and interrupts its members. */
 ASYNC_API void async_group_cancel(async_group *group);
 
-/** Waits until no member is queued or running, and frees the group. Returns the first failure, which
- * is ASYNC_CANCELLED after a cancel or an interrupt of the owner; or else ASYNC_STORED if a member
- * went to the store; or ASYNC_OK. A failure that `each` has not read goes to the error handler. */
+/** Waits until no member is queued or running, and frees the group. Returns the first failure,
+ * which is ASYNC_CANCELLED after a cancel or an interrupt of the owner; or else ASYNC_STORED if a
+ * member went to the store; or ASYNC_OK. A failure that `each` has not read goes to the error
+ * handler. */
 ASYNC_API async_status async_group_end(async_group *group);
 
 /* ---- Parallel loops ---- */
 
-/** In a loop's body: returns a number below async_parallel_slots() that no other thread in this loop
- * has. Outside any loop it returns 0. */
+/** In a loop's body: returns a number below async_parallel_slots() that no other thread in this
+ * loop has. Outside any loop it returns 0. */
 ASYNC_API int async_parallel_slot(void);
 
 /** Returns how many threads may work on one loop on that executor, until it is resized. Here NULL

@@ -37,12 +37,11 @@
 
 /* In lock order: a module's lock may be held while a later one's is taken. */
 static void (*const modules[])(fork_stage) = {
-    backlog_fork,      join_fork,        poller_fork,  leases_fork,   connection_fork,
-    group_commit_fork, firings_fork,     catalog_fork, shutdown_fork, wall_clock_fork,
-    scheduler_fork,    waiters_fork, groups_fork,     merges_fork,  rules_fork,    events_fork,
-    declared_fork,     environment_fork, permits_fork, registry_fork, contexts_fork,
-    report_fork,       body_fork,        timings_fork, watch_fork,    records_fork,
-    timer_fork,        signals_fork,     thread_fork,
+    backlog_fork, join_fork,     poller_fork,   leases_fork,     connection_fork, group_commit_fork,
+    firings_fork, catalog_fork,  shutdown_fork, wall_clock_fork, scheduler_fork,  waiters_fork,
+    groups_fork,  merges_fork,   rules_fork,    events_fork,     declared_fork,   environment_fork,
+    permits_fork, registry_fork, contexts_fork, report_fork,     body_fork,       timings_fork,
+    watch_fork,   records_fork,  timer_fork,    signals_fork,    thread_fork,
 };
 
 static void tell_modules(fork_stage stage)

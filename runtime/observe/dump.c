@@ -59,7 +59,8 @@ static void add_running(page *out, const list *contexts)
 static bool add_queued(async_future *call, stamp queued_at, void *context)
 {
     page *out = context;
-    text_printf(&out->text, "  queued: %.64s%s", call->function->name, call->supervisor ? " in a group" : "");
+    text_printf(&out->text, "  queued: %.64s%s", call->function->name,
+                call->supervisor ? " in a group" : "");
     end_with_age(out, queued_at, *call_origin(call));
     return ++out->queued == MOST_QUEUED;
 }
