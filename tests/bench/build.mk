@@ -37,6 +37,7 @@ bench-programs: bench-c-programs $(if $(filter bench bench-programs bench-featur
 	$(call bench_peer,tbb,$(and $(call has_module,tbb),$(shell command -v $(CXX))),g++ and libtbb-dev) \
 	$(call bench_peer,asio,$(call has_header,$(CXX),boost/version.hpp),g++ and libboost-dev) \
 	$(call bench_peer,openmp,$(call has_header,clang,omp.h),clang and libomp-dev) \
+	$(call bench_peer,libgomp,$(call has_header,gcc,omp.h),gcc) \
 	$(call bench_peer,spring jdk,$(has_java),default-jdk-headless and libspring-context-java))
 
 bench-generator: $(ASYNCGEN)
@@ -46,11 +47,14 @@ $(BENCH_OBJECTS)/stores.o: TEST_CFLAGS = $(call system_cflags,libpq sqlite3)
 $(BENCH_OBJECTS)/features.o $(BENCH_OBJECTS)/footprint.o: TEST_CFLAGS = -I$(BUILD)/gen/tests/bench
 $(BENCH_OBJECTS)/features.o: $(BUILD)/gen/tests/bench/features_calls.async.c
 $(BENCH_OBJECTS)/footprint.o: $(BUILD)/gen/tests/bench/footprint_calls.async.c
+# gcc vectorises a loop of unknown length only at -O3, so the peers with loops all get that.
+$(BENCH_OBJECTS)/peers/asyncgen.async.o: CFLAGS += -O3
 $(BENCH_OBJECTS)/peers/glib.o: TEST_CFLAGS = $(PLUMBING_CFLAGS)
 
 $(BENCH)/asyncgen: $(BENCH_OBJECTS)/peers/asyncgen.async.o $(RUNTIME_SHARED)
 $(BENCH)/by_hand $(BENCH)/glib $(BENCH)/libuv: $(BENCH)/%: $(BENCH_OBJECTS)/peers/%.o
-$(addprefix $(BENCH)/,asyncgen by_hand glib libuv tbb openmp): $(BENCH_OBJECTS)/workloads.o
+$(addprefix $(BENCH)/,asyncgen by_hand glib libuv tbb openmp libgomp): \
+	$(BENCH_OBJECTS)/workloads.o $(BENCH_OBJECTS)/loops.o
 $(BENCH)/features: $(BENCH_OBJECTS)/features.o $(BENCH_OBJECTS)/features_calls.async.o $(RUNTIME_SHARED)
 $(BENCH)/footprint: $(BENCH_OBJECTS)/footprint.o $(BENCH_OBJECTS)/footprint_calls.async.o $(RUNTIME_SHARED)
 
@@ -68,15 +72,15 @@ $(addprefix $(BENCH)/,asyncgen by_hand glib libuv features footprint stores):
 
 $(BENCH)/tbb: tests/bench/peers/tbb.cpp
 	mkdir -p $(@D)
-	$(CXX) -pthread $(CFLAGS) -Itests $^ $(shell $(PKG_CONFIG) --cflags --libs tbb) -o $@
+	$(CXX) -pthread $(CFLAGS) -O3 -Itests $^ $(shell $(PKG_CONFIG) --cflags --libs tbb) -o $@
 
 $(BENCH)/asio: tests/bench/peers/asio.cpp
 	mkdir -p $(@D)
 	$(CXX) -pthread $(CFLAGS) -Itests $< -o $@
 
-$(BENCH)/openmp: tests/bench/peers/openmp.c
+$(BENCH)/openmp $(BENCH)/libgomp: tests/bench/peers/openmp.c
 	mkdir -p $(@D)
-	clang -fopenmp -pthread $(CFLAGS) -Itests $^ -o $@
+	$(if $(filter %/openmp,$@),clang,gcc) -fopenmp -pthread $(CFLAGS) -O3 -Itests $^ -o $@
 
 $(BENCH)/JavaPeer.class: tests/bench/peers/JavaPeer.java
 	javac -cp $(BENCH_CLASSPATH) -d $(@D) $<

@@ -42,6 +42,14 @@ OPTIONAL void peer_sort_detached(int *keys, long count);
 /** Each call visits, and above depth 0 makes BRANCHES calls that it does not wait for. */
 OPTIONAL void peer_tree(int depth);
 
+/** Each call places a queen, and makes a call for each free square of the next row. */
+OPTIONAL long peer_queens(void);
+
+/* Parallel loops from 0 to `count`. The first two have bodies that the compiler can see. */
+OPTIONAL void peer_scale(float *out, const float *in, long count);
+OPTIONAL double peer_sum(const float *in, long count);
+OPTIONAL void peer_each(void (*body)(long index), long count);
+
 enum { LEAST_PART = 1000, BRANCHES = 3 };
 
 /** Returns the size of the left part. Neither part is empty. */

@@ -12,16 +12,16 @@ function median(key,    n, i, j, sorted, value) {
 }
 
 function unit(measure) {
-    if (measure ~ /^(fibonacci|sort|tree)/)
+    if (measure ~ /^(fibonacci|queens|sort|tree)/)
         return measure ~ /memory/ ? "MiB" : "ms"
-    return measure == "work" ? "% of ideal" : measure ~ /^(wake|sparse_cpu|idle)/ ? "µs" : "ns"
+    return measure == "work" ? "% of ideal" : measure ~ /^(wake|sparse_cpu|idle|loop)/ ? "µs" : "ns"
 }
 
 # How many times better we are than the best of the peers that match `group`.
 function lead(measure, group,    p, best, ratio, ours) {
     ours = result["asyncgen", measure]
     for (p = 1; p <= peer_count; p++) {
-        if (peers[p] !~ group || !((peers[p], measure) in count) || ours == 0 || measure == "idle")
+        if (peers[p] !~ group || !((peers[p], measure) in count) || ours == 0 || measure ~ /^idle/)
             continue
         ratio = result[peers[p], measure] / ours
         if (measure == "work")
@@ -46,7 +46,7 @@ function print_table(    m, p) {
                 printf unit(measures[m]) == "ns" ? " %.0f" : " %.1f", result[peers[p], measures[m]]
             printf " |"
         }
-        printf " %s | %s |", lead(measures[m], "by_hand|glib|libuv|tbb|openmp"), lead(measures[m], "spring|jdk")
+        printf " %s | %s |", lead(measures[m], "by_hand|glib|libuv|tbb|openmp|libgomp"), lead(measures[m], "spring|jdk")
     }
     printf "\n"
 }

@@ -5,11 +5,13 @@ set -euo pipefail
 here=$(dirname "$(realpath "$0")")
 cd "$1"
 
-: "${RUNS:=7}" "${PEERS:=asyncgen by_hand glib libuv tbb openmp spring jdk}"
+: "${RUNS:=7}" "${PEERS:=asyncgen by_hand glib libuv tbb openmp libgomp spring jdk}"
 per_call='fire fire4p roundtrip fanout'
-nested='fibonacci sort sort_void tree'
+nested='fibonacci queens sort sort_void tree'
+loops='loop_large loop_small loop_paused loop_uneven loop_nested loop_sum loop_sum_small
+    loop_blocking loop_small/busy loop_uneven/busy idle_loop'
 if [[ -z ${CASES:-} ]]; then
-    CASES="$per_call work $nested wake idle"
+    CASES="$per_call work $nested $loops wake idle"
     for setting in busy pinned many; do
         for workload in $per_call; do CASES+=" $workload/$setting"; done
     done
@@ -20,6 +22,9 @@ fi
 takes_part() {
     [[ -x $1 ]] && case $1:$2 in
     asyncgen:*) true ;;
+    tbb:*loop* | openmp:*loop* | libgomp:*loop*) true ;;
+    *:*loop*) false ;;
+    libgomp:*) [[ " $nested " == *" $2 "* ]] ;;
     by_hand:*/*) true ;;
     *:*/* | openmp:fire4p | openmp:roundtrip) false ;;
     spring:* | jdk:*) [[ " $per_call " == *" $2 "* ]] ;;

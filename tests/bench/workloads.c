@@ -1,4 +1,5 @@
 /* PEER WORKLOAD [WORKERS]: runs one workload, and prints each measure's name and value. */
+#include "bench/loops.h"
 #include "bench/measure.h"
 #include "bench/peer.h"
 #include "bench/round.h"
@@ -121,15 +122,30 @@ static void measure_chores(void)
 
 enum { KEYS = 2000000, TREE_DEPTH = 12, TREE_CALLS = 797161, MOST_THREADS = 256 };
 
-static void measure_fibonacci(void)
+static void measure_recursion(const char *name, long (*compute)(void), long expected)
 {
     double times[9];
     for (size_t i = 0; i < 9; i++) {
         double start = now();
-        expect(peer_fibonacci(30) == 832040, "the sum is right");
+        expect(compute() == expected, "the sum is right");
         times[i] = now() - start;
     }
-    printf("fibonacci %.2f\n", median(times, 9) / 1e6);
+    printf("%s %.2f\n", name, median(times, 9) / 1e6);
+}
+
+static long fibonacci_of_30(void)
+{
+    return peer_fibonacci(30);
+}
+
+static void measure_fibonacci(void)
+{
+    measure_recursion("fibonacci", fibonacci_of_30, 832040);
+}
+
+static void measure_queens(void)
+{
+    measure_recursion("queens", peer_queens, 14200);
 }
 
 long partition(int *keys, long count)
@@ -258,16 +274,26 @@ static double others_cpu(const glob_t *threads)
     return sum;
 }
 
-static void measure_idle_second(void)
+static void measure_idle_second(const char *name, void (*burst)(void))
 {
     glob_t threads;
-    fan_out();
+    burst();
     expect(glob("/proc/self/task/*", 0, NULL, &threads) == 0, "/proc is there");
-    fan_out();
+    burst();
     double start = others_cpu(&threads);
     rest(1000);
-    printf("idle %.1f\n", (others_cpu(&threads) - start) / 1e3);
+    printf("%s %.1f\n", name, (others_cpu(&threads) - start) / 1e3);
     globfree(&threads);
+}
+
+static void measure_idle_pool(void)
+{
+    measure_idle_second("idle", fan_out);
+}
+
+static void measure_idle_loop(void)
+{
+    measure_idle_second("idle_loop", run_short_loops);
 }
 
 static const char *chosen;
@@ -288,7 +314,11 @@ static void run_chosen(void)
                      {"sort_void", measure_detached_sort, 0},
                      {"tree", measure_tree, 0},
                      {"wake", measure_sparse_calls, 0},
-                     {"idle", measure_idle_second, 0}};
+                     {"queens", measure_queens, 0},
+                     {"idle", measure_idle_pool, 0},
+                     {"idle_loop", measure_idle_loop, 0}};
+    if (measure_loop(chosen))
+        return;
     for (size_t i = 0; i < sizeof workloads / sizeof *workloads; i++) {
         if (strcmp(chosen, workloads[i].name) != 0)
             continue;
@@ -306,7 +336,7 @@ int main(int argc, char **argv)
     workers = argc > 2 ? (int)strtol(argv[2], NULL, 10) : workers;
     sem_init(&round_state.none_left, 0, 0);
     peer_start(workers);
-    if (peer_enter && !strstr("fibonacci sort_void tree", chosen))
+    if (peer_enter && !strstr("fibonacci queens sort_void tree", chosen) && !strstr(chosen, "loop"))
         peer_enter(run_chosen);
     else
         run_chosen();

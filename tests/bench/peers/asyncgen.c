@@ -1,5 +1,6 @@
 /* Generated proxies, on default settings but for the number of workers. */
 #include "asyncgen.async.h"
+#include "bench/kernels.h"
 #include "bench/peer.h"
 
 /* @executor("pool") */
@@ -48,26 +49,56 @@ int peer_get(void *handle)
 
 /* ---- Calls that make calls ---- */
 
-/* @async("pool") */
-static long fibonacci(int n)
+/* @async("pool") @share(result) */
+static void fibonacci(int n, long *result)
 {
-    if (n < 2)
-        return n;
-    async_future *call = fibonacci_async(n - 1);
-    /* @direct */
-    long first = 0, second = fibonacci(n - 2);
-    fibonacci_await(call, &first);
+    if (n < 2) {
+        *result = n;
+        return;
+    }
+    long first = 0, second;
+    async_group *call = async_group_begin(NULL);
+    async_group_add(call, fibonacci_async(n - 1, &first));
+    /* @direct */ fibonacci(n - 2, &second);
+    async_group_end(call);
+    *result = first + second;
+}
+
+static void wait_for(async_future *call)
+{
+    async_wait(call);
     async_release(call);
-    return first + second;
 }
 
 long peer_fibonacci(int n)
 {
     long result = 0;
-    async_future *call = fibonacci_async(n);
-    fibonacci_await(call, &result);
-    async_release(call);
+    wait_for(fibonacci_async(n, &result));
     return result;
+}
+
+/* @async("pool") @share(solutions) */
+static void queens(board so_far, long *solutions)
+{
+    unsigned squares = free_squares(so_far);
+    *solutions = so_far.columns == ALL_COLUMNS;
+    if (!squares)
+        return;
+    long counts[QUEENS];
+    int calls = 0;
+    async_group *row = async_group_begin(NULL);
+    for (; squares; squares &= squares - 1)
+        async_group_add(row, queens_async(place_queen(so_far, squares), &counts[calls++]));
+    async_group_end(row);
+    while (calls > 0)
+        *solutions += counts[--calls];
+}
+
+long peer_queens(void)
+{
+    long solutions = 0;
+    wait_for(queens_async((board){0}, &solutions));
+    return solutions;
 }
 
 /* @async("pool") @share(keys) */
@@ -78,17 +109,15 @@ static void sort(int *keys, long count)
         return;
     }
     long left = partition(keys, count);
-    async_future *call = sort_async(keys, left);
+    async_group *call = async_group_begin(NULL);
+    async_group_add(call, sort_async(keys, left));
     /* @direct */ sort(keys + left, count - left);
-    async_wait(call);
-    async_release(call);
+    async_group_end(call);
 }
 
 void peer_sort(int *keys, long count)
 {
-    async_future *call = sort_async(keys, count);
-    async_wait(call);
-    async_release(call);
+    wait_for(sort_async(keys, count));
 }
 
 /* @async("pool") @share(keys) */
@@ -119,4 +148,46 @@ void peer_tree(int depth)
 {
     ASYNC_PROXY(branch)(depth);
     async_executor_drain(NULL, ASYNC_FOREVER);
+}
+
+/* ---- Loops ---- */
+
+/* @parallel(i, executor = "pool") */
+static void scale(float *out, const float *in, long i)
+{
+    scale_one(out, in, i);
+}
+
+void peer_scale(float *out, const float *in, long count)
+{
+    scale_for(out, in, 0, count);
+}
+
+static double add(double left, double right)
+{
+    return left + right;
+}
+
+/* @parallel(i, executor = "pool", reduce = add) */
+static double term(const float *in, long i)
+{
+    return in[i];
+}
+
+double peer_sum(const float *in, long count)
+{
+    double sum = 0;
+    term_for(in, 0, count, &sum);
+    return sum;
+}
+
+/* @parallel(i, executor = "pool") */
+static void call_body(void (*body)(long index), long i)
+{
+    body(i);
+}
+
+void peer_each(void (*body)(long index), long count)
+{
+    call_body_for(body, 0, count);
 }

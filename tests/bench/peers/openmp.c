@@ -1,5 +1,6 @@
-/* LLVM's OpenMP. Only a member of a team can make tasks, and it runs them itself when it has queued
- * 256 or waits, so this is not a pool in the others' sense. */
+/* OpenMP, LLVM's or GCC's. Only a member of a team can make tasks, and it runs them itself when it
+ * has queued 256 or waits, so this is not a pool in the others' sense. */
+#include "bench/kernels.h"
 #include "bench/peer.h"
 
 #include <stdlib.h>
@@ -76,6 +77,33 @@ long peer_fibonacci(int n)
     return result;
 }
 
+static long queens(board so_far)
+{
+    unsigned squares = free_squares(so_far);
+    long solutions = so_far.columns == ALL_COLUMNS, counts[QUEENS];
+    if (!squares)
+        return solutions;
+    int calls = 0;
+    for (; squares; squares &= squares - 1) {
+        long *count = &counts[calls++];
+#pragma omp task
+        *count = queens(place_queen(so_far, squares));
+    }
+#pragma omp taskwait
+    while (calls > 0)
+        solutions += counts[--calls];
+    return solutions;
+}
+
+long peer_queens(void)
+{
+    long solutions;
+#pragma omp parallel num_threads(team_size)
+#pragma omp single
+    solutions = queens((board){0});
+    return solutions;
+}
+
 static void sort(int *keys, long count)
 {
     if (count < LEAST_PART) {
@@ -127,4 +155,29 @@ void peer_tree(int depth)
 #pragma omp parallel num_threads(team_size)
 #pragma omp single
     branch(depth);
+}
+
+/* ---- Loops, each with the schedule that suits it ---- */
+
+void peer_scale(float *out, const float *in, long count)
+{
+#pragma omp parallel for num_threads(team_size)
+    for (long i = 0; i < count; i++)
+        scale_one(out, in, i);
+}
+
+double peer_sum(const float *in, long count)
+{
+    double sum = 0;
+#pragma omp parallel for num_threads(team_size) reduction(+ : sum)
+    for (long i = 0; i < count; i++)
+        sum += in[i];
+    return sum;
+}
+
+void peer_each(void (*body)(long index), long count)
+{
+#pragma omp parallel for num_threads(team_size) schedule(dynamic)
+    for (long i = 0; i < count; i++)
+        body(i);
 }

@@ -1,11 +1,14 @@
 // oneTBB's task_arena::enqueue(), whose queue has no bound and only a rough order.
 // Results come back by std::promise. Calls that make calls use task_group.
+#include "bench/kernels.h"
 #include "bench/peer.h"
 
 #include <array>
 #include <cstring>
 #include <future>
 #include <tbb/global_control.h>
+#include <tbb/parallel_for.h>
+#include <tbb/parallel_reduce.h>
 #include <tbb/task_arena.h>
 #include <tbb/task_group.h>
 
@@ -87,6 +90,22 @@ long fibonacci(int n)
     return first + second;
 }
 
+long queens(board so_far)
+{
+    unsigned squares = free_squares(so_far);
+    long solutions = so_far.columns == ALL_COLUMNS, counts[QUEENS];
+    if (!squares)
+        return solutions;
+    int calls = 0;
+    tbb::task_group row;
+    for (; squares; squares &= squares - 1)
+        row.run([=, count = &counts[calls++]] { *count = queens(place_queen(so_far, squares)); });
+    row.wait();
+    while (calls > 0)
+        solutions += counts[--calls];
+    return solutions;
+}
+
 void sort(int *keys, long count)
 {
     if (count < LEAST_PART)
@@ -141,4 +160,39 @@ void peer_sort_detached(int *keys, long count)
 void peer_tree(int depth)
 {
     run_all([=](tbb::task_group &all) { branch(all, depth); });
+}
+
+long peer_queens()
+{
+    return team->execute([] { return queens(board{}); });
+}
+
+// ---- Loops ----
+
+using range = tbb::blocked_range<long>;
+
+void peer_scale(float *out, const float *in, long count)
+{
+    team->execute([=] {
+        tbb::parallel_for(range(0, count), [=](range part) {
+            for (long i = part.begin(); i < part.end(); i++)
+                scale_one(out, in, i);
+        });
+    });
+}
+
+double peer_sum(const float *in, long count)
+{
+    auto add_part = [=](range part, double sum) {
+        for (long i = part.begin(); i < part.end(); i++)
+            sum += in[i];
+        return sum;
+    };
+    return team->execute(
+        [=] { return tbb::parallel_reduce(range(0, count), 0.0, add_part, std::plus<>()); });
+}
+
+void peer_each(void (*body)(long index), long count)
+{
+    team->execute([=] { tbb::parallel_for(0L, count, body); });
 }
