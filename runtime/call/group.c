@@ -90,13 +90,13 @@ void groups_fork(fork_stage stage)
 
 /* ---- Memory ---- */
 
-static void *allocate(size_t size)
+static ALWAYS_INLINE void *allocate(size_t size)
 {
     record_class size_class = record_class_for(&size);
     return record_allocate(size_class, size);
 }
 
-static void deallocate(void *record, size_t size)
+static ALWAYS_INLINE void deallocate(void *record, size_t size)
 {
     record_free(record, record_class_for(&size));
 }
@@ -372,17 +372,24 @@ static async_group *begin(const async_group_options *options, const char *loop, 
         report_no_memory(loop ? loop : "async_group_begin");
         return &without_memory;
     }
-    memset(group, 0, offsetof(async_group, own.first_slots));
+    /* Member by member, since clearing the whole takes as long as the rest of a small group. */
     group->supervisor = (supervisor){on_failure, current_scope};
-    if (options)
-        group->options = *options;
+    group->options = options ? *options : (async_group_options){0};
     if (group->options.each && group->options.window == 0)
         group->options.window = DEFAULT_WINDOW;
     group->loop = loop;
     group->origin = origin;
     group->thread = &current_scope;
     group->body = current_body;
+    group->node = (list_node){0};
+    group->is_listed = group->is_collecting = group->has_heeded_interrupt = false;
+    group->first_collected = ASYNC_OK;
+    atomic_init(&group->is_cancelled, false);
+    atomic_init(&group->has_stored, false);
     atomic_init(&group->visitors, 1);
+    atomic_init(&group->stopped, ASYNC_OK);
+    atomic_init(&group->first_failure, ASYNC_OK);
+    memset(&group->own, 0, offsetof(roster, first_slots));
     atomic_init(&group->shards, NULL);
 
     async_future *call = current_scope ? current_scope->call : NULL;

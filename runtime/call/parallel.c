@@ -12,7 +12,7 @@
 
 #define CHUNK_TIME (10 * MICROSECOND)
 
-enum { MOST_GROWTH = 16, FEWEST_BLOCKS = 64, MOST_BLOCKS = 1024, USUAL_BLOCK = 512 };
+enum { MOST_GROWTH = 64, FEWEST_BLOCKS = 64, MOST_BLOCKS = 1024, USUAL_BLOCK = 512 };
 
 typedef unsigned long long count;
 
