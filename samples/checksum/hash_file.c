@@ -9,16 +9,16 @@
 /* @executor("hash") */
 
 /* @async("hash") */
-sha256 hash_file(const char *path)
+file_hash hash_file(const char *path)
 {
+    file_hash result = {0};
+    snprintf(result.path, sizeof result.path, "%s", path); /* a longer one cannot be opened */
     FILE *stream = fopen(path, "rb");
-    if (!stream) {
-        async_fail(errno, "%s", strerror(errno));
-        return (sha256){0};
-    }
-    sha256 hash = sha256_of_stream(stream);
-    if (ferror(stream))
-        async_fail(errno, "%s", strerror(errno));
-    fclose(stream);
-    return hash;
+    if (stream)
+        result.hash = sha256_of_stream(stream);
+    if (!stream || ferror(stream))
+        async_fail(errno, "%s: %s", path, strerror(errno));
+    if (stream)
+        fclose(stream);
+    return result;
 }

@@ -11,16 +11,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-/* The walk runs at most this many files ahead of the output, which bounds the memory. */
-enum { WINDOW = 1024 };
-
-typedef struct job {
-    char *path;
-    async_future *future;
-} job;
-
-static job jobs[WINDOW];
-static size_t started, finished;
+static async_group *files;
 static int exit_status = EXIT_SUCCESS;
 
 static void complain(const char *path, const char *reason)
@@ -47,27 +38,14 @@ static void print_line(const sha256 *hash, const char *path)
     putchar('\n');
 }
 
-static void finish_oldest_job(void)
+/* The group calls this on the main thread, in the order of the walk. */
+static void print_result(async_future *done, void *errors)
 {
-    job *oldest = &jobs[finished++ % WINDOW];
-    sha256 hash;
-    if (hash_file_await(oldest->future, &hash) == ASYNC_OK)
-        print_line(&hash, oldest->path);
+    file_hash file;
+    if (hash_file_await(done, &file) == ASYNC_OK)
+        print_line(&file.hash, file.path);
     else
-        complain(oldest->path, async_error_of(oldest->future)->message);
-    async_release(oldest->future);
-    free(oldest->path);
-}
-
-static void start_job(const char *path)
-{
-    if (started - finished == WINDOW)
-        finish_oldest_job();
-    char *copy = strdup(path);
-    if (copy)
-        jobs[started++ % WINDOW] = (job){copy, hash_file_async(path)};
-    else
-        complain(path, strerror(ENOMEM));
+        fprintf(errors, "checksum: %s\n", async_error_of(done)->message);
 }
 
 static int is_child(const struct dirent *entry)
@@ -108,7 +86,7 @@ static void visit(const char *path, bool follow_link)
     else if (S_ISDIR(file.st_mode))
         visit_children(path);
     else if (S_ISREG(file.st_mode))
-        start_job(path);
+        async_group_add(files, hash_file_async(path));
 }
 
 int main(int argc, char **argv)
@@ -117,10 +95,12 @@ int main(int argc, char **argv)
         fputs("usage: checksum PATH...\n", stderr);
         return 2;
     }
+    files = async_group_begin(
+        &(async_group_options){.each = print_result, .context = stderr, .keep_going = true});
     for (int i = 1; i < argc; i++)
         visit(argv[i], true);
-    while (finished < started)
-        finish_oldest_job();
+    if (async_group_end(files) != ASYNC_OK)
+        exit_status = EXIT_FAILURE;
     if (fflush(stdout) != 0 || ferror(stdout))
         complain("standard output", "write error");
     return exit_status;

@@ -12,64 +12,44 @@
 /* The input runs at most WINDOW blocks ahead of the output, which bounds the memory. */
 enum { BLOCK_SIZE = 256 * 1024, WINDOW = 64 };
 
-static async_future *window[WINDOW];
-static size_t started, finished;
-static bool has_failed;
+static async_group *blocks;
 
 static void complain(const char *what, const char *reason)
 {
     fprintf(stderr, "gzip: %s: %s\n", what, reason);
-    has_failed = true;
+    async_group_cancel(blocks);
 }
 
-static void write_when_packed(async_future *future)
+static void write_block(async_future *done, void *output)
 {
-    member *packed;
-    if (pack_await(future, &packed) != ASYNC_OK) {
-        complain("cannot compress", async_error_of(future)->message);
-        return;
-    }
-    if (fwrite(packed->bytes, 1, packed->size, stdout) != packed->size)
+    member *packed = NULL;
+    async_status status = pack_await(done, &packed);
+    if (status == ASYNC_OK && fwrite(packed->bytes, 1, packed->size, output) != packed->size)
         complain("standard output", strerror(errno));
+    else if (status != ASYNC_OK && status != ASYNC_CANCELLED)
+        complain("cannot compress", async_error_of(done)->message);
     free(packed);
-}
-
-static void finish_oldest_block(void)
-{
-    async_future *oldest = window[finished++ % WINDOW];
-    if (has_failed)
-        async_cancel(oldest, false);
-    else
-        write_when_packed(oldest);
-    async_release(oldest);
-}
-
-static void start_next_block(void)
-{
-    static unsigned char block[BLOCK_SIZE];
-    size_t size = fread(block, 1, sizeof block, stdin);
-    if (ferror(stdin))
-        complain("standard input", strerror(errno));
-    else if (size > 0 || started == 0) /* empty input needs a member too, or it is no gzip file */
-        window[started++ % WINDOW] = pack_async(block, (unsigned)size);
 }
 
 int main(int argc, char **argv)
 {
-    (void)argv;
     if (argc > 1) {
-        fputs("usage: gzip <FILE >FILE.gz\n", stderr);
+        fprintf(stderr, "usage: %s <FILE >FILE.gz\n", argv[0]);
         return 2;
     }
-    while (!feof(stdin) && !has_failed) {
-        if (started - finished == WINDOW)
-            finish_oldest_block();
-        else
-            start_next_block();
-    }
-    while (finished < started)
-        finish_oldest_block();
-    if (!has_failed && fclose(stdout) != 0)
-        complain("standard output", strerror(errno));
-    return has_failed ? EXIT_FAILURE : EXIT_SUCCESS;
+    blocks = async_group_begin(
+        &(async_group_options){.window = WINDOW, .each = write_block, .context = stdout});
+    static unsigned char block[BLOCK_SIZE];
+    size_t size = fread(block, 1, sizeof block, stdin); /* even no bytes need a gzip member */
+    while (async_group_add(blocks, pack_async(block, (unsigned)size)) == ASYNC_OK &&
+           (size = fread(block, 1, sizeof block, stdin)) > 0)
+        continue;
+    if (ferror(stdin))
+        complain("standard input", strerror(errno));
+    if (async_group_end(blocks) != ASYNC_OK)
+        return EXIT_FAILURE;
+    if (fclose(stdout) == 0)
+        return EXIT_SUCCESS;
+    perror("gzip: standard output");
+    return EXIT_FAILURE;
 }

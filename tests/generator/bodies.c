@@ -42,8 +42,8 @@ static void check_lines(const char *said, const char *file)
     ck_assert_msg(!*faults, "%.3900s", faults);
 }
 
-static const char *const files[] = {"keeps.c",  "frees.c", "reaches.c",
-                                    "advice.c", "calls.c", "threads.c"};
+static const char *const files[] = {"keeps.c", "frees.c",   "reaches.c", "advice.c",
+                                    "calls.c", "threads.c", "groups.c"};
 
 TEST_LOOP(each_line_gets_what_it_deserves, 2 * COUNT_OF(files))
 {

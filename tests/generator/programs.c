@@ -1,9 +1,9 @@
 /* Each folder of fixtures/programs is a program that checks itself. */
 #include "generator/toolchain.h"
 
-static const char *const programs[] = {"table",      "arguments", "whole_file",
-                                       "signatures", "ownership", "events",
-                                       "jobs",       "counts",    "hostile"};
+static const char *const programs[] = {"table",     "arguments", "whole_file", "signatures",
+                                       "ownership", "events",    "jobs",       "counts",
+                                       "hostile",   "loops"};
 
 static void build_and_run(const char *compile, const char *link)
 {
