@@ -190,7 +190,10 @@ void read_parallel(source_unit *unit, const annotation *found, const c_function 
     loop_settings *loop = function->loop = ARENA_NEW(unit->memory, loop_settings);
     if (!read_index(unit, found, subject, &loop->index))
         return;
+    unsigned errors_before = diagnostics_error_count(unit->log);
     const GPtrArray *keys = read_keys(unit, found, 1, parallel_key);
+    if (diagnostics_error_count(unit->log) != errors_before)
+        return;
     FOR_EACH (const key_value, given, keys) {
         if (g_str_equal(given->key, "reduce")) {
             loop->reducer = given->value;

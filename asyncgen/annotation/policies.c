@@ -15,7 +15,7 @@ static const char *retry_key(size_t index)
 
 static const char *limit_key(size_t index)
 {
-    static const char *const keys[] = {"running", "rate", "per", NULL};
+    static const char *const keys[] = {"running", "rate", "per", "scope", NULL};
     return keys[index];
 }
 
@@ -49,6 +49,14 @@ static GPtrArray *read_settings(source_unit *unit, const annotation *found)
     return settings;
 }
 
+static void read_scope(source_unit *unit, const key_value *given, function_policy *policy)
+{
+    if (g_str_equal(given->value, "store"))
+        policy->choice = given->value;
+    else if (!g_str_equal(given->value, "process"))
+        report_error(unit->log, given->value_where, "'scope' must be 'process' or 'store'");
+}
+
 static void read_numbers(source_unit *unit, const annotation *found, function_policy *policy,
                          async_abi_numbers *numbers)
 {
@@ -61,13 +69,32 @@ static void read_numbers(source_unit *unit, const annotation *found, function_po
     }
     problem why;
     FOR_EACH (const key_value, given, policy->settings) {
-        if (numbers_apply(&own, given->key, given->value, &why))
+        if (g_str_equal(given->key, "scope"))
+            read_scope(unit, given, policy);
+        else if (numbers_apply(&own, given->key, given->value, &why))
             *numbers_find(numbers, given->key) = *numbers_find(&own, given->key);
         else
             report_error(unit->log, given->value_where, "%s", why.text);
     }
-    if (diagnostics_error_count(unit->log) == errors_before && !numbers_check(&own, &why))
+    if (diagnostics_error_count(unit->log) != errors_before)
+        return;
+    if (!numbers_check(&own, &why))
         report_error(unit->log, found->where, "%s", why.text);
+    else if (found->kind == ANNOTATION_LIMIT && !own.running && !own.rate)
+        report_error(unit->log, found->where, "@limit needs 'running', or 'rate' and 'per'");
+}
+
+static void read_priority(source_unit *unit, const annotation *found, function_policy *policy)
+{
+    const annotation_argument *only = only_argument(found);
+    if (!only || !IS_ONE_OF(only->value, "high", "normal", "low")) {
+        report_error(unit->log, found->where, "write @priority(high) or @priority(low)");
+        return;
+    }
+    key_value *given = ARENA_NEW(unit->memory, key_value);
+    *given = (key_value){"priority", only->value, found->where, only->value_where};
+    g_ptr_array_add(policy->settings, given);
+    policy->choice = only->value;
 }
 
 static void report_keyless(source_unit *unit, const annotation *found, const c_function *subject)
@@ -116,12 +143,14 @@ void read_policy(source_unit *unit, const annotation *found, const c_function *s
         return;
     function_policy *policy = ARENA_NEW(unit->memory, function_policy);
     *policy = (function_policy){found->name, found->where, arena_list(unit->memory),
-                                NULL,        found->where, false};
+                                .key_where = found->where};
     async_abi_numbers numbers = function->numbers;
     if (found->kind == ANNOTATION_LIMIT)
         numbers.running = numbers.rate = numbers.per = 0;
     if (found->kind == ANNOTATION_SERIAL || found->kind == ANNOTATION_UNIQUE)
         read_key(unit, found, subject, function, policy);
+    else if (found->kind == ANNOTATION_PRIORITY)
+        read_priority(unit, found, policy);
     else
         read_numbers(unit, found, policy, &numbers);
 
@@ -130,10 +159,12 @@ void read_policy(source_unit *unit, const annotation *found, const c_function *s
         g_ptr_array_add(function->policies, policy);
         function->numbers = numbers;
     } else if (g_strcmp0(earlier->key, policy->key) != 0 ||
+               g_strcmp0(earlier->choice, policy->choice) != 0 ||
                memcmp(&numbers, &function->numbers, sizeof numbers) != 0) {
-        report_error(unit->log, found->where, "'%s' has two %s annotations that disagree%s",
-                     function->code->name, found->name,
-                     policy->key ? "" : "; give all the keys in one");
+        report_error(
+            unit->log, found->where, "'%s' has two %s annotations that disagree%s",
+            function->code->name, found->name,
+            policy->key || found->kind == ANNOTATION_PRIORITY ? "" : "; give all the keys in one");
         report_note(unit->log, earlier->where, "the other is here");
     }
 }

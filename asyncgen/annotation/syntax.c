@@ -21,6 +21,7 @@ static const struct {
     [ANNOTATION_TIMEOUT] = {"@timeout", true},
     [ANNOTATION_SERIAL] = {"@serial", true},
     [ANNOTATION_LIMIT] = {"@limit", true},
+    [ANNOTATION_PRIORITY] = {"@priority", true},
     [ANNOTATION_UNIQUE] = {"@unique", true},
     [ANNOTATION_DEFAULT] = {"@default", true},
     [ANNOTATION_COPY] = {"@copy", true},

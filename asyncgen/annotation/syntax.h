@@ -19,6 +19,7 @@ typedef enum {
     ANNOTATION_TIMEOUT, /* from here to the default, other tools have tags with these names */
     ANNOTATION_SERIAL,
     ANNOTATION_LIMIT,
+    ANNOTATION_PRIORITY,
     ANNOTATION_UNIQUE,
     ANNOTATION_DEFAULT,
     ANNOTATION_COPY,

@@ -24,9 +24,9 @@ static const char *find_obstacle(const source_unit *unit, const annotated_functi
     return code->needs.problem;
 }
 
-static const char *plain_spelling(arena *memory, declarator spelling)
+static const char *plain_spelling(arena *memory, declarator type)
 {
-    return arena_printf(memory, "%s%s", spelling.before, spelling.after);
+    return arena_printf(memory, "%s%s", type.before, type.after);
 }
 
 static bool fits(const c_type *given, const c_type *result)

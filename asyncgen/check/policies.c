@@ -137,6 +137,10 @@ void check_policies(source_unit *unit, const annotated_function *function)
     }
     if (find_policy(function, "@retry"))
         refuse_moves(unit, function, "with @retry, the body may run more than once");
+    const function_policy *limit = find_policy(function, "@limit");
+    if (limit && limit->choice && !function->is_durable)
+        report_error(unit->log, limit->where,
+                     "scope = store is only for stored calls: add @durable, or remove the scope");
     if (function->drop && find_policy(function, "@unique"))
         report_error(unit->log, function->drop_where,
                      "with @unique, merged calls share one result, and a @drop result has one "

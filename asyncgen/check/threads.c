@@ -60,10 +60,11 @@ static void warn(const thread_check *check, const hazard *found, bool is_loop)
         report_warning(log, found->where,
                        "'%s' writes %s with no lock held, and can run on two threads at once", name,
                        spell(check, found));
-        advice = is_loop
-                     ? "let the index or async_parallel_slot() pick the element; return a value "
-                       "and add 'reduce'; or use a lock or _Atomic"
-                     : "hold a lock, make it _Atomic or a local, or add @limit(running = 1)";
+        advice =
+            is_loop ? "let the index or async_parallel_slot() pick the element; return a value "
+                      "and add 'reduce'; or use a lock or _Atomic"
+                    : "make what one call needs a local or _Thread_local; for what calls share, "
+                      "hold a lock, use _Atomic, return it as a result, or add @limit(running = 1)";
         break;
     case HAZARD_HIDDEN_STATE:
         report_warning(

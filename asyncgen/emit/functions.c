@@ -88,6 +88,11 @@ static void describe_policies(arena *memory, scope *values, const annotated_func
 {
     scope_set_flag(values, "has_policies", function->policies->len > 0);
     scope_set_flag(values, "retries", find_policy(function, "@retry"));
+    const function_policy *limit = find_policy(function, "@limit");
+    const function_policy *priority = find_policy(function, "@priority");
+    g_autofree char *level = priority ? g_ascii_strup(priority->choice, -1) : NULL;
+    scope_set_flag(values, "limits_store", limit && limit->choice);
+    scope_set_text(values, "priority", level ? arena_printf(memory, "%s", level) : NULL);
     GPtrArray *numbers = scope_set_list(values, "numbers"), *keys = scope_set_list(values, "keys");
     async_abi_numbers given = function->numbers;
     for (size_t i = 0; numbers_key(i); i++) {

@@ -66,14 +66,15 @@ typedef struct {
     int order;
 } event_listener;
 
-/** A @retry, @timeout, @serial, @limit or @unique. */
+/** A @retry, @timeout, @serial, @limit, @priority or @unique. */
 typedef struct {
     const char *name; /* with its '@' */
     span where;
     GPtrArray *settings; /* key_value */
     const char *key;     /* a C expression over the definition's parameters, or NULL */
     span key_where;
-    bool is_array; /* set by check: the key is an array of characters, which may be full */
+    const char *choice; /* the word of a @priority, or the scope of a @limit; or NULL */
+    bool is_array;      /* set by check: the key is an array of characters, which may be full */
 } function_policy;
 
 /** One operand of a @default. */

@@ -40,6 +40,20 @@ static inline void list_prepend(list *nodes, list_node *node)
     nodes->first = node;
 }
 
+/** With NULL for `next`, it appends. */
+static inline void list_insert_before(list *nodes, list_node *next, list_node *node)
+{
+    if (!next) {
+        list_append(nodes, node);
+    } else if (next == nodes->first) {
+        list_prepend(nodes, node);
+    } else {
+        *node = (list_node){next, next->previous};
+        node->previous->next = node;
+        next->previous = node;
+    }
+}
+
 static inline void list_remove(list *nodes, list_node *node)
 {
     (node->next ? node->next : nodes->first)->previous = node->previous;

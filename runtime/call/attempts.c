@@ -289,7 +289,10 @@ static async_status begin(async_future *call, const async_options *options)
 {
     const async_abi_policies *policies = call->function->policies;
     bool is_unique = policies && policies->unique_key;
-    call_key *key = is_unique ? key_of(call, policies->unique_key, policies) : NULL;
+    call_set_priority(call, priority_of(call->function, options->priority));
+    /* Calls merge only within one priority, so each has a realm of its own. */
+    const char *realm = is_unique ? (const char *)policies + (call->priority - PRIORITY_LOW) : NULL;
+    call_key *key = is_unique ? key_of(call, policies->unique_key, realm) : NULL;
     attempts *self =
         !is_unique || key ? gate_attach(call, &steps, sizeof *self, options->timeout) : NULL;
     if (!self) {

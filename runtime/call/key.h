@@ -19,8 +19,12 @@ typedef struct {
     bool is_closed; /* only its holder looks at this: see line_close() */
     list front, holders;
     struct rate *rate; /* or NULL */
-    list expected;     /* calls that will ask after a delay; under the shard's lock */
-    char apart[8];     /* so that the ends are on different cache lines */
+    union {
+        list expected; /* a line's calls that will ask after a delay; under the shard's lock */
+        list_node
+            *last_high; /* a limit's `front` is in the order of priorities; these may be NULL */
+    };
+    list_node *first_low;
     list back;
     bool has_waiting;   /* under both locks */
     uint8_t generation; /* of the process that made a limit */

@@ -64,8 +64,30 @@ static void grant(turnstile *at, permit *asked)
 /* Takes a held call out, with the runner's reference. */
 static void end_wait(turnstile *at, gated_call *held)
 {
-    list_remove(&at->front, &held->policy.node);
+    list_node *node = &held->policy.node;
+    if (unlikely(held->policy.call->priority) && at->kind == FOR_LIMIT) {
+        if (node == at->last_high)
+            at->last_high = node == at->front.first ? NULL : node->previous;
+        if (node == at->first_low)
+            at->first_low = node->next;
+    }
+    list_remove(&at->front, node);
     call_set_phase(held->policy.call, PHASE_MOVING);
+}
+
+static void insert_by_priority(turnstile *at, list_node *node, call_priority priority)
+{
+    list_node *first_not_high =
+        priority == PRIORITY_HIGH && at->last_high ? at->last_high->next : at->front.first;
+    list_insert_before(&at->front,
+                       priority == PRIORITY_HIGH     ? first_not_high
+                       : priority == PRIORITY_NORMAL ? at->first_low
+                                                     : NULL,
+                       node);
+    if (priority == PRIORITY_HIGH)
+        at->last_high = node;
+    else if (priority == PRIORITY_LOW && !at->first_low)
+        at->first_low = node;
 }
 
 static void grant_to_waiting(turnstile *at, agenda *later)
@@ -88,9 +110,12 @@ static void grant_to_waiting(turnstile *at, agenda *later)
 /* Needs the shard's lock. Moves all calls to the front. */
 static turnstile *lock_front(call_key *key)
 {
-    lock_acquire(&key->turnstile.front_lock);
-    list_append_all(&key->turnstile.front, &key->turnstile.back);
-    return &key->turnstile;
+    turnstile *at = &key->turnstile;
+    lock_acquire(&at->front_lock);
+    while (unlikely(at->first_low) && at->back.first)
+        insert_by_priority(at, list_take_first(&at->back), PRIORITY_NORMAL);
+    list_append_all(&at->front, &at->back);
+    return at;
 }
 
 static void unlock_front(turnstile *at)
@@ -281,32 +306,38 @@ static turnstile *approach(permit *own)
 
 /* ---- A call's steps ---- */
 
-static permit_answer hold_in(list *end, gated_call *self, permit_kind kind)
+/* Returns whether the call is to be listed. */
+static bool begin_hold(gated_call *self, permit_kind kind)
 {
     call_phase phase = kind == FOR_LINE ? PHASE_HELD_FOR_KEY : PHASE_HELD_FOR_LIMIT;
-    if (call_is_stopped(self->policy.call) || !call_enter(self->policy.call, phase))
-        return PERMIT_DENIED;
-    list_append(end, &self->policy.node);
-    return PERMIT_AWAITED;
+    return !call_is_stopped(self->policy.call) && call_enter(self->policy.call, phase);
 }
 
 permit_answer permit_ask(gated_call *self, permit_kind kind, agenda *later)
 {
     permit *own = &self->permits[kind];
-    permit_answer answer = PERMIT_GRANTED;
     if (own->state == PERMIT_NEEDLESS || own->state >= PERMIT_TAKEN)
-        return answer;
+        return PERMIT_GRANTED;
+    call_priority priority = kind == FOR_LIMIT ? self->policy.call->priority : PRIORITY_NORMAL;
+    permit_answer answer = PERMIT_AWAITED;
     turnstile *at = approach(own);
-    if (at->has_waiting) {
-        answer = hold_in(&at->back, self, kind);
+    if (at->has_waiting && priority == PRIORITY_NORMAL) {
+        if (begin_hold(self, kind))
+            list_append(&at->back, &self->policy.node);
+        else
+            answer = PERMIT_DENIED;
         lock_release(&keys.shards[own->shard].lock);
         return answer;
     }
     lock_front(own->key);
-    if (count_free(at, &(instant){NEVER}) > 0)
+    if (!at->front.first && count_free(at, &(instant){NEVER}) > 0) {
         grant(at, own);
-    else
-        answer = hold_in(&at->front, self, kind);
+        answer = PERMIT_GRANTED;
+    } else if (begin_hold(self, kind)) {
+        insert_by_priority(at, &self->policy.node, priority);
+    } else {
+        answer = PERMIT_DENIED;
+    }
     unlock_after_change(own->key, later);
     return answer;
 }

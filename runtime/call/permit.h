@@ -1,4 +1,5 @@
-/* @serial and @limit. A key has so many *permits*, and gives them out in the order of asking.
+/* @serial and @limit. A key has so many *permits*, and gives them out in the order of asking;
+ * a limit does so within each priority.
  *
  * The calls of one executor with equal @serial keys form a *line*, which has one permit and exists
  * while it has calls. Its first call keeps that also between attempts and while it follows a

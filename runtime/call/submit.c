@@ -9,14 +9,15 @@ static bool is_durable(const async_abi_function *function)
     return function->stored && function->stored->is_durable;
 }
 
-static inline bool has_times(const async_options *options)
+static inline bool has_terms(const async_options *options)
 {
-    return options->delay || options->at || options->timeout;
+    return options->delay || options->at || options->timeout || options->batch || options->after ||
+           options->priority;
 }
 
 static inline async_status admit(async_future *call, const async_options *options)
 {
-    return unlikely(call->function->policies || has_times(options)) ? attempts_begin(call, options)
+    return unlikely(call->function->policies || has_terms(options)) ? attempts_begin(call, options)
                                                                     : executor_admit(call);
 }
 
@@ -29,6 +30,12 @@ static const char *check_options(const async_abi_function *function, const async
         return "it would start over a century from now; 'delay' is in ms, and 'at' in seconds";
     if (options->delay != 0 && options->at != 0)
         return "the options 'delay' and 'at' exclude each other";
+    if ((unsigned)options->priority > ASYNC_HIGH)
+        return "a priority is ASYNC_LOW, ASYNC_NORMAL or ASYNC_HIGH";
+    if ((options->batch || options->after) && !is_durable(function))
+        return "the options 'batch' and 'after' are only for @durable calls";
+    if (options->batch && options->after && strcmp(options->batch, options->after) == 0)
+        return "it cannot come after its own batch";
     return options->executor && is_durable(function) ? "a stored call cannot be given an executor"
                                                      : NULL;
 }
@@ -71,7 +78,7 @@ static ALWAYS_INLINE async_status submit(async_abi_builder *builder, const async
     async_executor *executor =
         options->executor ? options->executor : declared_if_built(function->executor);
     if (unlikely(builder->status != ASYNC_OK || !executor || executor->has_decorator ||
-                 is_durable(function) || has_times(options)))
+                 is_durable(function) || has_terms(options)))
         return submit_slowly(builder, options, future);
     builder->call->executor = executor;
     if (future) {

@@ -283,7 +283,7 @@ static ALWAYS_INLINE admission_result take_steps(async_future *call, int steps,
 {
     *status = ASYNC_OK;
     call_deque *own = context_deque_in(call->executor);
-    if (own && HINT(call->executor->state.takes_own_calls) &&
+    if (own && HINT(call->executor->state.takes_own_calls) && likely(!call->priority) &&
         !(steps = take_steps_in(own, call, steps)))
         return ACCEPTED;
     admission entry = begin(call, steps & ACCEPT);

@@ -69,8 +69,7 @@ void decoration_install(async_future *call)
 
 static bool has_more_queued(const async_executor *executor)
 {
-    const call_deque *own = context_deque_in(executor);
-    return (own && !ring_is_empty(&own->ring)) || !ring_is_empty(&executor->state.queue.ring);
+    return deques_have_call(&executor->state.queue, PRIORITY_LOW);
 }
 
 void decoration_restore(async_future *call, const failure *outcome)

@@ -34,6 +34,22 @@ async_future *deque_steal(call_deque *deque, body_id maker)
     return call;
 }
 
+async_future *deques_take_next(call_deque *shared)
+{
+    async_future *call = NULL;
+    for (int priority = PRIORITY_HIGH; priority >= PRIORITY_LOW && !call; priority--)
+        call = deques_take(shared, priority);
+    return call;
+}
+
+bool deques_have_call(const call_deque *shared, call_priority least)
+{
+    const call_deque *each = shared;
+    while (each && (each->priority < least || ring_is_empty(&each->ring)))
+        each = deque_next(each);
+    return each != NULL;
+}
+
 bool deque_make_slot(call_deque *deque)
 {
     lock_acquire(&deque->lock);
@@ -42,26 +58,58 @@ bool deque_make_slot(call_deque *deque)
     return has_slot;
 }
 
+bool deque_is_large(const call_deque *deque)
+{
+    return deque && (ring_is_large(&deque->ring) || deque_is_large(deque->high) ||
+                     deque_is_large(deque->low));
+}
+
 void deque_shrink(call_deque *deque)
 {
-    lock_acquire(&deque->lock);
-    ring_shrink(&deque->ring);
-    lock_release(&deque->lock);
+    for (int priority = PRIORITY_LOW; priority <= PRIORITY_HIGH; priority++) {
+        call_deque *each = deque_for(deque, priority);
+        if (!each)
+            continue;
+        lock_acquire(&each->lock);
+        ring_shrink(&each->ring);
+        lock_release(&each->lock);
+    }
+}
+
+/* Returns NULL for lack of memory or lanes. */
+static call_deque *add_deque(call_deque *shared, call_priority priority)
+{
+    call_deque *first = deque_next(shared);
+    bool has_lane_left = !first || first->lane < UINT16_MAX;
+    call_deque *deque = has_lane_left ? aligned_alloc(_Alignof(call_deque), sizeof *deque) : NULL;
+    if (deque) {
+        *deque =
+            (call_deque){.next = first, .lane = first ? first->lane + 1 : 1, .priority = priority};
+        tools_release(&shared->next);
+        atomic_store_explicit(&shared->next, deque, memory_order_release);
+    }
+    return deque;
 }
 
 call_deque *deques_adopt(call_deque *shared)
 {
-    call_deque *first = deque_next(shared), *deque = first;
-    while (deque && deque->has_worker)
+    call_deque *deque = deque_next(shared);
+    while (deque && (deque->has_worker || deque->priority != PRIORITY_NORMAL))
         deque = deque_next(deque);
-    bool has_lane_left = !first || first->lane < UINT16_MAX;
-    if (!deque && has_lane_left && (deque = aligned_alloc(_Alignof(call_deque), sizeof *deque))) {
-        *deque = (call_deque){.next = first, .lane = first ? first->lane + 1 : 1};
-        tools_release(&shared->next);
-        atomic_store_explicit(&shared->next, deque, memory_order_release);
-    }
-    if (deque)
+    if (deque || (deque = add_deque(shared, PRIORITY_NORMAL)))
         deque->has_worker = true;
+    return deque;
+}
+
+call_deque *deques_provide(call_deque *shared, call_priority priority)
+{
+    call_deque *deque = deque_for(shared, priority);
+    if (deque || !(deque = add_deque(shared, priority)))
+        return deque;
+    if (priority == PRIORITY_HIGH)
+        shared->high = deque;
+    else
+        shared->low = deque;
     return deque;
 }
 
@@ -105,10 +153,14 @@ async_future *deques_find(call_deque *first, ring_test *is_found, void *context)
 async_future *deques_evict(call_deque *first, bool (*is_chosen)(const async_future *call))
 {
     async_future *found = NULL;
-    for (call_deque *each = first; each && !found; each = deque_next(each)) {
-        lock_acquire(&each->lock);
-        found = ring_evict(&each->ring, is_chosen);
-        lock_release(&each->lock);
+    for (int priority = PRIORITY_LOW; priority <= PRIORITY_HIGH; priority++) {
+        for (call_deque *each = first; each && !found; each = deque_next(each)) {
+            if (each->priority != priority)
+                continue;
+            lock_acquire(&each->lock);
+            found = ring_evict(&each->ring, is_chosen);
+            lock_release(&each->lock);
+        }
     }
     return found;
 }

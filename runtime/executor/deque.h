@@ -6,6 +6,9 @@
  * touches nothing shared. The lock costs what the fence of a lock-free deque would, and lets a
  * cancel take a call from the middle.
  *
+ * Calls with a priority are in two more, which all workers share. Those join the list when they are
+ * first needed, so that an executor without such calls pays nothing.
+ *
  * In the shared queue, that lock guards only the head. The tail is under the executor's lock. */
 #ifndef ASYNCRT_EXECUTOR_DEQUE_H
 #define ASYNCRT_EXECUTOR_DEQUE_H
@@ -14,8 +17,10 @@
 
 typedef struct call_deque {
     _Alignas(CACHE_LINE) _Atomic(struct call_deque *) next;
-    uint16_t lane;   /* constant; 0 for the shared queue */
-    bool has_worker; /* under the executor's lock */
+    uint16_t lane;                          /* constant; 0 for the shared queue */
+    bool has_worker;                        /* under the executor's lock */
+    call_priority priority;                 /* constant */
+    _Atomic(struct call_deque *) high, low; /* the shared queue's; or NULL */
 
     _Alignas(CACHE_LINE) lock lock; /* guards the rest, of which the atomics are hints without it */
     atomic_size_t places;           /* see executor/room.h */
@@ -49,6 +54,30 @@ static inline async_future *deque_take_oldest(call_deque *deque)
     return call;
 }
 
+/** Returns the executor's deque for a priority, or NULL if it has had no such call. */
+static inline call_deque *deque_for(call_deque *shared, call_priority priority)
+{
+    if (priority == PRIORITY_NORMAL)
+        return shared;
+    call_deque *deque = priority == PRIORITY_HIGH ? shared->high : shared->low;
+    if (unlikely(deque))
+        tools_acquire(&shared->next);
+    return deque;
+}
+
+/** As deque_take_oldest(), for the deque of that priority. */
+static inline async_future *deques_take(call_deque *shared, call_priority priority)
+{
+    call_deque *deque = deque_for(shared, priority);
+    return deque && !ring_is_empty(&deque->ring) ? deque_take_oldest(deque) : NULL;
+}
+
+/** The same for the highest priority that has a call, in an executor without workers. */
+async_future *deques_take_next(call_deque *shared);
+
+/** Returns whether any seems to have a call of that priority or a higher one. */
+bool deques_have_call(const call_deque *shared, call_priority least);
+
 /* ---- For its worker ---- */
 
 /** Removes and returns the first of the calls that the latest body has made, or else the oldest of
@@ -79,12 +108,17 @@ async_future *deque_steal(call_deque *deque, body_id maker);
 
 /* ---- These need the executor's lock. Most go through `first` and the deques behind it. ---- */
 
-/** As ring_make_slot() and ring_shrink(). */
+/** As ring_make_slot(), ring_is_large() and ring_shrink(). The last two include the deques for
+ * priorities in the shared queue. */
 bool deque_make_slot(call_deque *deque);
+bool deque_is_large(const call_deque *deque);
 void deque_shrink(call_deque *deque);
 
 /** Returns a deque that no worker has, and gives it to the caller; or NULL. */
 call_deque *deques_adopt(call_deque *shared);
+
+/** As deque_for(), but it adds one that is missing, unless there is no memory. */
+call_deque *deques_provide(call_deque *shared, call_priority priority);
 
 /** Counts calls. A push that this misses sees what this thread has stored before. */
 size_t deques_length(call_deque *first);
@@ -95,7 +129,7 @@ bool deques_withdraw(call_deque *first, async_future *call);
 /** As ring_find(). The call may leave at once, so only compare it. */
 async_future *deques_find(call_deque *first, ring_test *is_found, void *context);
 
-/** As ring_evict(). */
+/** As ring_evict(), from the lowest priority up. */
 async_future *deques_evict(call_deque *first, bool (*is_chosen)(const async_future *call));
 
 /** For an executor that is being freed. */

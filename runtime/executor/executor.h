@@ -48,14 +48,15 @@ typedef struct {
     call_deque queue; /* the shared one */
 
     /* What seldom changes, and is read without the lock. */
-    _Alignas(CACHE_LINE) atomic_bool has_own_calls; /* since all workers were last idle */
-    atomic_bool takes_own_calls;                    /* without asking; worker.c clears it */
-    atomic_bool needs_rousing; /* worker.c's: some workers sleep, and none searches */
-    atomic_bool checks_in;     /* worker.c's: between calls, since it has spares or is shrinking */
-    atomic_bool can_grow;      /* worker.c's: a pool with fewer */
-    atomic_bool stands_by;     /* no thread has left since executor_stand_by() */
-    atomic_bool stopping;      /* call/close.c's: no call starts, and tasks are interrupted */
-    atomic_bool room_wanted;   /* room.c's: a caller sleeps until there is room */
+    _Alignas(CACHE_LINE)
+        atomic_bool has_own_calls; /* or with a priority, since all were last idle */
+    atomic_bool takes_own_calls;   /* without asking; worker.c clears it */
+    atomic_bool needs_rousing;     /* worker.c's: some workers sleep, and none searches */
+    atomic_bool checks_in;   /* worker.c's: between calls, since it has spares or is shrinking */
+    atomic_bool can_grow;    /* worker.c's: a pool with fewer */
+    atomic_bool stands_by;   /* no thread has left since executor_stand_by() */
+    atomic_bool stopping;    /* call/close.c's: no call starts, and tasks are interrupted */
+    atomic_bool room_wanted; /* room.c's: a caller sleeps until there is room */
 
     /* What changes without the lock. */
     _Alignas(CACHE_LINE) atomic_size_t bytes; /* room.c's: of the calls that are weighed */

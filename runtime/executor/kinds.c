@@ -4,9 +4,24 @@
 #include "os/thread.h"
 #include "os/wakeup.h"
 
+__attribute__((noinline)) static admission_result queue_by_priority(executor_state *state,
+                                                                    async_future *call)
+{
+    call_deque *deque = deques_provide(&state->queue, call->priority);
+    if (!deque)
+        return NO_MEMORY;
+    state->has_own_calls = true;
+    lock_acquire(&deque->lock);
+    admission_result result = worker_push_own(deque, call);
+    lock_release(&deque->lock);
+    return result;
+}
+
 admission_result kind_queue_call(admission *entry)
 {
     executor_state *state = &entry->executor->state;
+    if (unlikely(entry->call->priority))
+        return queue_by_priority(state, entry->call);
     if (unlikely(!ring_has_slot(&state->queue.ring)) &&
         !deque_make_slot(&entry->executor->state.queue))
         return NO_MEMORY;
@@ -79,7 +94,7 @@ static admission_result pool_dispatch(admission *entry)
             return entry->thread_error ? NO_THREAD : ACCEPTED;
     }
     call_deque *deque = context_deque_in(pool);
-    bool is_own = deque && may_use_deques(pool);
+    bool is_own = deque && !entry->call->priority && may_use_deques(pool);
     admission_result result = is_own ? push_own_call(entry, deque) : kind_queue_call(entry);
     entry->roused = worker_rouse(&pool->state);
     return result;

@@ -71,7 +71,7 @@ static size_t run_queued(async_executor *executor)
     /* No more than are queued now, so that calls which queue calls cannot starve the loop. */
     size_t due = executor_queued(executor), ran = 0;
     executor_unlock(executor);
-    for (async_future *call; ran < due && (call = deque_take_oldest(&executor->state.queue)); ran++)
+    for (async_future *call; ran < due && (call = deques_take_next(&executor->state.queue)); ran++)
         call_run_here(call);
 
     /* Writing again gives an edge-triggered poller its edge. */
@@ -80,7 +80,7 @@ static size_t run_queued(async_executor *executor)
         wakeup_clear(executor->loop_fd);
     state->loop_signalled = false;
     ring_note_pause(&state->queue.ring);
-    if (!ring_is_empty(&state->queue.ring))
+    if (deques_have_call(&state->queue, PRIORITY_LOW))
         loop_signal(executor);
     else
         deque_shrink(&executor->state.queue);
@@ -99,6 +99,6 @@ void loop_serve(async_executor *executor)
 {
     const void *thread = atomic_load(&executor->loop_thread);
     if (executor->config.kind == ASYNC_LOOP && (!thread || thread == context_thread_token()) &&
-        !ring_is_empty(&executor->state.queue.ring))
+        deques_have_call(&executor->state.queue, PRIORITY_LOW))
         run_queued(executor);
 }

@@ -6,6 +6,11 @@ static call_deque *deque_after(const call_deque *previous, const worker_context 
     return next ? next : deque_next(&own->executor->state.queue);
 }
 
+static bool is_anothers(const call_deque *deque, const worker_context *own)
+{
+    return deque != own->deque && deque->priority == PRIORITY_NORMAL;
+}
+
 /* At each tick of the clock: moves `victim` on to the next deque that has calls, and whose worker
  * has begun none since a thief last looked. */
 static void look_for_stuck_worker(picker *self, const worker_context *own)
@@ -14,7 +19,7 @@ static void look_for_stuck_worker(picker *self, const worker_context *own)
     self->victim_is_stuck = false;
     do {
         unsigned picks = HINT(each->picks);
-        bool has_calls = each != own->deque && !ring_is_empty(&each->ring);
+        bool has_calls = is_anothers(each, own) && !ring_is_empty(&each->ring);
         if (has_calls && picks != HINT(each->picks_seen)) {
             SET_HINT(each->picks_seen, picks);
         } else if (has_calls && !self->victim_is_stuck) {
@@ -99,6 +104,9 @@ static inline size_t note_pick(picker *self, call_deque *deque)
 
 async_future *pick_from_deques(picker *self, const worker_context *own)
 {
+    async_future *call = deques_take(&own->executor->state.queue, PRIORITY_HIGH);
+    if (unlikely(call))
+        return call;
     if (unlikely(self->tick != own->stamps.shared)) {
         self->tick = own->stamps.shared;
         look_for_stuck_worker(self, own);
@@ -111,7 +119,6 @@ async_future *pick_from_deques(picker *self, const worker_context *own)
     if (self->base == 0 || length <= self->base)
         return take_turns(self, own);
 
-    async_future *call = NULL;
     for (call_source source = 0; source < SOURCES; source++) {
         if (unlikely(is_due(&self->shares[source], source, is_level)) &&
             take_in_between(self, own, source, &call))
@@ -124,18 +131,21 @@ async_future *pick_when_idle(picker *self, const worker_context *own, bool *is_f
 {
     enum { ROUNDS = 6, PAUSES = 48 };
     async_future *call = own->deque ? deque_pop(own->deque, true) : NULL;
+    call_deque *shared = &own->executor->state.queue;
+    if (!call && unlikely(shared->low) && !deques_have_call(shared, PRIORITY_NORMAL))
+        call = deques_take(shared, PRIORITY_LOW);
     for (int round = 0; round < ROUNDS && !call; round++) {
         bool has_looked = false;
         call_deque *first = deque_after(self->victim, own), *each = first;
         do {
-            has_looked |= each != own->deque && deque_is_in_use(each);
-            if (each != own->deque && (call = deque_steal(each, 0))) {
+            has_looked |= is_anothers(each, own) && deque_is_in_use(each);
+            if (is_anothers(each, own) && (call = deque_steal(each, 0))) {
                 self->victim = each;
                 self->victim_is_stuck = false;
                 return call;
             }
         } while ((each = deque_after(each, own)) != first);
-        if (!has_looked || !ring_is_empty(&own->executor->state.queue.ring))
+        if (!has_looked || !ring_is_empty(&shared->ring))
             return NULL;
         if (spin_can_help())
             spin_pause(PAUSES);
@@ -148,6 +158,6 @@ async_future *pick_member(const worker_context *own, body_id maker)
 {
     async_future *call = NULL;
     for (call_deque *each = deque_after(NULL, own); each && !call; each = deque_next(each))
-        call = each != own->deque ? deque_steal(each, maker) : NULL;
+        call = is_anothers(each, own) ? deque_steal(each, maker) : NULL;
     return call;
 }

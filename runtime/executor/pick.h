@@ -1,5 +1,8 @@
 /* Which call a worker takes next, in a pool whose workers make calls on it.
  *
+ * A call of high priority comes before all others, and one of low priority after all others. The
+ * rest is about those in between.
+ *
  * While its calls multiply, a worker goes depth first: it takes the first of those that the latest
  * body has made, so a tree of calls needs memory only for one path. Whenever its deque is back to
  * the length that it had, three sources take turns: its own oldest call, the shared queue, and the

@@ -158,7 +158,7 @@ static bool sleep_until_roused(worker *self)
     if (state->workers.searchers == 0 && count_own_calls(state) > 0)
         worker_rouse_sleeper(state); /* itself: that push came too early to see it asleep */
     instant deadline = may_time_out(executor) ? clock_after(executor->config.keep_alive) : NEVER;
-    bool has_grown = ring_is_large(&state->queue.ring) || (own && ring_is_large(&own->ring));
+    bool has_grown = deque_is_large(&state->queue) || deque_is_large(own);
     instant shrink_at = has_grown ? clock_after(SHRINK_AFTER_MS) : NEVER;
     executor_unlock(executor);
 
@@ -187,10 +187,8 @@ static bool sleep_until_roused(worker *self)
 
 static bool seems_to_have_work(const executor_state *state)
 {
-    const call_deque *each = HINT(state->has_own_calls) ? deque_next(&state->queue) : NULL;
-    while (each && ring_is_empty(&each->ring))
-        each = deque_next(each);
-    return each || !ring_is_empty(&state->queue.ring);
+    return HINT(state->has_own_calls) ? deques_have_call(&state->queue, PRIORITY_LOW)
+                                      : !ring_is_empty(&state->queue.ring);
 }
 
 /* Drops the lock meanwhile. One worker polls at a time: more would only take CPUs from callers. */

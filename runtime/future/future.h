@@ -94,6 +94,9 @@ typedef enum {
     ADMIT_ALWAYS,          /* it was accepted before, so no policy may drop or store it */
 } admission_rule;
 
+/** As async_priority, but with no value for "not set", and so that the usual one is 0. */
+typedef enum { PRIORITY_LOW = -1, PRIORITY_NORMAL, PRIORITY_HIGH } call_priority;
+
 typedef enum { ARGUMENTS_NONE, ARGUMENTS_UNUSED, ARGUMENTS_USED } arguments_state;
 
 typedef union {
@@ -136,6 +139,7 @@ struct async_future {
 
     /* Constant once the call has been admitted, or has merged. */
     __extension__ uint8_t role : 3;
+    __extension__ int8_t priority : 2;
     bool has_blocks : 1;
     bool has_policy : 1; /* in its first block */
     bool decorated : 1;  /* the first block that is no policy holds what the decorator captured */
@@ -210,6 +214,21 @@ struct call_policy {
 static inline bool function_retries(const async_abi_function *function)
 {
     return function->policies && function->policies->retries;
+}
+
+/** `chosen` is the call's own, or 0. */
+static inline call_priority priority_of(const async_abi_function *function, async_priority chosen)
+{
+    if (!chosen && function->policies)
+        chosen = function->policies->priority;
+    return chosen == ASYNC_HIGH  ? PRIORITY_HIGH
+           : chosen == ASYNC_LOW ? PRIORITY_LOW
+                                 : PRIORITY_NORMAL;
+}
+
+static inline void call_set_priority(async_future *call, call_priority priority)
+{
+    call->priority = priority > 0 ? 1 : priority < 0 ? -1 : 0;
 }
 
 /** Counts forks, so that a child can tell its parent's futures. */

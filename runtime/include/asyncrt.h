@@ -374,6 +374,21 @@ ASYNC_API int async_parallel_slot(void);
  * stands for the pool "parallel". */
 ASYNC_API int async_parallel_slots(async_executor *executor);
 
+/* ---- Batches of stored calls ---- */
+
+/** Each call that has been stored in a batch is in one of these. */
+typedef struct async_batch_counts {
+    long long pending, running, done, dead, cancelled;
+} async_batch_counts;
+
+/** Counts a batch's calls, all at one moment. An unknown batch has none. Returns ASYNC_OK; or tells
+ * the error handler, leaves zeros, and returns ASYNC_INVALID or ASYNC_STORE_FAILED. */
+ASYNC_API async_status async_batch_count(const char *name, async_batch_counts *counts);
+
+/** Removes a batch's pending calls, and interrupts its running ones in any process. It does not
+ * wait for those, and is no part of a joined transaction. Returns as async_batch_count() does. */
+ASYNC_API async_status async_batch_cancel(const char *name);
+
 /* ---- Promises ---- */
 
 /** The right to end a future by hand. */

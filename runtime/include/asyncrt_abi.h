@@ -201,7 +201,9 @@ typedef struct async_abi_numbers {
 /** A function's policies. It has static storage. */
 typedef struct async_abi_policies {
     const char *name;
-    _Bool retries; /* if it also copies, its frame starts with a pointer for the runtime */
+    _Bool retries;      /* if it also copies, its frame starts with a pointer for the runtime */
+    _Bool limits_store; /* its @limit holds for all processes together */
+    async_priority priority;                             /* or 0 */
     void (*serial_key)(async_abi_key *key, void *frame); /* these two may be NULL */
     void (*unique_key)(async_abi_key *key, void *frame);
     async_abi_numbers numbers; /* the runtime applies the environment to them */

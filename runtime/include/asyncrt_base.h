@@ -31,6 +31,9 @@ typedef enum async_status {
 /** The outcome of a call, now or later. Counted: whoever receives one releases it once. */
 typedef struct async_future async_future;
 
+/** Among the calls that may start on an executor, a higher one starts first. */
+typedef enum async_priority { ASYNC_LOW = 1, ASYNC_NORMAL, ASYNC_HIGH } async_priority;
+
 #pragma pack(push)
 #pragma pack()
 
@@ -40,6 +43,10 @@ typedef struct async_options {
     long long at;                    /* or than this time_t */
     long timeout;                    /* in place of the function's @timeout, in ms */
     struct async_executor *executor; /* in place of the function's; not for a stored call */
+    /* Only for a @durable call. Each is the name of a batch, of up to 512 bytes. */
+    const char *batch;       /* it belongs to this one */
+    const char *after;       /* it starts only when this one has no pending or running call */
+    async_priority priority; /* in place of the function's @priority */
 } async_options;
 
 /* With that flag, no struct here would be laid out as the library has it. */

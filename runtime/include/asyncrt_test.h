@@ -22,6 +22,10 @@ ASYNC_API size_t async_test_run(void);
  * time when it falls due. */
 ASYNC_API size_t async_test_advance(long ms);
 
+/** Counts the calls of the function with that name, or for NULL of any, that wait to start: queued,
+ * held or stored, also for a retry. */
+ASYNC_API size_t async_test_pending(const char *name);
+
 #ifdef __cplusplus
 }
 #endif

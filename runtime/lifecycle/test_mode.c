@@ -1,6 +1,7 @@
 /* The test mode of <asyncrt_test.h>. */
 #include "call/alarm.h"
 #include "call/deadlock.h"
+#include "call/permit.h"
 #include "executor/declared.h"
 #include "executor/kinds.h"
 #include "executor/worker.h"
@@ -8,6 +9,7 @@
 #include "os/simulation.h"
 #include "os/thread.h"
 #include "os/wall_clock.h"
+#include "store/catalog.h"
 #include "store/group_commit.h"
 #include "store/lease.h"
 #include "store/memory.h"
@@ -51,8 +53,10 @@ static void become_worker(async_executor *executor)
 static int most_threads(const async_executor *executor)
 {
     const async_executor_config *config = &executor->config;
-    bool has_grown = config->kind != ASYNC_POOL ||
-                     ring_length(&executor->state.queue.ring) > (size_t)config->queue;
+    size_t queued = 0;
+    for (const call_deque *each = &executor->state.queue; each; each = deque_next(each))
+        queued += ring_length(&each->ring);
+    bool has_grown = config->kind != ASYNC_POOL || queued > (size_t)config->queue;
     int threads = has_grown ? config->max : config->core;
     return threads > 1 ? threads : 1;
 }
@@ -132,7 +136,7 @@ static bool start_one(bool only_for_time, bool is_body_waiting)
 {
     for (async_executor *each = NULL; (each = registry_next(each));) {
         bool may_start = (!only_for_time || executor_keeps_time(each)) && has_free_thread(each);
-        async_future *call = may_start ? deque_take_oldest(&each->state.queue) : NULL;
+        async_future *call = may_start ? deques_take_next(&each->state.queue) : NULL;
         if (call) {
             start_call(each, call, is_body_waiting);
             simulation_settle();
@@ -166,12 +170,17 @@ static bool step(instant deadline)
     return true;
 }
 
+static bool has_begun(void)
+{
+    if (!is_simulated())
+        report_problem(ASYNC_INVALID, NULL, "a test must call async_test_begin() first");
+    return is_simulated();
+}
+
 size_t async_test_advance(long ms)
 {
-    if (!is_simulated()) {
-        report_problem(ASYNC_INVALID, NULL, "a test must call async_test_begin() first");
+    if (!has_begun())
         return 0;
-    }
     size_t before = simulation.bodies;
     if (simulation_started_this_thread())
         async_sleep(ms);
@@ -185,6 +194,55 @@ size_t async_test_run(void)
 {
     return async_test_advance(0);
 }
+
+/* ---- Counting what waits ---- */
+
+typedef struct {
+    const char *name; /* or NULL */
+    size_t count;
+} census;
+
+static bool is_counted(const census *self, const async_abi_function *function)
+{
+    return !function->is_runtimes && (!self->name || strcmp(function->name, self->name) == 0);
+}
+
+static bool count_queued(async_future *call, stamp queued_at, void *context)
+{
+    (void)queued_at;
+    ((census *)context)->count += is_counted(context, call->function);
+    return false;
+}
+
+/* A job's next run is no call yet. */
+static visit_step count_held(call_policy *held, instant due, void *context)
+{
+    (void)due;
+    if (call_phase_of(held->call) != PHASE_HELD_FOR_SCHEDULE)
+        count_queued(held->call, 0, context);
+    return VISIT_ON;
+}
+
+size_t async_test_pending(const char *name)
+{
+    census self = {name, 0};
+    if (!has_begun())
+        return 0;
+    group_commit((store_work){0}, &(store_error){""}); /* a retry may be on its way to the store */
+    for (async_executor *each = NULL; (each = registry_next(each));) {
+        executor_lock(each);
+        deques_find(&each->state.queue, count_queued, &self);
+        executor_unlock(each);
+        gates_visit_held(each, count_held, &self);
+        policies_visit_held(each, count_held, &self);
+    }
+    for (const async_abi_stored *each = NULL; (each = catalog_next(each));)
+        self.count +=
+            is_counted(&self, each->function) ? memory_store_count_waiting(each->name) : 0;
+    return self.count;
+}
+
+/* ---- Beginning ---- */
 
 static void empty_store(void)
 {

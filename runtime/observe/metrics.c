@@ -177,39 +177,52 @@ static void write_histograms(text_buffer *out, const metric *what)
     }
 }
 
-static const metric stored_calls = {"stored_calls", "gauge", "Calls in the store.", 0};
+enum { STORED_CALLS, STORED_OLDEST, STORED_PAUSED, STORED_STRANDED };
 
-typedef struct {
-    text_buffer *out;
-    int64_t oldest_ms;
-} backlog_pass;
+static const metric of_store[] = {
+    [STORED_CALLS] = {"stored_calls", "gauge", "Calls in the store.", 0},
+    [STORED_OLDEST] = {"stored_function_oldest_seconds", "gauge",
+                       "The longest that a pending call of the function has waited.", 0},
+    [STORED_PAUSED] = {"stored_paused_calls", "gauge",
+                       "Calls that wait while their function is paused.", 0},
+    [STORED_STRANDED] = {"stored_stranded_calls", "gauge",
+                         "Calls that no running program can take.", 0},
+};
 
-static void write_tally(const store_tally *tally, void *context)
+static void write_tally(text_buffer *out, size_t which, const store_tally *tally)
 {
-    backlog_pass *pass = context;
-    const char *const states[] = {"pending", "running", "dead"};
-    const int64_t counts[] = {tally->pending, tally->running, tally->dead};
-    for (size_t i = 0; i < LENGTH_OF(states); i++) {
-        begin_sample(pass->out, &stored_calls, "", "function", tally->function);
-        text_printf(pass->out, ",state=\"%s\"", states[i]);
-        end_with_count(pass->out, (unsigned long long)counts[i]);
+    const char *const states[] = {"pending", "delayed", "running", "dead"};
+    const int64_t counts[] = {tally->pending, tally->delayed, tally->running, tally->dead};
+    int64_t paused = tally->is_paused ? tally->pending + tally->delayed : 0;
+    for (size_t i = 0; i < (which == STORED_CALLS ? LENGTH_OF(states) : 1); i++) {
+        begin_sample(out, &of_store[which], "", "function", tally->function);
+        if (which == STORED_CALLS)
+            text_printf(out, ",state=\"%s\"", states[i]);
+        if (which == STORED_OLDEST)
+            end_with_seconds(out, tally->oldest_ms / 1000, tally->oldest_ms % 1000 * MILLISECOND);
+        else
+            end_with_count(out, (unsigned long long)(which == STORED_CALLS    ? counts[i]
+                                                     : which == STORED_PAUSED ? paused
+                                                                              : tally->stranded));
     }
-    pass->oldest_ms = tally->oldest_ms > pass->oldest_ms ? tally->oldest_ms : pass->oldest_ms;
 }
 
-static void write_backlog(text_buffer *out)
+static void write_backlog(const store_tally *first, bool is_known, void *text)
 {
     static const metric oldest = {"stored_oldest_seconds", "gauge",
                                   "The longest that a pending call has waited.", 0};
-    backlog_pass pass = {out, 0};
-    write_heading(out, &stored_calls);
-    caller_state caller = caller_save();
-    bool is_known = backlog_visit(write_tally, &pass);
-    caller_restore(caller);
-    write_heading(out, &oldest);
+    int64_t oldest_ms = 0;
+    for (size_t which = 0; which < LENGTH_OF(of_store); which++) {
+        write_heading(text, &of_store[which]);
+        for (const store_tally *each = first; each; each = each->next) {
+            write_tally(text, which, each);
+            oldest_ms = each->oldest_ms > oldest_ms ? each->oldest_ms : oldest_ms;
+        }
+    }
+    write_heading(text, &oldest);
     if (is_known)
-        text_printf(out, "async_%s %" PRId64 ".%03" PRId64 "\n", oldest.name, pass.oldest_ms / 1000,
-                    pass.oldest_ms % 1000);
+        text_printf(text, "async_%s %" PRId64 ".%03" PRId64 "\n", oldest.name, oldest_ms / 1000,
+                    oldest_ms % 1000);
 }
 
 char *async_metrics(void)
@@ -226,6 +239,8 @@ char *async_metrics(void)
     }
     for (size_t i = 0; i < LENGTH_OF(histograms); i++)
         write_histograms(out, &histograms[i]);
-    write_backlog(out);
+    caller_state caller = caller_save();
+    backlog_show(write_backlog, out);
+    caller_restore(caller);
     return text_take(out);
 }

@@ -34,22 +34,22 @@ static void count(void)
         store->driver->close(store);
 }
 
-bool backlog_visit(void (*visit)(const store_tally *tally, void *context), void *context)
+void backlog_show(void (*show)(const store_tally *first, bool is_known, void *context),
+                  void *context)
 {
-    if (!connection_has_driver() || is_simulated())
-        return false;
+    if (!connection_has_driver() || is_simulated()) {
+        show(NULL, false, context);
+        return;
+    }
     lock_acquire(&backlog.lock);
     if (spin_clock() >= backlog.good_until)
         count();
     int64_t passed_ms = (spin_clock() - backlog.aged_at) / MILLISECOND;
     backlog.aged_at += passed_ms * MILLISECOND;
-    bool is_whole = backlog.is_whole;
-    for (store_tally *each = backlog.tallies; each && is_whole; each = each->next) {
+    for (store_tally *each = backlog.tallies; each; each = each->next)
         each->oldest_ms += each->oldest_ms > 0 ? passed_ms : 0;
-        visit(each, context);
-    }
+    show(backlog.is_whole ? backlog.tallies : NULL, backlog.is_whole, context);
     lock_release(&backlog.lock);
-    return is_whole;
 }
 
 void backlog_fork(fork_stage stage)

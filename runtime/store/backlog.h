@@ -6,8 +6,10 @@
 #include "os/fork.h"
 #include "store/tally.h"
 
-/** Visits each function, under a lock. Returns false if there is no store, or it cannot be read. */
-bool backlog_visit(void (*visit)(const store_tally *tally, void *context), void *context);
+/** Calls `show` once, perhaps under a lock. Nothing is known if there is no store, or it cannot be
+ * read. */
+void backlog_show(void (*show)(const store_tally *first, bool is_known, void *context),
+                  void *context);
 
 void backlog_fork(fork_stage stage);
 

@@ -42,7 +42,8 @@ all: $(ASYNCCTL)
 $(STORE_OBJECTS)/ctl/%.o: RUNTIME_CFLAGS = $(call system_cflags,glib-2.0 jansson) $(STORES:%=-DWITH_%)
 $(STORE_OBJECTS)/ctl/main.o: $(STORES:%=$(STORE_OBJECTS)/drivers/%.o)
 
-$(BUILD)/bin/asyncctl: $(addprefix $(STORE_OBJECTS)/,ctl/main.o tally.o $(STORES:%=drivers/%.o))
+$(BUILD)/bin/asyncctl: $(addprefix $(STORE_OBJECTS)/,ctl/main.o ctl/print.o ctl/circles.o tally.o \
+	$(STORES:%=drivers/%.o))
 	mkdir -p $(@D)
 	$(CC) -pthread $(CFLAGS) $(LDFLAGS) $^ $(call store_libs,$(STORES)) $(PLUMBING_LIBS) -o $@
 

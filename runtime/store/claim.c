@@ -2,6 +2,9 @@
 
 #include "base/text.h"
 #include "call/gate.h"
+#include "call/rules.h"
+#include "store/batch_name.h"
+#include "store/catalog.h"
 #include "store/connection.h"
 #include "store/groups.h"
 #include "store/keys.h"
@@ -15,12 +18,16 @@ typedef struct {
     async_executor *executor;
     lease_quota *quota;
     bool has_backlog;
-    int most_rows;   /* in one claim */
-    int64_t last_id; /* that it has claimed since it last expected older rows */
+    bool may_have_urgent; /* rows that would pass those that it has claimed */
+    int most_rows;        /* in one claim */
+    int64_t last_urgency; /* that it has claimed since it last expected more urgent rows */
 
     /* Of the present claim. */
     int places; /* or 0, if there is none */
     char *keys;
+    bool limits_store;   /* one of its functions does */
+    int64_t end_urgency; /* it takes only the rows before this */
+    instant allowed_at;
     int64_t token, asked_at;
     list rows;
     lease *spare; /* to release them all with */
@@ -44,7 +51,8 @@ static bool add_consumer(async_executor *executor)
     lease_quota *quota = leases_quota_of(executor, true);
     consumer *added = quota ? malloc(sizeof *added) : NULL;
     if (added) {
-        *added = (consumer){.executor = executor, .quota = quota, .most_rows = INT_MAX};
+        *added = (consumer){
+            .executor = executor, .quota = quota, .most_rows = INT_MAX, .last_urgency = INT64_MIN};
         list_append(&consumers, &added->node);
     }
     return added != NULL;
@@ -61,8 +69,8 @@ bool claims_update(void)
 void claims_expect_rows(void)
 {
     for (consumer *each = NULL; (each = consumer_after(each));) {
-        each->has_backlog = true;
-        each->last_id = 0;
+        each->has_backlog = each->may_have_urgent = true;
+        each->last_urgency = INT64_MIN;
     }
 }
 
@@ -76,12 +84,23 @@ bool claims_have_backlog(void)
 
 /* ---- What to ask for ---- */
 
+static void add_store_limit(text_buffer *out, const async_abi_stored *stored)
+{
+    const async_abi_numbers *numbers = rules_of(stored->function);
+    text_add(out, ", \"l\": ");
+    keys_add_text(out, catalog_first_name(stored));
+    text_printf(out, ", \"r\": %ld, \"t\": %ld, \"p\": %ld",
+                numbers->running > 0 ? numbers->running : INT_MAX,
+                numbers->rate > 0 ? numbers->rate : INT_MAX, numbers->per);
+}
+
 /* Returns them for free(), or NULL. Stores how many rows they allow at most. A function that has
  * reached its limit is left out until one of its calls ends, or until `*again`. */
-static char *write_keys(const consumer *self, int *most, instant *again)
+static char *write_keys(consumer *self, int *most, instant *again)
 {
     text_buffer out = text_on_heap(PTRDIFF_MAX);
     *most = 0;
+    self->limits_store = false;
     for (const row_group *each = NULL; (each = groups_next(each));) {
         int allowed = each->is_wanted && each->executor == self->executor
                           ? limit_count_free(each->source.stored->function, again)
@@ -92,6 +111,11 @@ static char *write_keys(const consumer *self, int *most, instant *again)
         keys_add_group(&out, each->function, each->signature);
         text_printf(&out, "%d, \"n\": ", allowed);
         keys_add_text(&out, each->source.stored->name);
+        const async_abi_policies *policies = each->source.stored->function->policies;
+        if (policies && policies->limits_store) {
+            add_store_limit(&out, each->source.stored);
+            self->limits_store = true;
+        }
         text_add(&out, "}");
         *most = allowed < INT_MAX - *most ? *most + allowed : INT_MAX;
     }
@@ -102,6 +126,12 @@ static char *write_keys(const consumer *self, int *most, instant *again)
 static void prepare(consumer *self, int64_t asked_at, instant *again, bool *is_crowded)
 {
     int most, places = leases_reserve(self->quota, self->most_rows, is_crowded);
+    self->end_urgency = INT64_MAX;
+    if (places == 0 && self->may_have_urgent) {
+        call_priority above;
+        places = leases_reserve_to_pass(self->quota, &above);
+        self->end_urgency = STORE_URGENCY(0, above);
+    }
     if (places == 0)
         return;
     self->keys = write_keys(self, &most, again);
@@ -110,6 +140,7 @@ static void prepare(consumer *self, int64_t asked_at, instant *again, bool *is_c
     self->spare = self->keys && most > 0 ? lease_new(self->quota, self->token, asked_at) : NULL;
     self->places = !self->spare ? 0 : most < places ? most : places;
     self->asked_at = asked_at;
+    self->allowed_at = NEVER;
     self->has_lost_a_row = false;
     leases_unreserve(self->quota, places - self->places);
 }
@@ -127,8 +158,20 @@ bool claims_prepare(int64_t asked_at, instant *again, bool *is_crowded)
 
 /* ---- Claiming ---- */
 
+bool claims_need_lock(void)
+{
+    const consumer *each = NULL;
+    while ((each = consumer_after(each)) && !(each->places > 0 && each->limits_store))
+        continue;
+    return each != NULL;
+}
+
 void claims_write(store_connection *store)
 {
+    if (claims_need_lock()) {
+        store_run(store, SQL_END_STARTS, NO_VALUES);
+        store_run(store, SQL_DROP_STARTS, NO_VALUES);
+    }
     for (const consumer *each = NULL; (each = consumer_after(each));) {
         if (each->places == 0)
             continue;
@@ -137,8 +180,10 @@ void claims_write(store_connection *store)
                                                                 : ORDER_STRICT;
         store_run(store, SQL_CLAIM,
                   VALUES(TEXT(each->keys), NUMBER(each->places), NUMBER(each->token),
-                         NUMBER(each->last_id), NUMBER(order), NUMBER(connection_lease_ms()),
-                         TEXT(connection_runner())));
+                         NUMBER(each->last_urgency), NUMBER(each->end_urgency), NUMBER(order),
+                         NUMBER(connection_lease_ms()), TEXT(connection_runner())));
+        if (each->limits_store)
+            store_run(store, SQL_ADD_STARTS, VALUES(TEXT(each->keys), NUMBER(each->token)));
     }
 }
 
@@ -168,10 +213,17 @@ static void copy_row(const char *const *columns, void *claiming)
     copy->row.arguments = memcpy(copy->texts, columns[ROW_ARGUMENTS], size);
     if (columns[ROW_CONTEXT])
         copy->row.context = memcpy(copy->texts + size, columns[ROW_CONTEXT], context_size);
-    for (int i = ROW_TIMEOUT; i < ROW_COLUMNS; i++)
+    for (int i = ROW_TIMEOUT; i < ROW_BATCH; i++)
         copy->row.numbers[i] = column_number(columns[i]);
     copy->row.numbers[ROW_ID] = column_number(columns[ROW_ID]);
+    copy->row.numbers[ROW_BATCH] = batch_digest(columns[ROW_BATCH]);
     list_append(&self->rows, &copy->node);
+}
+
+static void note_next_start(const char *const *columns, void *claiming)
+{
+    if (columns[0])
+        ((consumer *)claiming)->allowed_at = clock_after((long)column_number(columns[0]));
 }
 
 void claims_read(store_connection *store)
@@ -179,6 +231,8 @@ void claims_read(store_connection *store)
     for (consumer *each = NULL; (each = consumer_after(each));) {
         if (each->places > 0)
             store_query(store, SQL_FETCH, VALUES(NUMBER(each->token)), copy_row, each);
+        if (each->places > 0 && each->limits_store)
+            store_query(store, SQL_NEXT_START, VALUES(TEXT(each->keys)), note_next_start, each);
     }
 }
 
@@ -199,7 +253,8 @@ static void finish(consumer *self, bool is_whole)
     for (list_node *node; (node = list_take_first(&self->rows));) {
         row_copy *each = CONTAINER_OF(node, row_copy, node);
         if (is_whole) {
-            self->last_id = each->row.numbers[ROW_ID];
+            self->last_urgency =
+                STORE_URGENCY(each->row.numbers[ROW_ID], each->row.numbers[ROW_PRIORITY]);
             lease_start(each->lease, &each->group->source, &each->row);
             started++;
         } else {
@@ -213,18 +268,24 @@ static void finish(consumer *self, bool is_whole)
         free(self->spare);
     else
         lease_unclaim(self->spare);
-    self->has_backlog = !is_whole || started == self->places;
+    bool may_have_more = !is_whole || started == self->places;
+    self->has_backlog = may_have_more || self->end_urgency != INT64_MAX;
+    self->may_have_urgent = may_have_more && self->last_urgency < 0;
 }
 
-void claims_finish(bool has_succeeded)
+instant claims_finish(bool has_succeeded)
 {
+    instant allowed_at = NEVER;
     for (consumer *each = NULL; (each = consumer_after(each));) {
-        if (each->places > 0)
+        if (each->places > 0) {
             finish(each, has_succeeded && !each->has_lost_a_row);
+            allowed_at = clock_earlier(allowed_at, each->allowed_at);
+        }
         free(each->keys);
         each->keys = NULL;
         each->places = 0;
     }
+    return allowed_at;
 }
 
 /* The parent's thread may have been holding rows, or changing the lists. */

@@ -1,6 +1,6 @@
 /* Taking rows. Each executor has one claim for all its functions, so that their rows start in the
- * order of their ids. One thread at a time uses this: the one that starts the poller, and then the
- * poller. */
+ * order of their priorities and ids. One thread at a time uses this: the one that starts the
+ * poller, and then the poller. */
 #ifndef ASYNCRT_STORE_CLAIM_H
 #define ASYNCRT_STORE_CLAIM_H
 
@@ -21,11 +21,14 @@ bool claims_have_backlog(void);
  * that are not stored fill an executor. */
 bool claims_prepare(int64_t asked_at, instant *again, bool *is_crowded);
 
+/** Returns whether one of those needs SQL_TRY_LOCK first, for a limit that the store keeps. */
+bool claims_need_lock(void);
+
 void claims_write(store_connection *store);
 void claims_read(store_connection *store);
 
-/** Starts the rows that were claimed. */
-void claims_finish(bool has_succeeded);
+/** Starts the rows that were claimed. Returns when a rate of the store's will allow more. */
+instant claims_finish(bool has_succeeded);
 
 /** For a forked child. */
 void claims_reset(void);

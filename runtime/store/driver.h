@@ -4,19 +4,22 @@
  *
  * A call is a row, with one of these states. Times are the database's.
  *
- *     new -> delayed -> arrived -> in_line -> pending -> running -> gone, or dead
- *                                                ^          |
- *                                                +-- retrying, put_off
+ *     new -> delayed -> blocked -> arrived -> in_line -> pending -> running -> gone, or dead
+ *                                                           ^          |
+ *                                                           +-- retrying, put_off
  *
  * It skips those that do not apply. To store it is one INSERT, which reads no other row. The rest
- * of its way to `pending` is made by *chores*, which any consumer does, a batch at a time:
+ * of its way to `pending` is made by *chores*, which any consumer does, some rows at a time:
  *
  *   new       It has a unique key, and may merge into an earlier call.
  *   delayed   It waits until it is `due`. So does one that is retrying, or put off after a crash.
+ *   blocked   It waits until the batch that it comes after has no rows but dead ones.
  *   arrived   It has a serial key, and gets its turn if it is the first of its lines. Otherwise it
  *             is in line, and arrives again when it has become the first.
  *
- * A running row has the token of its claim as its `owner`, and its lease ends at `due`. */
+ * A running row has the token of its claim as its `owner`, and its lease ends at `due`. A row
+ * that `is_cancelled` goes as soon as it is not running. Triggers see to that, and keep the counts
+ * of batches, so no statement can forget either. */
 #ifndef ASYNCRT_STORE_DRIVER_H
 #define ASYNCRT_STORE_DRIVER_H
 
@@ -27,7 +30,14 @@
 #define STORE_SCHEMA_VERSION 3
 
 /* The most rows that one chore, or one change by hand, deals with. */
-#define STORE_BATCH 1000
+#define STORE_STEP 1000
+
+/* Rows are claimed in the order of this number. */
+#define STORE_PRIORITY_WEIGHT 2305843009213693952
+#define STORE_URGENCY(id, priority) ((id) - (priority)*STORE_PRIORITY_WEIGHT)
+
+/* A batch with no rows is forgotten after a week. */
+#define STORE_BATCH_MEMORY_MS 604800000
 
 /* A token is `process * STORE_TOKENS + n`, and new for each claim. Processes are negative. */
 #define STORE_TOKENS (INT64_C(1) << 24)
@@ -35,8 +45,8 @@
 /* Each with its values, and after the arrow, the columns of its rows. Times are in ms. A list is a
  * JSON array of ids. `groups` is text with a line "function signature" for each. */
 typedef enum {
-    /* function, signature, arguments, context, timeout, and then: */
-    SQL_INSERT,         /* state, serial key, function key, unique key, delay, at */
+    /* function, signature, arguments, context, timeout, batch, priority, and then: */
+    SQL_INSERT,         /* state, serial key, function key, unique key, delay, at, after */
     SQL_INSERT_CLAIMED, /* token, lease, runner -> id, unless a pause has left it pending */
 
     /* Outcomes. They leave alone a row that another process has claimed. */
@@ -45,9 +55,13 @@ typedef enum {
     SQL_UNCLAIM,  /* token */
     SQL_REAP,     /* process, the stamp that it must still have, has died */
     SQL_END_JOB,  /* job: its delay counts from now */
+    SQL_NOTE_START, /* id, token: it counts against its rate from now */
 
     /* Chores. One transaction does them at a time; in another they do nothing, and do not wait. */
     SQL_TRY_LOCK,
+    SQL_SUM_CHANGES, /* into the counts of their batches */
+    SQL_UNBLOCK,     /* -> a row for each */
+    SQL_FORGET_BATCHES,
     SQL_SORT_NEW, /* -> a row for each */
     SQL_DROP_MERGED,
     SQL_JOIN_LINES,
@@ -55,24 +69,37 @@ typedef enum {
     SQL_END_TURNS,
     SQL_GIVE_TURNS,
     SQL_ADD_JOB,  /* name, former name */
-    SQL_ADD_RUN,  /* job, its `last` as it was read, function, signature, serial and function key */
+    SQL_ADD_RUN,  /* job, its `last` as it was read, function, signature, keys, priority */
     SQL_SAVE_JOB, /* job, its `last` as it was read, the new one, name, former name, schedule */
-    SQL_PROBE,    /* is a poll -> then, any row waits; any is new, may get a turn; the next due */
+    SQL_PROBE,    /* is a poll, this process -> probe_column */
 
-    SQL_CLAIM,  /* keys, limit, token, an id to skip up to, claim_order, lease, runner */
-    SQL_FETCH,  /* token -> row_column; by id */
-    SQL_RENEW,  /* list, list of those that are excused, process -> id, token */
+    /* A claim with a limit for the store counts as a chore, and has these around it. */
+    SQL_END_STARTS,  /* of calls that no longer run */
+    SQL_DROP_STARTS, /* that no longer count */
+    SQL_ADD_STARTS,  /* keys, token */
+    SQL_NEXT_START,  /* keys -> the time until a rate may allow another row */
+
+    SQL_CLAIM, /* keys, limit, token, an urgency to start after and one to stop before, claim_order,
+                  lease, runner */
+    SQL_FETCH, /* token -> row_column; by urgency */
+    SQL_RENEW, /* list, list of those that are excused, process -> id, token unless cancelled */
     SQL_OWNERS, /* this process -> process, stamp, has expired, lease, owner_state */
     SQL_GROUPS, /* groups -> function, signature, is taken, a row's arguments unless it is given */
     SQL_OFFER,  /* process, for how long, groups that it takes, groups that it declines */
     SQL_RETIRE, /* process: removes its offer, and those that have run out */
     SQL_READ_JOB, /* name, former name, schedule, function key, function -> job_column */
 
-    /* For people. A choice is: an id to go on after, the last id, state, function. */
+    SQL_COUNT_BATCH,      /* batch -> the members of async_batch_counts */
+    SQL_CANCEL_BATCH,     /* batch -> a row for each */
+    SQL_FIND_UNCANCELLED, /* batch -> a row, if that has left any */
+
+    /* For people. A choice is: an id to go on after, the last id, state, function, batch, text. */
     SQL_LOCK,
     SQL_LIST,   /* choice -> id, failures, function, ... as asyncctl prints them; by id */
     SQL_RETRY,  /* choice, only those that have failed -> id */
     SQL_DELETE, /* choice -> id */
+    SQL_CANCEL, /* choice -> id */
+    SQL_WAITS,  /* -> batch, the batch that rows of it are blocked by, function */
     SQL_PAUSE,  /* function -> a row, if that is a change */
     SQL_RESUME,
     SQL_PAUSES, /* -> function */
@@ -81,8 +108,8 @@ typedef enum {
 } store_statement;
 
 /* A claim's keys are JSON: [{"f": function, "s": signature, "m": how many its limit allows, "n":
- * the function's name today}, ...]. It takes the pending rows with the lowest ids, unless their
- * function is paused. */
+ * the function's name today}, ...]. A limit for the store adds "l": its first name, "r": running,
+ * "t": rate, "p": per. It takes the most urgent pending rows, unless their function is paused. */
 typedef enum {
     ORDER_LOOSE,
     ORDER_STRICT,   /* it takes none while a row of these functions is put off */
@@ -102,8 +129,19 @@ typedef enum {
     ROW_IS_SERIAL,
     ROW_AGE,
     ROW_HAS_HISTORY, /* of failures or deaths, although a retry by hand may have cleared those */
+    ROW_PRIORITY,
+    ROW_BATCH,
     ROW_COLUMNS
 } row_column;
+
+typedef enum {
+    PROBE_HAS_ROWS, /* that wait; only for a poll */
+    PROBE_HAS_NEW,
+    PROBE_HAS_TURNS, /* to give, perhaps */
+    PROBE_DUE_IN,
+    PROBE_HAS_BATCH_WORK,
+    PROBE_HAS_CANCELLED, /* rows that this process runs */
+} probe_column;
 
 typedef enum {
     JOB_ID,
@@ -133,7 +171,7 @@ typedef struct {
     };
 } store_value;
 
-enum { STORE_MOST_VALUES = 11, STORE_MOST_COLUMNS = 12 };
+enum { STORE_MOST_VALUES = 14, STORE_MOST_COLUMNS = 14 };
 
 #define TEXT(value) ((store_value){VALUE_TEXT, .text = (value)})
 #define NUMBER(value) ((store_value){VALUE_NUMBER, .number = (value)})

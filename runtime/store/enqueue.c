@@ -4,6 +4,7 @@
 #include "call/rules.h"
 #include "executor/decoration.h"
 #include "os/wall_clock.h"
+#include "store/batch_name.h"
 #include "store/catalog.h"
 #include "store/codec.h"
 #include "store/group_commit.h"
@@ -18,7 +19,9 @@ typedef struct {
     signature signature;
     char *arguments, *context; /* for free(); the second may be NULL */
     stored_keys keys;
-    async_options options;
+    async_options options; /* with its batches' names as they are written */
+    call_priority priority;
+    batch_name batch, after;
     int64_t token, id; /* if it is claimed as it is stored */
 } new_row;
 
@@ -28,12 +31,17 @@ static async_status write_row(async_future *call, new_row *row, const char **pro
     *problem = "it cannot be stored: another function has the same name and file name";
     if (!catalog_is_unique(row->stored))
         return ASYNC_INVALID;
+    *problem = "it cannot be stored: a batch's name has more than 512 bytes";
+    async_options *options = &row->options;
+    if ((options->batch && !(options->batch = batch_name_write(&row->batch, options->batch))) ||
+        (options->after && !(options->after = batch_name_write(&row->after, options->after))))
+        return ASYNC_INVALID;
     *problem = "it cannot be stored: its arguments take more than 16 MiB as JSON";
     async_status status = codec_encode(call, &row->arguments);
     if (status != ASYNC_OK)
         return status;
     *problem = "it cannot be stored: its key must be an integer, or a string of up to 512 bytes";
-    status = keys_write(call, &row->keys);
+    status = keys_write(call, options->batch, options->after, &row->keys);
     char *context = decoration_save(call);
     if (context && !(row->context = codec_quote(context)))
         status = ASYNC_NO_MEMORY;
@@ -45,13 +53,15 @@ static const char *first_state(const new_row *row)
 {
     return row->keys.unique                        ? "new"
            : row->options.delay || row->options.at ? "delayed"
+           : row->options.after                    ? "blocked"
            : row->keys.serial                      ? "arrived"
                                                    : "pending";
 }
 
 #define FIRST_VALUES(row)                                                                          \
     TEXT((row)->stored->name), TEXT((row)->signature.text), TEXT((row)->arguments),                \
-        TEXT((row)->context), NUMBER((row)->options.timeout)
+        TEXT((row)->context), NUMBER((row)->options.timeout), TEXT((row)->options.batch),          \
+        NUMBER((row)->priority)
 
 /* ---- Claiming a row as it is inserted, which saves a commit ---- */
 
@@ -94,11 +104,13 @@ static async_status store_claimed(const async_future *call, new_row *row, store_
     store_work work = {insert_claimed, .context = row, .call_size = strlen(row->arguments)};
     bool is_committed = group_commit(work, why);
     if (is_committed && row->id != 0) {
-        lease_start(
-            claimed, &(row_source){.stored = row->stored, .is_own = true},
-            &(claimed_row){.numbers = {[ROW_ID] = row->id, [ROW_TIMEOUT] = row->options.timeout},
-                           .arguments = row->arguments,
-                           .context = row->context});
+        lease_start(claimed, &(row_source){.stored = row->stored, .is_own = true},
+                    &(claimed_row){.numbers = {[ROW_ID] = row->id,
+                                               [ROW_TIMEOUT] = row->options.timeout,
+                                               [ROW_PRIORITY] = row->priority,
+                                               [ROW_BATCH] = batch_digest(row->options.batch)},
+                                   .arguments = row->arguments,
+                                   .context = row->context});
         return ASYNC_OK;
     }
     leases_unreserve(leases_quota_of(call->executor, false), 1);
@@ -113,6 +125,21 @@ static void insert(store_connection *store, void *values)
     store_run(store, SQL_INSERT, values);
 }
 
+static void sum_changes(store_connection *store, void *unused)
+{
+    (void)unused;
+    store_run(store, SQL_TRY_LOCK, NO_VALUES);
+    store_run(store, SQL_SUM_CHANGES, NO_VALUES);
+}
+
+/* Consumers sum the changes to batches. Without any, a batch would take ever longer to count. */
+static void help_to_sum(void)
+{
+    static atomic_uint rows;
+    if (!poller_is_running() && ++rows % STORE_STEP == 0)
+        group_commit((store_work){.write = sum_changes}, &(store_error){""});
+}
+
 static async_status store_row(const async_future *call, new_row *row, bool is_joined,
                               store_error *why)
 {
@@ -123,6 +150,7 @@ static async_status store_row(const async_future *call, new_row *row, bool is_jo
                             TEXT(row->keys.unique),
                             NUMBER(row->options.delay),
                             NUMBER((int64_t)row->options.at * 1000),
+                            TEXT(row->options.after),
                             {.kind = VALUE_END}};
     async_status status = is_joined ? join_insert(values, why) : store_claimed(call, row, why);
     if (status == ASYNC_OK && is_joined)
@@ -134,6 +162,8 @@ static async_status store_row(const async_future *call, new_row *row, bool is_jo
     if (!group_commit(work, why))
         return ASYNC_STORE_FAILED;
     poller_note_row();
+    if (row->options.batch || row->options.after)
+        help_to_sum();
     return ASYNC_OK;
 }
 
@@ -142,7 +172,8 @@ static async_status enqueue(async_future *call, const async_options *options, bo
     executor_hooks.on_first_use(); /* a process that only stores calls may never use an executor */
     new_row row = {.stored = call->function->stored,
                    .signature = signature_of(call->function, true),
-                   .options = *options};
+                   .options = *options,
+                   .priority = call->priority};
     if (row.options.at != 0 && row.options.at * SECOND <= wall_clock_now())
         row.options.at = 0;
     store_error why;
@@ -167,6 +198,7 @@ static async_status enqueue(async_future *call, const async_options *options, bo
 
 async_status enqueue_durable(async_future *call, const async_options *options)
 {
+    call_set_priority(call, priority_of(call->function, options->priority));
     return enqueue(call, options, join_is_active());
 }
 

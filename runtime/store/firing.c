@@ -57,7 +57,7 @@ static async_status write_keys(durable_job *job)
     if (!executor || !async_abi_begin(&blank, function, NULL))
         return ASYNC_NO_MEMORY;
     blank.call->executor = executor;
-    async_status status = keys_write(blank.call, &job->keys);
+    async_status status = keys_write(blank.call, NULL, NULL, &job->keys);
     async_release(blank.call);
     return status;
 }
@@ -243,7 +243,8 @@ void firings_write(store_connection *store)
         if (each->plan == PLAN_RUN)
             store_run(store, SQL_ADD_RUN,
                       VALUES(row, last, TEXT(each->rule.stored->name), TEXT(each->signature),
-                             TEXT(each->keys.serial), TEXT(each->former)));
+                             TEXT(each->keys.serial), TEXT(each->former),
+                             NUMBER(priority_of(each->rule.stored->function, 0))));
         if (each->plan >= PLAN_SAVE)
             store_run(store, SQL_SAVE_JOB,
                       VALUES(row, last, NUMBER(each->planned_last), NAMES(each), SCHEDULE(each)));

@@ -2,8 +2,10 @@
 
 #include "call/key.h"
 #include "executor/executor.h"
+#include "store/batch_name.h"
 #include "store/catalog.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 enum { LONGEST_KEY = 512 }; /* a database cannot index much more */
@@ -36,7 +38,7 @@ static char *finish_key(text_buffer *out, const call_key *key, async_status *sta
     return written;
 }
 
-async_status keys_write(async_future *call, stored_keys *keys)
+async_status keys_write(async_future *call, const char *batch, const char *after, stored_keys *keys)
 {
     const async_abi_policies *policies = call->function->policies;
     const async_abi_stored *stored = call->function->stored;
@@ -56,6 +58,9 @@ async_status keys_write(async_future *call, stored_keys *keys)
         call_key *key = key_of(call, policies->unique_key, NULL);
         text_buffer reader = text_on_heap(PTRDIFF_MAX);
         text_printf(&reader, "%s %s", stored->name, signature_of_reader(stored).text);
+        if (batch || after || call->priority)
+            text_printf(&reader, " %" PRIx64 " %" PRIx64 " %d", batch_digest(batch),
+                        batch_digest(after), call->priority);
         keys->unique = finish_key(&reader, key, &status);
         key_free(key);
     }

@@ -13,8 +13,9 @@ typedef struct {
 } stored_keys;
 
 /** For a bound call. Returns ASYNC_NO_MEMORY, or ASYNC_INVALID if a key is an address or too long.
- * Free the keys in any case. */
-async_status keys_write(async_future *call, stored_keys *keys);
+ * Free the keys in any case. `batch` and `after` are written names, or NULL. */
+async_status keys_write(async_future *call, const char *batch, const char *after,
+                        stored_keys *keys);
 void keys_free(stored_keys *keys);
 
 /* ---- The keys of a claim, which store/driver.h describes ---- */

@@ -47,7 +47,8 @@ struct lease {
     char error[512];
     char mark[sizeof(signature) + 1]; /* for the signature of a row that does not fit */
     durable_job *job;
-    bool has_serial_key, is_limited;
+    int64_t batch;
+    bool has_serial_key, is_limited, limits_store;
     lease_quota *quota;
     async_future *call;
     int64_t claimed_at;
@@ -79,7 +80,7 @@ static struct {
     long isolation_ms;
     instant isolation_end; /* of the wait for others to end, and then of its time alone */
 
-    void (*_Atomic on_acknowledge)(long due_in);
+    void (*_Atomic on_acknowledge)(long due_in, bool is_in_batch);
 } leases;
 
 /* The call that this thread is telling the error handler of. */
@@ -90,7 +91,7 @@ static lease *lease_at(list_node *node)
     return CONTAINER_OF(node, lease, node);
 }
 
-void leases_on_acknowledge(void (*notify)(long due_in))
+void leases_on_acknowledge(void (*notify)(long due_in, bool is_in_batch))
 {
     leases.on_acknowledge = notify;
 }
@@ -201,6 +202,25 @@ int leases_reserve(lease_quota *quota, int wanted, bool *is_crowded)
     return (int)granted;
 }
 
+int leases_reserve_to_pass(lease_quota *quota, call_priority *above)
+{
+    int threads = leases_concurrency(quota), low = 0, normal = 0, high = 0;
+    lock_acquire(&leases.lock);
+    bool is_stalled = quota->ended[0] + quota->ended[1] == 0 || is_simulated();
+    bool may_claim = is_stalled && !leases.is_stopped && quota->dropped == 0 && !leases.suspect;
+    for (list_node *node = leases.all.first; node && may_claim; node = node->next) {
+        const lease *each = lease_at(node);
+        if (each->quota == quota && each->state == LEASE_WAITING)
+            ++*(each->call->priority > 0 ? &high : each->call->priority < 0 ? &low : &normal);
+    }
+    *above = low > 0 && normal + high < threads ? PRIORITY_LOW : PRIORITY_NORMAL;
+    int granted = threads - high - (*above == PRIORITY_LOW ? normal : 0);
+    granted = granted > 0 && low + normal > 0 ? granted : 0;
+    quota->reserved += granted;
+    lock_release(&leases.lock);
+    return granted;
+}
+
 void leases_unreserve(lease_quota *quota, int count)
 {
     lock_acquire(&leases.lock);
@@ -210,12 +230,21 @@ void leases_unreserve(lease_quota *quota, int count)
 
 /* ---- Ending ---- */
 
+static void notify(long due_in, bool is_in_batch)
+{
+    void (*hook)(long, bool) = leases.on_acknowledge;
+    if (hook)
+        hook(due_in, is_in_batch);
+}
+
 /* Hands over its outcome. `due_in` is for leases_on_acknowledge(). */
 static void acknowledge(lease *self, long due_in)
 {
     lease_quota *quota = self->quota;
     self->outcome.has_news =
-        due_in == 0 && (self->outcome.statement != SQL_FINISH || self->has_serial_key);
+        self->limits_store ||
+        (due_in == 0 && (self->outcome.statement != SQL_FINISH || self->has_serial_key));
+    bool is_in_batch = self->batch != 0;
     durable_job *ended_job = self->outcome.job != 0 ? self->job : NULL;
     lock_acquire(&leases.lock);
     if (list_is_linked(&self->node))
@@ -233,9 +262,7 @@ static void acknowledge(lease *self, long due_in)
 
     if (ended_job)
         firing_look_again(ended_job);
-    void (*notify)(long) = leases.on_acknowledge;
-    if (notify)
-        notify(due_in);
+    notify(due_in, is_in_batch);
 }
 
 void lease_unclaim(lease *self)
@@ -410,6 +437,16 @@ static void lose(lease *self)
     }
 }
 
+void leases_lose_batch(int64_t batch)
+{
+    lock_acquire(&leases.lock);
+    for (list_node *node = leases.all.first; node; node = node->next) {
+        if (lease_at(node)->batch == batch)
+            lose(lease_at(node));
+    }
+    withdraw_dropped();
+}
+
 static bool is_older_than(const lease *self, long ms)
 {
     return clock_since_boot() - self->confirmed_at > ms * MILLISECOND;
@@ -527,6 +564,19 @@ void leases_stop_watching(void)
 
 /* ---- Starting ---- */
 
+/* Until the store learns of this, or of the call's end, the call counts against every span. */
+static void note_start(const lease *self)
+{
+    long per = self->limits_store ? rules_of(self->call->function)->per : 0;
+    store_outcome *start = per > 0 ? malloc(sizeof *start) : NULL;
+    if (!start)
+        return;
+    *start = (store_outcome){.statement = SQL_NOTE_START,
+                             .values = {NUMBER(self->id), NUMBER(self->token)}};
+    group_commit_add_outcome(start);
+    notify(per, false);
+}
+
 /* No process takes a lease from a live one that has renewed it within half its length. */
 static failure *starting(call_policy *policy)
 {
@@ -540,6 +590,8 @@ static failure *starting(call_policy *policy)
         self->quota->running++;
     }
     lock_release(&leases.lock);
+    if (starts)
+        note_start(self);
     return starts ? gate_start(&CONTAINER_OF(policy, stored_call, gate.policy)->gate)
                   : failure_plain(ASYNC_CANCELLED);
 }
@@ -657,6 +709,7 @@ static stored_call *bind(async_future *call, async_executor *executor, const cla
 {
     call->admission =
         ADMIT_ALWAYS; /* it had capacity a moment ago, and must not be stored a second time */
+    call_set_priority(call, (call_priority)row->numbers[ROW_PRIORITY]);
     failure *why = NULL;
     if (executor->config.kind == ASYNC_INLINE)
         executor = declared_resolve(&timeout_pool, &why);
@@ -680,6 +733,8 @@ void lease_start(lease *self, const row_source *source, const claimed_row *row)
     self->job = source->job;
     self->has_serial_key = row->numbers[ROW_IS_SERIAL];
     self->is_limited = rules_are_limited(rules_of(function));
+    self->limits_store = function->policies && function->policies->limits_store;
+    self->batch = row->numbers[ROW_BATCH];
     async_abi_builder built;
     async_status decoded = codec_decode(function, row->arguments, source->is_own, &built);
     async_future *call = self->call = built.call;

@@ -25,6 +25,10 @@ int leases_concurrency(const lease_quota *quota);
 /** Sets aside up to `wanted` places, and returns how many. Each is used by lease_start(), or given
  * back. Sets `*is_crowded` if other calls fill the executor: nothing tells when those end. */
 int leases_reserve(lease_quota *quota, int wanted, bool *is_crowded);
+
+/** For a quota that is used up by calls that do not get to start: sets aside places for rows that
+ * would pass those, and sets `*above` to the priority that they must exceed. */
+int leases_reserve_to_pass(lease_quota *quota, call_priority *above);
 void leases_unreserve(lease_quota *quota, int count);
 
 /** Prepares for a row, so that nothing is lost for lack of memory once it is claimed. Returns NULL
@@ -39,7 +43,7 @@ typedef struct {
 } row_source;
 
 typedef struct {
-    int64_t numbers[ROW_COLUMNS];
+    int64_t numbers[ROW_COLUMNS]; /* with the digest of its batch */
     const char *arguments, *context;
 } claimed_row;
 
@@ -52,7 +56,10 @@ void lease_unclaim(lease *self);
 
 /** Sets what to call when one has been acknowledged, with the ms until it, or a row that waited
  * for it, is due; or -1. */
-void leases_on_acknowledge(void (*notify)(long due_in));
+void leases_on_acknowledge(void (*notify)(long due_in, bool is_in_batch));
+
+/** Interrupts or gives back the calls of the batch with that digest. */
+void leases_lose_batch(int64_t batch);
 
 bool leases_exist(void);
 

@@ -5,36 +5,40 @@
 #include "os/clock.h"
 #include "os/compiler.h"
 #include "os/wall_clock.h"
+#include "store/batch_name.h"
 #include "store/keys.h"
 
 #include <inttypes.h>
 #include <search.h>
 #include <stdio.h>
 
-/* What has one key: a group, a line, the calls with one unique key, or a job. */
+/* What has one key: a group, a line, the calls with one unique key, a batch, or a job. */
 typedef struct {
     const char *key;
-    list rows;      /* a group's pending ones, by id; those that have joined a line; a job's runs */
-    int64_t latest; /* the last row to be stored with a unique key; or in a line, with a delay */
-    list_node node; /* among the groups, or the jobs */
-    int taken;      /* from a group, by the present claim */
-    int64_t id, last; /* of a job */
+    list rows;                /* those that have joined a line; a job's runs; a batch's live ones */
+    list pending[3];          /* a group's for each priority, from the highest, and by id */
+    list blocked;             /* by a batch */
+    async_batch_counts ended; /* of a batch */
+    int64_t latest;   /* the last row to be stored with a unique key; or in a line, with a delay */
+    list_node node;   /* among the groups, or the jobs */
+    int taken;        /* from a group, by the present claim */
+    int64_t id, last; /* of a job; `last` is also when a batch last changed */
     char text[];
 } bucket;
 
 typedef struct {
-    int64_t id, created, due, owner, timeout, attempts;
+    int64_t id, created, due, owner, timeout, attempts, priority;
     char *function, *signature, *arguments, *context;
-    bucket *group, *line, *equals, *job;
-    list *place; /* its group's rows, or the timed or the running ones; or NULL */
-    list_node node, in_line, of_job;
-    bool is_delayed, has_failed;
+    bucket *group, *line, *equals, *job, *batch, *after;
+    list *place; /* among the pending, blocked, timed or running rows; or NULL */
+    list_node node, in_line, of_job, of_batch;
+    bool is_delayed, has_failed, is_cancelled;
 } row;
 
 static struct {
     store_connection connection;
     store_error *why;
-    bool has_failed;
+    bool has_failed, has_unblocked;
     void *buckets; /* a tree */
     list groups, jobs, timed, running;
     row **rows; /* by id */
@@ -106,6 +110,18 @@ static bucket *group_of(const char *function, const char *signature)
     return group;
 }
 
+/* No other key starts with a control character. */
+static bucket *batch_of(const char *name)
+{
+    char key[1 + sizeof(batch_name)];
+    snprintf(key, sizeof key, "\t%s", name ? name : "");
+    bucket *batch = name ? bucket_of(key) : NULL;
+    if (batch && !batch->rows.first && !batch->blocked.first && batch->ended.dead == 0 &&
+        batch->last < now_ms() - STORE_BATCH_MEMORY_MS)
+        batch->ended = (async_batch_counts){0};
+    return batch;
+}
+
 static bucket *bucket_at(list_node *node)
 {
     return CONTAINER_OF(node, bucket, node);
@@ -134,26 +150,32 @@ static void move(row *self, list *place)
     if (self->place)
         list_remove(self->place, &self->node);
     self->place = place;
-    if (place && place->first && comes_after(row_at(place->first), self, place)) {
-        list_prepend(place, &self->node);
-    } else if (place) {
-        list later = {0};
-        for (list_node *last;
-             place->first && comes_after(row_at(last = place->first->previous), self, place);) {
-            list_remove(place, last);
-            list_prepend(&later, last);
-        }
-        list_append(place, &self->node);
-        list_append_all(place, &later);
+    list_node *next = place ? place->first : NULL;
+    if (next && !comes_after(row_at(next), self, place)) {
+        next = NULL;
+        for (list_node *at = place->first->previous; comes_after(row_at(at), self, place);
+             at = at->previous)
+            next = at;
     }
+    if (place)
+        list_insert_before(place, next, &self->node);
+}
+
+static list *pending_for(const row *self)
+{
+    return &self->group->pending[PRIORITY_HIGH - self->priority];
 }
 
 static void make_due(row *self)
 {
+    if (self->is_delayed && self->after && self->after->rows.first) {
+        move(self, &self->after->blocked);
+        return;
+    }
     if (self->line && !list_is_linked(&self->in_line))
         list_append(&self->line->rows, &self->in_line);
     self->is_delayed = false;
-    move(self, !self->line || self->line->rows.first == &self->in_line ? &self->group->rows : NULL);
+    move(self, !self->line || self->line->rows.first == &self->in_line ? pending_for(self) : NULL);
 }
 
 static void wake(void)
@@ -173,24 +195,50 @@ static void free_row(row *self)
     free(self);
 }
 
+static void leave_batch(row *self, bool is_dead)
+{
+    bucket *batch = self->batch;
+    list_remove(&batch->rows, &self->of_batch);
+    ++*(self->is_cancelled ? &batch->ended.cancelled
+        : is_dead          ? &batch->ended.dead
+                           : &batch->ended.done);
+    batch->last = now_ms();
+    for (; !batch->rows.first && batch->blocked.first; store.has_unblocked = true)
+        make_due(row_at(batch->blocked.first));
+}
+
 /* Nothing here could retry a dead row, so that goes too. */
-static void remove_row(row *self)
+static void remove_row(row *self, bool is_dead)
 {
     move(self, NULL);
     if (self->job)
         list_remove(&self->job->rows, &self->of_job);
-    if (self->line)
+    bool has_turn = self->line && self->line->rows.first == &self->in_line;
+    if (list_is_linked(&self->in_line))
         list_remove(&self->line->rows, &self->in_line);
-    if (self->line && self->line->rows.first)
+    if (has_turn && self->line->rows.first)
         make_due(CONTAINER_OF(self->line->rows.first, row, in_line));
+    if (self->batch)
+        leave_batch(self, is_dead);
     store.rows[self->id] = NULL;
     free_row(self);
+}
+
+static void stop_running(row *self, list *place)
+{
+    if (self->is_cancelled)
+        remove_row(self, false);
+    else
+        move(self, place);
 }
 
 static bool can_merge(const row *late)
 {
     const row *early = late->equals ? row_with(late->equals->latest) : NULL;
     if (!early || !early->equals || (early->is_delayed && early->due > late->due))
+        return false;
+    if (early->batch != late->batch || early->after != late->after ||
+        (late->after && !early->is_delayed))
         return false;
     const row *delayed = late->line && late->is_delayed ? row_with(late->line->latest) : NULL;
     if (delayed && delayed->is_delayed)
@@ -208,7 +256,23 @@ static char *copy(const char *text)
 
 static void add_row(const store_value *values, bucket *job)
 {
-    int64_t now = now_ms(), delay = values[9].number, at = values[10].number;
+    enum {
+        FUNCTION,
+        SIGNATURE,
+        ARGUMENTS,
+        CONTEXT,
+        TIMEOUT,
+        BATCH,
+        PRIORITY,
+        STATE,
+        SERIAL_KEY,
+        FUNCTION_KEY,
+        UNIQUE_KEY,
+        DELAY,
+        AT,
+        AFTER
+    };
+    int64_t now = now_ms(), delay = values[DELAY].number, at = values[AT].number;
     if (store.last_id + 1 >= store.capacity) {
         row **rows =
             checked(realloc(store.rows, (size_t)(2 * store.capacity + 64) * sizeof(row *)));
@@ -220,16 +284,19 @@ static void add_row(const store_value *values, bucket *job)
         return;
     *self = (row){.created = now,
                   .due = at > now + delay ? at : now + delay,
-                  .timeout = values[4].number,
-                  .function = copy(values[0].text),
-                  .signature = copy(values[1].text),
-                  .arguments = copy(values[2].text),
-                  .context = copy(values[3].text),
-                  .group = group_of(values[0].text, values[1].text),
-                  .line = bucket_of(values[6].text),
-                  .equals = bucket_of(values[8].text),
+                  .timeout = values[TIMEOUT].number,
+                  .priority = values[PRIORITY].number,
+                  .function = copy(values[FUNCTION].text),
+                  .signature = copy(values[SIGNATURE].text),
+                  .arguments = copy(values[ARGUMENTS].text),
+                  .context = copy(values[CONTEXT].text),
+                  .group = group_of(values[FUNCTION].text, values[SIGNATURE].text),
+                  .line = bucket_of(values[SERIAL_KEY].text),
+                  .equals = bucket_of(values[UNIQUE_KEY].text),
                   .job = job,
-                  .is_delayed = delay + at > 0};
+                  .batch = batch_of(values[BATCH].text),
+                  .after = batch_of(values[AFTER].text),
+                  .is_delayed = delay + at > 0 || values[AFTER].text};
     if (!store.has_failed)
         store.rows[self->id = ++store.last_id] = NULL;
     if (store.has_failed || can_merge(self)) {
@@ -239,11 +306,13 @@ static void add_row(const store_value *values, bucket *job)
     store.rows[self->id] = self;
     if (job)
         list_append(&job->rows, &self->of_job);
+    if (self->batch)
+        list_append(&self->batch->rows, &self->of_batch);
     if (self->equals)
         self->equals->latest = self->id;
     if (self->line && self->is_delayed)
         self->line->latest = self->id;
-    if (self->is_delayed)
+    if (delay + at > 0)
         move(self, &store.timed);
     else
         make_due(self);
@@ -254,7 +323,7 @@ static void finish_rows(const char *ids)
     for (char *rest; *ids != ']'; ids = rest) {
         row *done = row_with(strtoll(ids + 1, &rest, 10));
         if (done && done->place == &store.running)
-            remove_row(done);
+            remove_row(done, false);
     }
 }
 
@@ -267,37 +336,46 @@ static void put_back(const store_value *values)
     self->attempts += values[5].number;
     self->has_failed |= values[5].number != 0;
     if (strcmp(values[2].text, "dead") == 0)
-        remove_row(self);
+        remove_row(self, true);
     else
-        move(self, values[3].number > 0 ? &store.timed : &self->group->rows);
+        stop_running(self, values[3].number > 0 ? &store.timed : pending_for(self));
 }
 
-/* Returns the oldest row that the keys allow, or NULL. */
-static row *find_oldest(const char *keys)
+static int64_t urgency_of(const row *self)
 {
-    row *oldest = NULL;
+    return STORE_URGENCY(self->id, self->priority);
+}
+
+/* Returns the most urgent row before `end` that the keys allow, or NULL. */
+static row *find_next(const char *keys, int64_t end)
+{
+    row *next = NULL;
     for (list_node *node = store.groups.first; node; node = node->next) {
         const bucket *group = bucket_at(node);
-        row *first = row_at(group->rows.first);
-        const char *key = first ? strstr(keys, group->key) : NULL;
-        if (key && group->taken < column_number(key + strlen(group->key)) &&
-            (!oldest || first->id < oldest->id))
-            oldest = first;
+        row *first = NULL;
+        for (size_t i = 0; i < LENGTH_OF(group->pending) && !first; i++)
+            first = row_at(group->pending[i].first);
+        const char *key = first && urgency_of(first) < end ? strstr(keys, group->key) : NULL;
+        if (key && group->taken < column_number(key + strlen(group->key))) {
+            next = first;
+            end = urgency_of(first);
+        }
     }
-    return oldest;
+    return next;
 }
 
+/* The limits of the one process are those of the store. */
 static void claim(const store_value *values)
 {
     for (list_node *node = store.groups.first; node; node = node->next)
         bucket_at(node)->taken = 0;
-    row *oldest;
-    for (int64_t left = values[1].number; left > 0 && (oldest = find_oldest(values[0].text));
-         left--) {
-        oldest->group->taken++;
-        oldest->owner = values[2].number;
-        oldest->equals = NULL;
-        move(oldest, &store.running);
+    row *next;
+    for (int64_t left = values[1].number;
+         left > 0 && (next = find_next(values[0].text, values[4].number)); left--) {
+        next->group->taken++;
+        next->owner = values[2].number;
+        next->equals = NULL;
+        move(next, &store.running);
     }
 }
 
@@ -307,13 +385,37 @@ static void visit_claim(const query *asked)
     for (row *each = row_at(store.running.first), *next; each; each = next) {
         next = row_at(each->node.next);
         if (each->owner == asked->values[0].number && !asked->visit)
-            move(each, &each->group->rows);
+            stop_running(each, pending_for(each));
         else if (each->owner == asked->values[0].number)
             answer(asked,
                    VALUES(NUMBER(each->id), TEXT(each->function), TEXT(each->signature),
                           TEXT(each->arguments), TEXT(each->context), NUMBER(each->timeout),
                           NUMBER(each->attempts), NUMBER(0), NUMBER(0), NUMBER(each->line != NULL),
-                          NUMBER(now_ms() - each->created), NUMBER(each->has_failed)));
+                          NUMBER(now_ms() - each->created), NUMBER(each->has_failed),
+                          NUMBER(each->priority), TEXT(each->batch ? each->batch->key + 1 : NULL)));
+    }
+}
+
+static void count_batch(const query *asked)
+{
+    const bucket *batch = batch_of(asked->values[0].text);
+    if (!batch)
+        return;
+    async_batch_counts all = batch->ended;
+    for (EACH(row, each, batch->rows, of_batch))
+        ++*(each->place == &store.running ? &all.running : &all.pending);
+    answer(asked, VALUES(NUMBER(all.pending), NUMBER(all.running), NUMBER(all.done),
+                         NUMBER(all.dead), NUMBER(all.cancelled)));
+}
+
+static void cancel_batch(const bucket *batch)
+{
+    for (list_node *node = batch ? batch->rows.first : NULL, *next; node; node = next) {
+        next = node->next;
+        row *each = CONTAINER_OF(node, row, of_batch);
+        each->is_cancelled = true;
+        if (each->place != &store.running)
+            remove_row(each, false);
     }
 }
 
@@ -342,8 +444,8 @@ static void change_job(store_statement statement, const store_value *values)
         node = node->next;
     if (node && statement == SQL_ADD_RUN)
         add_row(VALUES(values[2], values[3], TEXT("{}"), TEXT(NULL), NUMBER(0), TEXT(NULL),
-                       values[4].text ? values[4] : values[5], TEXT(NULL), TEXT(NULL), NUMBER(0),
-                       NUMBER(0)),
+                       values[6], TEXT(NULL), values[4].text ? values[4] : values[5], TEXT(NULL),
+                       TEXT(NULL), NUMBER(0), NUMBER(0), TEXT(NULL)),
                 bucket_at(node));
     else if (node)
         bucket_at(node)->last = statement == SQL_END_JOB ? now_ms() : values[2].number;
@@ -371,7 +473,19 @@ static void run(store_connection *unused, store_statement statement, const store
         break;
     case SQL_PROBE:
         answer(&asked, VALUES(NUMBER(0), NUMBER(0), NUMBER(0),
-                              next ? NUMBER(next->due - now_ms()) : TEXT(NULL)));
+                              next ? NUMBER(next->due - now_ms()) : TEXT(NULL),
+                              NUMBER(store.has_unblocked), NUMBER(0)));
+        break;
+    case SQL_UNBLOCK:
+        if (store.has_unblocked)
+            answer(&asked, VALUES(NUMBER(1)));
+        store.has_unblocked = false;
+        break;
+    case SQL_COUNT_BATCH:
+        count_batch(&asked);
+        break;
+    case SQL_CANCEL_BATCH:
+        cancel_batch(batch_of(values[0].text));
         break;
     case SQL_CLAIM:
         claim(values);
@@ -394,6 +508,16 @@ static void run(store_connection *unused, store_statement statement, const store
 }
 
 /* ---- The driver ---- */
+
+size_t memory_store_count_waiting(const char *function)
+{
+    size_t count = 0;
+    for (int64_t id = 1; id <= store.last_id; id++) {
+        const row *each = store.rows[id];
+        count += each && each->place != &store.running && strcmp(each->function, function) == 0;
+    }
+    return count;
+}
 
 void memory_store_clear(void)
 {

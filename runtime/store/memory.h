@@ -7,6 +7,9 @@
 
 extern const store_driver memory_store;
 
+/** Counts the rows of a function that are not running. */
+size_t memory_store_count_waiting(const char *function);
+
 /** Forgets its calls and jobs. */
 void memory_store_clear(void);
 

@@ -69,8 +69,16 @@ bool poller_is_caught_up(void)
     return is_caught_up();
 }
 
-static void note_outcome(long due_in)
+void poller_note_batch(void)
 {
+    if (!atomic_exchange(&rounds.has_batch_news, true))
+        poller_wake();
+}
+
+static void note_outcome(long due_in, bool is_in_batch)
+{
+    if (is_in_batch)
+        poller_note_batch();
     if (rounds_note_outcome(due_in))
         poller_wake();
 }

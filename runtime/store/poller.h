@@ -20,6 +20,9 @@ void poller_note_row(void);
 /** The same for a row in the program's own transaction, of which the store will tell. */
 void poller_note_joined_row(void);
 
+/** Says that a batch has lost calls. */
+void poller_note_batch(void);
+
 /** Has it look for what is due. */
 void poller_wake(void);
 

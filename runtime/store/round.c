@@ -11,9 +11,10 @@ enum {
     CENSUS_MS = 900,         /* with a poll, once this has passed */
     LONGEST_MERGE_MS = 1000, /* for which claims wait, while a backlog of new calls merges */
     LONG_CHORES_MS = 20,
+    BATCH_CHORES_MS = 50, /* between them, since a busy batch always has news */
 };
 
-enum { CHORE_MERGE = 1 << 0, CHORE_WAKE = 1 << 1, CHORE_TURNS = 1 << 2 };
+enum { CHORE_MERGE = 1 << 0, CHORE_WAKE = 1 << 1, CHORE_TURNS = 1 << 2, CHORE_BATCHES = 1 << 3 };
 
 round_signals rounds;
 
@@ -24,7 +25,8 @@ static struct {
 } shared;
 
 static struct {
-    instant next_poll, next_renewal, next_census, next_offer, next_chores;
+    instant next_poll, next_renewal, next_census, next_offer, next_chores, next_batches;
+    bool has_unblocked;    /* rows, of which the other processes have yet to be told */
     unsigned chores;       /* that are known to be needed */
     unsigned usual_chores; /* that new calls of this program's functions need */
     instant merging_since; /* or NEVER */
@@ -32,7 +34,7 @@ static struct {
 
 typedef struct {
     int64_t asked_at;
-    bool polls, counts_groups, offers, renews, probes, claims, starts_suspect;
+    bool polls, counts_groups, offers, renews, probes, claims, claims_by_lock, starts_suspect;
     unsigned chores;
     firings_need firings;
     bool writes;
@@ -40,7 +42,7 @@ typedef struct {
 
     /* What the store has answered. */
     bool lacks_lock, has_rows;
-    int sorted;
+    int sorted, unblocked;
 } round;
 
 static void expect_rows_at(instant due)
@@ -82,13 +84,18 @@ static void plan_chores_and_claims(round *self, instant now)
     bool has_news = atomic_exchange(&rounds.has_news, false);
     own.chores |= has_news ? own.usual_chores : 0;
     self->chores = own.next_chores <= now ? own.chores : 0;
+    if (own.next_batches <= now && atomic_exchange(&rounds.has_batch_news, false)) {
+        self->chores |= CHORE_BATCHES;
+        own.next_batches = clock_add(now, is_simulated() ? 0 : BATCH_CHORES_MS);
+    }
     self->probes = self->polls || self->chores || has_news;
-    if (self->chores || has_news)
+    if ((self->chores & ~(unsigned)CHORE_BATCHES) || has_news)
         claims_expect_rows();
     /* A call that is claimed can no longer take in the equal ones that are still to be sorted. */
     bool awaits_merges = (own.chores & CHORE_MERGE) && own.merging_since != NEVER &&
                          now < clock_add(own.merging_since, LONGEST_MERGE_MS);
     self->claims = !awaits_merges && claims_prepare(self->asked_at, &allowed_at, &self->is_crowded);
+    self->claims_by_lock = claims_need_lock();
     expect_rows_at(allowed_at);
 }
 
@@ -126,29 +133,43 @@ static void note_lock(const char *const *columns, void *asking)
     ((round *)asking)->lacks_lock = !column_number(columns[0]);
 }
 
-static void count_sorted(const char *const *columns, void *asking)
+static void count_row(const char *const *columns, void *count)
 {
     (void)columns;
-    ((round *)asking)->sorted++;
+    ++*(int *)count;
 }
 
 static void note_probe(const char *const *columns, void *asking)
 {
-    enum { HAS_ROWS, HAS_NEW, HAS_TURNS, DUE_IN };
-    ((round *)asking)->has_rows = column_number(columns[HAS_ROWS]);
-    int64_t due_in = columns[DUE_IN] ? column_number(columns[DUE_IN]) : INT64_MAX;
-    own.chores = (column_number(columns[HAS_NEW]) ? CHORE_MERGE : 0U) |
-                 (column_number(columns[HAS_TURNS]) ? CHORE_TURNS : 0U) |
+    ((round *)asking)->has_rows = column_number(columns[PROBE_HAS_ROWS]);
+    int64_t due_in = columns[PROBE_DUE_IN] ? column_number(columns[PROBE_DUE_IN]) : INT64_MAX;
+    own.chores = (column_number(columns[PROBE_HAS_NEW]) ? CHORE_MERGE : 0U) |
+                 (column_number(columns[PROBE_HAS_TURNS]) ? CHORE_TURNS : 0U) |
                  (due_in <= 0 ? CHORE_WAKE | (own.usual_chores & CHORE_TURNS) : 0U);
-    if (columns[DUE_IN] && due_in > 0)
+    if (columns[PROBE_DUE_IN] && due_in > 0)
         expect_rows_at(clock_after(due_in < __INT_MAX__ ? (long)due_in : __INT_MAX__));
+    if (column_number(columns[PROBE_HAS_BATCH_WORK]))
+        rounds.has_batch_news = true;
+    if (column_number(columns[PROBE_HAS_CANCELLED])) /* a renewal finds out which */
+        own.next_renewal = 0;
+}
+
+static void probe(store_connection *store, round *self)
+{
+    store_query(store, SQL_PROBE, VALUES(NUMBER(self->polls), NUMBER(connection_process())),
+                note_probe, self);
 }
 
 static void do_chores(store_connection *store, round *self)
 {
     store_query(store, SQL_TRY_LOCK, NO_VALUES, note_lock, self);
+    if (self->chores & CHORE_BATCHES) {
+        store_run(store, SQL_SUM_CHANGES, NO_VALUES);
+        store_query(store, SQL_UNBLOCK, NO_VALUES, count_row, &self->unblocked);
+        store_run(store, SQL_FORGET_BATCHES, NO_VALUES);
+    }
     if (self->chores & CHORE_MERGE) {
-        store_query(store, SQL_SORT_NEW, NO_VALUES, count_sorted, self);
+        store_query(store, SQL_SORT_NEW, NO_VALUES, count_row, &self->sorted);
         store_run(store, SQL_DROP_MERGED, NO_VALUES);
     }
     if (self->chores & CHORE_WAKE) {
@@ -180,10 +201,10 @@ static void write_round(store_connection *store, void *planned)
         leases_write_renewal(store);
     if (self->offers)
         offer(store, NULL);
-    if (self->chores || self->firings == FIRINGS_WRITE)
+    if (self->chores || self->firings == FIRINGS_WRITE || self->claims_by_lock)
         do_chores(store, self);
     if (self->probes)
-        store_query(store, SQL_PROBE, VALUES(NUMBER(self->polls)), note_probe, self);
+        probe(store, self);
     claims_write(store);
 }
 
@@ -192,7 +213,7 @@ static void read_round(store_connection *store, void *planned)
     round *self = planned;
     claims_read(store);
     if (self->probes && !self->writes)
-        store_query(store, SQL_PROBE, VALUES(NUMBER(self->polls)), note_probe, self);
+        probe(store, self);
     if (self->polls)
         reaper_read(store);
     if (self->counts_groups)
@@ -233,14 +254,21 @@ static void review_round(const round *self, bool has_succeeded, instant now)
         leases_finish_renewal(has_succeeded, self->asked_at);
     if (self->starts_suspect && has_succeeded)
         leases_start_suspect();
-    claims_finish(has_succeeded);
+    expect_rows_at(claims_finish(has_succeeded));
+    if (self->claims_by_lock && self->lacks_lock)
+        expect_rows_at(clock_add(now, RECHECK_MS));
+    own.has_unblocked = self->unblocked > 0;
+    if (own.has_unblocked) { /* so the next round looks for more, and tells of these */
+        rounds.has_news = rounds.has_batch_news = true;
+        own.next_batches = 0;
+    }
     /* A backlog of chores gets half the time, so that calls are stored and run meanwhile. */
     instant end = clock_now();
     if (self->chores && own.chores && end > clock_add(now, LONG_CHORES_MS))
         own.next_chores = end + (end - now);
     if (self->chores & CHORE_MERGE)
         own.merging_since =
-            self->sorted == STORE_BATCH ? clock_earlier(own.merging_since, now) : NEVER;
+            self->sorted == STORE_STEP ? clock_earlier(own.merging_since, now) : NEVER;
     if (self->counts_groups && has_succeeded && !review_groups())
         rounds.wants_survey = true;
     rounds.is_swamped = claims_have_backlog();
@@ -267,6 +295,8 @@ static instant plan_next_round(const round *self, instant for_firings, instant n
         next = clock_earlier(next, rounds.has_news ? now : shared.wake_due);
     if (rounds.may_claim && own.chores)
         next = clock_earlier(next, for_chores);
+    if (rounds.may_claim && rounds.has_batch_news)
+        next = clock_earlier(next, own.next_batches);
     if (rounds.may_fire)
         next = clock_earlier(next, for_firings == 0 && self->lacks_lock ? soon : for_firings);
     suspect_state suspect = leases_suspect();
@@ -311,7 +341,7 @@ bool round_run(instant *next, store_error *why)
     if (has_work)
         shared.is_outcome_urgent = false;
     store_work work = {self.writes ? write_round : NULL, read_round, &self,
-                       .has_news = self.firings == FIRINGS_WRITE};
+                       .has_news = self.firings == FIRINGS_WRITE || own.has_unblocked};
     bool has_succeeded = !has_work || group_commit(work, why);
     review_round(&self, has_succeeded, now);
     *next = plan_next_round(&self, firings_review(has_succeeded), now);

@@ -13,9 +13,10 @@
 typedef struct {
     atomic_bool may_claim, may_fire;
     atomic_bool wants_survey, wants_renewal;
-    atomic_bool has_news;    /* of rows; a round sets `has_backlog` before it clears this */
-    atomic_bool has_backlog; /* some row may be waiting for this process */
-    atomic_bool is_swamped;  /* the last claim left rows behind */
+    atomic_bool has_news;       /* of rows; a round sets `has_backlog` before it clears this */
+    atomic_bool has_batch_news; /* a batch may have lost its last call */
+    atomic_bool has_backlog;    /* some row may be waiting for this process */
+    atomic_bool is_swamped;     /* the last claim left rows behind */
 } round_signals;
 
 extern round_signals rounds;

@@ -36,7 +36,18 @@ static void note_pause(const char *const *columns, void *counting)
 
 static void note_group(const char *const *columns, void *counting)
 {
-    enum { LAST_ID, FUNCTION, PENDING, RUNNING, DEAD, IN_LINE, OLDEST, IS_STRANDED };
+    enum {
+        LAST_ID,
+        FUNCTION,
+        PENDING,
+        DELAYED,
+        RUNNING,
+        DEAD,
+        IN_LINE,
+        BLOCKED,
+        OLDEST,
+        IS_STRANDED
+    };
     count *self = counting;
     if (column_number(columns[LAST_ID]) > self->last_id)
         self->last_id = column_number(columns[LAST_ID]);
@@ -44,11 +55,13 @@ static void note_group(const char *const *columns, void *counting)
     if (!tally)
         return;
     tally->pending += column_number(columns[PENDING]);
+    tally->delayed += column_number(columns[DELAYED]);
+    tally->blocked += column_number(columns[BLOCKED]);
     tally->running += column_number(columns[RUNNING]);
     tally->dead += column_number(columns[DEAD]);
     tally->in_line += column_number(columns[IN_LINE]);
     if (column_number(columns[IS_STRANDED]))
-        tally->stranded += column_number(columns[PENDING]);
+        tally->stranded += column_number(columns[PENDING]) + column_number(columns[DELAYED]);
     if (column_number(columns[OLDEST]) > tally->oldest_ms)
         tally->oldest_ms = column_number(columns[OLDEST]);
 }

@@ -1,172 +1,47 @@
-/* asyncctl: counts, lists, retries, deletes and pauses stored calls, also beside a running program.
- */
+/* asyncctl: counts, lists and changes stored calls, also beside a running program. */
+#include "store/batch_name.h"
+#include "store/ctl/circles.h"
+#include "store/ctl/print.h"
 #include "store/location.h"
-#include "store/tally.h"
 
-#include <glib.h>
 #include <inttypes.h>
-#include <jansson.h>
 #include <stdio.h>
-
-/* ---- Printing rows, one at a time, since there may be millions ---- */
-
-enum { COLUMN_WIDTH = 60 };
-
-/* The columns of SQL_LIST. */
-enum { ID, FAILURES, FUNCTION, SIGNATURE, STATE, CREATED, DUE, RUNNER, STARTED, ERROR, ARGUMENTS };
-
-static const char *const column_names[] = {"id",      "failures", "function", "signature",
-                                           "state",   "created",  "due",      "runner",
-                                           "started", "error",    "arguments"};
-
-typedef struct {
-    bool is_json;
-    bool is_list; /* else one row, in full */
-    int64_t rows;
-} printer;
-
-/* Prints at most `most` characters, and none that a terminal would act on. */
-static void print_text(const char *text, long most)
-{
-    g_autofree char *valid = g_utf8_make_valid(text ? text : "-", -1);
-    const char *at = valid;
-    for (; *at && most != 0; at = g_utf8_next_char(at), most--) {
-        bool is_control = g_unichar_iscntrl(g_utf8_get_char(at));
-        printf("%.*s", is_control ? 1 : (int)(g_utf8_next_char(at) - at), is_control ? "?" : at);
-    }
-    fputs(*at ? "..." : "", stdout);
-}
-
-static void print_line(char *const *row, bool is_first)
-{
-    if (is_first)
-        printf("%-8s %-8s %-8s %-20s %s\n", "ID", "STATE", "FAILURES", "CREATED", "CALL");
-    printf("%-8s %-8s %-8s %-20s ", row[ID], row[STATE], row[FAILURES], row[CREATED]);
-    print_text(row[FUNCTION], -1);
-    putchar(' ');
-    print_text(row[ARGUMENTS], COLUMN_WIDTH);
-    if (row[RUNNER]) {
-        fputs(", run by ", stdout);
-        print_text(row[RUNNER], -1);
-        printf(" since %s", row[STARTED]);
-    }
-    if (row[ERROR]) {
-        fputs(": ", stdout);
-        print_text(row[ERROR], COLUMN_WIDTH);
-    }
-    putchar('\n');
-}
-
-static void print_json_member(const char *name, const char *text)
-{
-    g_autofree char *valid = text ? g_utf8_make_valid(text, -1) : NULL;
-    json_auto_t *value = valid ? json_string(valid) : json_null();
-    printf(", \"%s\": ", name);
-    json_dumpf(value, stdout, JSON_ENCODE_ANY);
-}
-
-/* They go out as they are, since the library's numbers would not be exact; unless someone has
- * damaged them, and then as a string. */
-static void print_json_arguments(const char *arguments)
-{
-    json_auto_t *parsed = json_loads(arguments, JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, NULL);
-    if (parsed)
-        printf(", \"arguments\": %s", arguments);
-    else
-        print_json_member("arguments", arguments);
-}
-
-static void print_row(char *const *row, printer *self)
-{
-    bool is_first = self->rows++ == 0;
-    if (self->is_json) {
-        if (self->is_list)
-            fputs(is_first ? "[\n" : ",\n", stdout);
-        printf("{\"id\": %s, \"failures\": %s", row[ID], row[FAILURES]);
-        for (int i = FUNCTION; i < ARGUMENTS; i++)
-            print_json_member(column_names[i], row[i]);
-        print_json_arguments(row[ARGUMENTS]);
-        fputs(self->is_list ? "}" : "}\n", stdout);
-    } else if (self->is_list) {
-        print_line(row, is_first);
-    } else {
-        for (int i = ID; i <= ARGUMENTS; i++) {
-            printf("%-10s ", column_names[i]);
-            print_text(row[i], -1);
-            putchar('\n');
-        }
-    }
-}
-
-static void print_tally(const store_tally *tally, printer *self)
-{
-    bool is_first = self->rows++ == 0;
-    if (self->is_json) {
-        printf("%s{\"pending\": %" PRId64 ", \"running\": %" PRId64 ", \"dead\": %" PRId64
-               ", \"stranded\": %" PRId64 ", \"in_line\": %" PRId64 ", \"oldest_seconds\": %" PRId64
-               ", \"paused\": %s",
-               is_first ? "[\n" : ",\n", tally->pending, tally->running, tally->dead,
-               tally->stranded, tally->in_line, tally->oldest_ms / 1000,
-               tally->is_paused ? "true" : "false");
-        print_json_member("function", tally->function);
-        putchar('}');
-        return;
-    }
-    if (is_first)
-        printf("%-9s %-9s %-9s %-9s %s\n", "PENDING", "RUNNING", "DEAD", "OLDEST", "FUNCTION");
-    g_autofree char *oldest = tally->pending > 0
-                                  ? g_strdup_printf("%" PRId64 "s", tally->oldest_ms / 1000)
-                                  : g_strdup("-");
-    printf("%-9" PRId64 " %-9" PRId64 " %-9" PRId64 " %-9s ", tally->pending, tally->running,
-           tally->dead, oldest);
-    print_text(tally->function, -1);
-    fputs(tally->is_paused ? " (paused)" : "", stdout);
-    if (tally->stranded > 0)
-        printf(" (%" PRId64 " stranded: no running program can take them)", tally->stranded);
-    if (tally->in_line > 0)
-        printf(" (%" PRId64 " in line: an earlier call has their key)", tally->in_line);
-    putchar('\n');
-}
-
-static void print_end(const printer *out)
-{
-    if (out->is_json && out->is_list)
-        puts(out->rows > 0 ? "\n]" : "[]");
-}
-
-/* ---- Commands ---- */
 
 enum { EXIT_DONE, EXIT_FAILED, EXIT_USAGE };
 enum { TIMEOUT_MS = 600000 }; /* a change may touch millions of rows */
 
 static const char help[] =
-    "Usage: asyncctl [STORE] stats                  [--json]\n"
+    "Usage: asyncctl [STORE] stats  [--batch NAME]  [--json]\n"
     "       asyncctl [STORE] list   [CHOICE]        [--json]\n"
-    "       asyncctl [STORE] show   ID              [--json]\n"
+    "       asyncctl [STORE] show   ID...           [--json]\n"
     "       asyncctl [STORE] retry  CHOICE          [--json]\n"
+    "       asyncctl [STORE] cancel CHOICE          [--json]\n"
     "       asyncctl [STORE] delete CHOICE          [--json]\n"
     "       asyncctl [STORE] pause  --function NAME [--json]\n"
     "       asyncctl [STORE] resume --function NAME [--json]\n"
     "\n"
     "Looks at the calls that programs have stored, and changes them. 'retry' makes a\n"
     "call due now, with all its attempts. Without an ID or a state, it takes only the\n"
-    "calls that have failed. Running calls are left alone while their lease holds,\n"
-    "which is until 'due'. No process starts a paused function's calls.\n"
+    "calls that have failed. 'cancel' removes pending calls and interrupts running ones.\n"
+    "'retry' and 'delete' leave running calls alone while their lease holds, which is\n"
+    "until 'due'. No process starts a paused function's calls.\n"
     "\n"
     "STORE, unless ASYNC_STORE is set:\n"
     "  -s, --store LOCATION  sqlite:PATH or postgresql://...\n"
     "  -p, --program NAME    the default SQLite file of that program\n"
     "CHOICE:\n"
-    "  ID                    one call\n"
+    "  ID...                 these calls\n"
     "      --state STATE     pending, running or dead\n"
     "      --function NAME\n"
+    "      --batch NAME\n"
+    "      --contains TEXT   in the arguments, as JSON has them, or in the error\n"
     "      --all\n"
     "\n"
     "Example:\n"
     "  asyncctl -p shop list --state dead\n"
     "  asyncctl -p shop retry 17\n"
     "\n"
-    "Exit status: 0 on success; 1 if the store fails, or ID names no call to show or change;\n"
+    "Exit status: 0 on success; 1 if the store fails, or an ID names no call to show or change;\n"
     "2 for a wrong command line.\n";
 
 static const store_driver *const drivers[] = {
@@ -179,10 +54,11 @@ static const store_driver *const drivers[] = {
     NULL};
 
 typedef struct {
-    char *location, *program, *state, *function;
+    char *location, *program, *state, *function, *batch, *text;
     gboolean all, json, help, version;
     const char *command;
-    gint64 id;
+    GArray *ids; /* gint64 */
+    batch_name written_batch;
 } options;
 
 static bool is(const char *word, const char *expected)
@@ -190,26 +66,51 @@ static bool is(const char *word, const char *expected)
     return g_strcmp0(word, expected) == 0;
 }
 
+static const struct change {
+    const char *command, *done;
+    store_statement statement;
+    const char *spared;
+} changes[] = {{"retry", "retried", SQL_RETRY, ", or it is running"},
+               {"cancel", "cancelled", SQL_CANCEL, ", or it is dead"},
+               {"delete", "deleted", SQL_DELETE, ", or it is running"}};
+
+static const struct change *find_change(const char *command)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(changes); i++) {
+        if (is(command, changes[i].command))
+            return &changes[i];
+    }
+    return NULL;
+}
+
 /* Returns what is wrong with the words that are no options, or NULL. */
 static const char *read_command(options *chosen, int count, char **words)
 {
-    chosen->command = count > 1 ? words[1] : NULL;
-    bool changes = is(chosen->command, "retry") || is(chosen->command, "delete");
-    bool switches = is(chosen->command, "pause") || is(chosen->command, "resume");
-    bool counts = is(chosen->command, "stats");
-    if (!changes && !switches && !counts && !is(chosen->command, "list") &&
-        !is(chosen->command, "show"))
-        return "the commands are stats, list, show, retry, delete, pause and resume";
-    if ((switches || counts) &&
-        (count > 2 || chosen->state || chosen->all || !chosen->function == switches))
-        return counts ? "'stats' is for the whole store" : "name one function, with --function";
-    if (count > 3 ||
-        (count == 3 && !g_ascii_string_to_signed(words[2], 10, 1, G_MAXINT64, &chosen->id, NULL)))
-        return "after the command comes at most one id, a number from 1";
-    if (is(chosen->command, "show") && chosen->id == 0)
+    const char *command = chosen->command = count > 1 ? words[1] : NULL;
+    bool switches = is(command, "pause") || is(command, "resume"), counts = is(command, "stats");
+    bool narrows = count > 2 || chosen->state || chosen->text || chosen->all;
+    if (!find_change(command) && !switches && !counts && !is(command, "list") &&
+        !is(command, "show"))
+        return "the commands are stats, list, show, retry, cancel, delete, pause and resume";
+    if (counts && (narrows || chosen->function))
+        return "'stats' is for the whole store, or for one --batch";
+    if (switches && (narrows || chosen->batch || !chosen->function))
+        return "name one function, with --function";
+    chosen->ids = g_array_new(FALSE, FALSE, sizeof(gint64));
+    for (int i = 2; i < count; i++) {
+        gint64 id;
+        if (!g_ascii_string_to_signed(words[i], 10, 1, G_MAXINT64, &id, NULL))
+            return "after the command come only ids, which are numbers from 1";
+        g_array_append_val(chosen->ids, id);
+    }
+    if (is(command, "show") && count == 2)
         return "'show' needs an id";
-    if (changes && !chosen->id && !chosen->state && !chosen->function && !chosen->all)
-        return "choose the calls: an id, --state, --function or --all";
+    if (find_change(command) && !narrows && !chosen->function && !chosen->batch)
+        return "choose the calls: ids, --state, --function, --batch, --contains or --all";
+    if (chosen->batch && !batch_name_write(&chosen->written_batch, chosen->batch))
+        return "a batch's name has at most 512 bytes";
+    if (chosen->text && (!*chosen->text || !g_utf8_validate(chosen->text, -1, NULL)))
+        return "--contains needs some text, in UTF-8";
     if (chosen->state && !is(chosen->state, "pending") && !is(chosen->state, "running") &&
         !is(chosen->state, "dead"))
         return "a state is pending, running or dead";
@@ -227,6 +128,8 @@ static bool parse(options *chosen, int argc, char **argv)
         {"program", 'p', .arg = G_OPTION_ARG_FILENAME, .arg_data = &chosen->program},
         {"state", .arg = G_OPTION_ARG_FILENAME, .arg_data = &chosen->state},
         {"function", .arg = G_OPTION_ARG_FILENAME, .arg_data = &chosen->function},
+        {"batch", .arg = G_OPTION_ARG_FILENAME, .arg_data = &chosen->batch},
+        {"contains", .arg = G_OPTION_ARG_FILENAME, .arg_data = &chosen->text},
         {"all", .arg_data = &chosen->all},
         {"json", .arg_data = &chosen->json},
         {"help", 'h', .arg_data = &chosen->help},
@@ -245,21 +148,7 @@ static bool parse(options *chosen, int argc, char **argv)
     return !mistake;
 }
 
-static void print_switch(const options *chosen, bool is_paused, bool has_changed)
-{
-    if (chosen->json) {
-        printf("{\"paused\": %s, \"changed\": %s", is_paused ? "true" : "false",
-               has_changed ? "true" : "false");
-        print_json_member("function", chosen->function);
-        puts("}");
-    } else {
-        print_text(chosen->function, -1);
-        puts(is_paused ? (has_changed ? " is paused" : " was paused already")
-                       : (has_changed ? " is resumed" : " was not paused"));
-    }
-}
-
-/* How far a statement has got through the chosen calls, a batch at a time. */
+/* How far a statement has got through the chosen calls, some at a time. */
 typedef struct {
     int64_t last_id, count;
     GPtrArray *columns; /* copies, since a reader that blocks must not hold a transaction open */
@@ -270,16 +159,16 @@ static void note_row(const char *const *columns, void *going)
     progress *self = going;
     self->count++;
     self->last_id = MAX(self->last_id, column_number(columns[0]));
-    for (int i = ID; self->columns && i <= ARGUMENTS; i++)
+    for (int i = 0; self->columns && i < LISTED_COLUMNS; i++)
         g_ptr_array_add(self->columns, g_strdup(columns[i]));
 }
 
-static bool run_batch(store_connection *store, store_statement statement, const store_value *values,
-                      progress *done, store_error *why)
+static bool run_step(store_connection *store, store_statement statement, const store_value *values,
+                     progress *done, store_error *why)
 {
     bool writes = statement != SQL_LIST;
     store->driver->begin(store, writes, TIMEOUT_MS, why);
-    if (statement == SQL_RETRY || statement == SQL_DELETE)
+    if (statement == SQL_RETRY || statement == SQL_DELETE || statement == SQL_CANCEL)
         store_run(store, SQL_LOCK, NO_VALUES);
     store_query(store, statement, values, note_row, done);
     if (writes)
@@ -287,26 +176,26 @@ static bool run_batch(store_connection *store, store_statement statement, const 
     return store->driver->finish(store);
 }
 
-/* Counts the calls in `out`. */
-static bool go_through_calls(const options *chosen, store_connection *store,
+/* Counts the calls in `out`. `id` is 0 for any. */
+static bool go_through_calls(const options *chosen, int64_t id, store_connection *store,
                              store_statement statement, printer *out, store_error *why)
 {
     g_autoptr(GPtrArray) columns = g_ptr_array_new_with_free_func(g_free);
-    progress done = {chosen->id > 0 ? chosen->id - 1 : 0,
-                     .columns = statement == SQL_LIST ? columns : NULL};
+    progress done = {id > 0 ? id - 1 : 0, .columns = statement == SQL_LIST ? columns : NULL};
     do {
         done.count = 0;
-        if (!run_batch(store, statement,
-                       VALUES(NUMBER(done.last_id), NUMBER(chosen->id > 0 ? chosen->id : INT64_MAX),
-                              TEXT(chosen->state), TEXT(chosen->function),
-                              NUMBER(!chosen->id && !chosen->state)),
-                       &done, why))
+        if (!run_step(store, statement,
+                      VALUES(NUMBER(done.last_id), NUMBER(id > 0 ? id : INT64_MAX),
+                             TEXT(chosen->state), TEXT(chosen->function),
+                             TEXT(chosen->batch ? chosen->written_batch.text : NULL),
+                             TEXT(chosen->text), NUMBER(id == 0 && !chosen->state)),
+                      &done, why))
             return false;
-        for (guint i = 0; i < columns->len; i += G_N_ELEMENTS(column_names))
+        for (guint i = 0; i < columns->len; i += LISTED_COLUMNS)
             print_row((char *const *)columns->pdata + i, out);
         g_ptr_array_set_size(columns, 0);
         out->rows += statement == SQL_LIST ? 0 : done.count;
-    } while (done.count >= (statement == SQL_LIST ? 1 : STORE_BATCH / 2));
+    } while (done.count >= (statement == SQL_LIST ? 1 : STORE_STEP / 2));
     return true;
 }
 
@@ -314,15 +203,16 @@ static bool switch_function(const options *chosen, store_connection *store, stor
 {
     bool pauses = is(chosen->command, "pause");
     progress done = {0};
-    if (!run_batch(store, pauses ? SQL_PAUSE : SQL_RESUME, VALUES(TEXT(chosen->function)), &done,
-                   why))
+    if (!run_step(store, pauses ? SQL_PAUSE : SQL_RESUME, VALUES(TEXT(chosen->function)), &done,
+                  why))
         return false;
-    print_switch(chosen, pauses, done.count > 0);
+    print_switch(chosen->function, pauses, done.count > 0, chosen->json);
     store_tally *first = NULL;
     for (const store_tally *each = pauses && tally_read(store, TIMEOUT_MS, &first, why) ? first
                                                                                         : NULL;
          each; each = each->next) {
-        if (is(each->function, chosen->function) && each->pending + each->running + each->dead == 0)
+        if (is(each->function, chosen->function) &&
+            each->pending + each->delayed + each->running + each->dead == 0)
             fputs("asyncctl: no call is stored under that name now; 'stats' shows the names\n",
                   stderr);
     }
@@ -330,35 +220,63 @@ static bool switch_function(const options *chosen, store_connection *store, stor
     return true;
 }
 
-static bool print_stats(store_connection *store, printer *out, store_error *why)
+static bool count_functions(const options *chosen, store_connection *store, store_error *why)
 {
+    printer out = {.is_json = chosen->json, .is_list = true};
     store_tally *first;
-    bool is_counted = tally_read(store, TIMEOUT_MS, &first, why);
-    for (const store_tally *each = first; each && is_counted; each = each->next)
-        print_tally(each, out);
+    g_autoptr(GHashTable) circles =
+        tally_read(store, TIMEOUT_MS, &first, why) ? circles_find(store, TIMEOUT_MS, why) : NULL;
+    for (const store_tally *each = first; each && circles; each = each->next)
+        print_tally(each, g_hash_table_lookup(circles, each->function), &out);
+    if (circles)
+        print_end(&out);
     tally_free(first);
-    return is_counted;
+    return circles != NULL;
+}
+
+static bool count_batch(const options *chosen, store_connection *store, store_error *why)
+{
+    async_batch_counts counts = {0};
+    store->driver->begin(store, false, TIMEOUT_MS, why);
+    store_query(store, SQL_COUNT_BATCH, VALUES(TEXT(chosen->written_batch.text)), batch_note_counts,
+                &counts);
+    if (!store->driver->finish(store))
+        return false;
+    print_batch(chosen->batch, &counts, chosen->json);
+    return true;
+}
+
+/* It goes on after an id that names no call, and fails in the end. */
+static bool act_on_calls(const options *chosen, store_connection *store, store_error *why)
+{
+    const struct change *change = find_change(chosen->command);
+    guint ids = chosen->ids->len;
+    printer out = {.is_json = chosen->json,
+                   .is_list = is(chosen->command, "list") || (!change && ids > 1 && chosen->json)};
+    g_autoptr(GString) missing = g_string_new(NULL);
+    for (guint i = 0; i < MAX(ids, 1); i++) {
+        int64_t id = ids > 0 ? g_array_index(chosen->ids, gint64, i) : 0, before = out.rows;
+        if (!go_through_calls(chosen, id, store, change ? change->statement : SQL_LIST, &out, why))
+            return false;
+        if (id > 0 && out.rows == before && !is(chosen->command, "list"))
+            g_string_append_printf(missing, "%s%" PRId64, missing->len > 0 ? " or " : "", id);
+    }
+    if (change)
+        printf(chosen->json ? "{\"%s\": %" PRId64 "}\n" : "%s %" PRId64 "\n", change->done,
+               out.rows);
+    print_end(&out);
+    snprintf(why->text, sizeof why->text, "there is no call %s%s", missing->str,
+             change ? change->spared : "");
+    return missing->len == 0;
 }
 
 static bool act(const options *chosen, store_connection *store, store_error *why)
 {
     if (is(chosen->command, "pause") || is(chosen->command, "resume"))
         return switch_function(chosen, store, why);
-    bool counts = is(chosen->command, "stats");
-    printer out = {.is_json = chosen->json, .is_list = counts || is(chosen->command, "list")};
-    store_statement statement = is(chosen->command, "retry")    ? SQL_RETRY
-                                : is(chosen->command, "delete") ? SQL_DELETE
-                                                                : SQL_LIST;
-    if (!(counts ? print_stats(store, &out, why)
-                 : go_through_calls(chosen, store, statement, &out, why)))
-        return false;
-    if (statement != SQL_LIST)
-        printf(chosen->json ? "{\"%s\": %" PRId64 "}\n" : "%s %" PRId64 "\n",
-               statement == SQL_RETRY ? "retried" : "deleted", out.rows);
-    print_end(&out);
-    snprintf(why->text, sizeof why->text, "there is no call %" PRId64 "%s", chosen->id,
-             statement == SQL_LIST ? "" : ", or it is running");
-    return out.is_list || chosen->id == 0 || out.rows > 0;
+    if (!is(chosen->command, "stats"))
+        return act_on_calls(chosen, store, why);
+    return (chosen->batch ? count_batch : count_functions)(chosen, store, why);
 }
 
 static int run(const options *chosen)

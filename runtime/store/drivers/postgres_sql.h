@@ -15,11 +15,15 @@
 #define IS_IN(a, b, c) "state IN ('" a "', '" b "', '" c "')"
 #define VERBATIM " COLLATE \"C\""
 #define NUMBERS(list) "SELECT unnest(translate(" list ", '[]', '{}')::bigint[])"
-#define KEYS "json_to_recordset($1::json) AS (f text, s text, m integer, n text)"
-#define FOR_KEYS(select) "keys, LATERAL (" select ") AS found"
+#define KEYS                                                                                       \
+    "json_to_recordset($1::json) AS (f text, s text, m int, n text, l text, r int, t int, p int)"
+#define FOR_KEYS(from) "keys, LATERAL (SELECT id, priority" from ") AS found"
 #define CONTAINS(text, part) "(strpos(" text ", " part ") > 0)"
 #define COLON_IN_KEY "strpos(serial_key, ':')"
 #define GREATEST "greatest"
+#define LEAST "least"
+#define NAME "text COLLATE \"C\""
+#define BY_KEY_ALONE ""
 #define BY_ID "(id + 0)"
 #define ARGUMENTS "arguments"
 #define RETURNING_ID " RETURNING CASE state WHEN 'running' THEN id END"
@@ -38,6 +42,23 @@
 #define HAS_LOCK "(SELECT current_setting('asyncrt.has_lock')::boolean)"
 #define SKIP_LOCKED " FOR UPDATE SKIP LOCKED"
 
+#define TRIGGER(name, event, condition, body)                                                      \
+    "CREATE OR REPLACE FUNCTION " name "() RETURNS trigger LANGUAGE plpgsql"                       \
+    " SET search_path FROM CURRENT AS $body$ BEGIN" body " RETURN NULL; END $body$;"               \
+    "CREATE TRIGGER " name " AFTER " event " ON async_calls FOR EACH ROW WHEN (" condition ")"     \
+    " EXECUTE FUNCTION " name "();"
+
+/* To change a batch's counts would lock them. So a trigger adds a row, and a chore sums those. */
+#define COUNT_IF(condition, changes)                                                               \
+    " IF " condition " THEN INSERT INTO async_changes VALUES (" changes "); END IF;"
+#define UNSUMMED(name) " UNION ALL SELECT " COUNTS " FROM async_changes WHERE name = " name
+#define ANY_UNSUMMED "(SELECT min(name) FROM async_changes) IS NOT NULL"
+#define SUM_CHANGES                                                                                \
+    "WITH taken AS (DELETE FROM async_changes WHERE ctid " AMONG(                                  \
+    "  SELECT ctid FROM async_changes WHERE " HAS_LOCK " ORDER BY name LIMIT 10000") " RETURNING *)" \
+    " INSERT INTO async_batches SELECT name, sum(live), sum(dead), sum(done), sum(cancelled),"     \
+    "  sum(blocked), " AS_MS(NOW) " FROM taken GROUP BY name" ADD_TO_COUNTS
+
 /* Whoever ends a turn may not see a call that is just being put in line. So a trigger notes the
  * lines in async_ended, and a chore finds their next calls. */
 #define ANY_TURN_HAS_ENDED "(SELECT min(id) FROM async_ended) IS NOT NULL"
@@ -46,9 +67,10 @@
         "SELECT set_config('asyncrt.has_lock',"                                                    \
         " pg_try_advisory_xact_lock(" CHORE_LOCK ")::text, true)"),                                \
     [SQL_LOCK] = ("SELECT pg_advisory_xact_lock(" CHORE_LOCK ")"),                                 \
+    [SQL_SUM_CHANGES] = (SUM_CHANGES),                                                             \
     [SQL_END_TURNS] = (                                                                            \
         "WITH ended AS (DELETE FROM async_ended WHERE id " AMONG(                                  \
-        "  SELECT id FROM async_ended WHERE " HAS_LOCK " ORDER BY id" LIMIT(STORE_BATCH))          \
+        "  SELECT id FROM async_ended WHERE " HAS_LOCK " ORDER BY id" LIMIT(STORE_STEP))          \
         "  RETURNING serial_key, function_key)"                                                    \
         " UPDATE async_calls SET state = 'arrived' WHERE state || '' = 'in_line' AND id " AMONG(   \
         "  SELECT unnest(ARRAY[" FIRST_OF("serial_key", "line") ","                                \
@@ -61,7 +83,8 @@
 #define INSERT_THROUGH                                                                             \
     "WITH added AS (INSERT INTO %s (" INSERTED_COLUMNS ") VALUES ("                                \
     " " AS_TEXT("$1") ", " AS_TEXT("$2") ", " AS_TEXT("$3") ", " AS_TEXT("$4") ", nullif($5, 0),"  \
-    " " AS_TEXT("$6") ", " AS_TEXT("$7") ", " AS_TEXT("$8") ", " AS_TEXT("$9") ","                 \
+    " " AS_TEXT("$6") ", $7, " AS_TEXT("$8") ", " AS_TEXT("$9") ", " AS_TEXT("$10") ","            \
+    " " AS_TEXT("$11") ", " AS_TEXT("$14") ","                                                     \
     " " INSERTED_TIMES "))"                                                                        \
     " SELECT pg_catalog.pg_notify('async_calls', '')"
 
@@ -116,7 +139,7 @@
     "CREATE TABLE async_jobs (job text, period bigint, next timestamptz, call bigint);"            \
     "UPDATE async_schema SET version = 2;"
 
-/* Every table has a key, which a database that publishes its tables needs. */
+/* Every table has a key or a replica identity, which a database that publishes its tables needs. */
 #define MIGRATION_3_TABLES                                                                         \
     "LOCK async_calls, async_jobs, async_firings, async_strays;"                                   \
     "CREATE TABLE async_schedules (id bigint GENERATED BY DEFAULT AS IDENTITY PRIMARY KEY,"        \
@@ -125,19 +148,20 @@
     "  takes text NOT NULL, declines text NOT NULL);"                                              \
     "CREATE TABLE async_ended (id bigint GENERATED BY DEFAULT AS IDENTITY PRIMARY KEY,"            \
     "  serial_key text COLLATE \"C\", function_key text COLLATE \"C\");"                           \
+    "CREATE TABLE async_changes (name " NAME " NOT NULL, live int, dead int, done int,"            \
+    "  cancelled int, blocked int);"                                                               \
+    "ALTER TABLE async_changes REPLICA IDENTITY FULL;"                                             \
+    "CREATE INDEX async_changes_by_name ON async_changes (name);"                                  \
     "ALTER TABLE async_calls ADD function_key text COLLATE \"C\","                                 \
     "  ADD lease integer NOT NULL DEFAULT 10000;"
 
 #define MIGRATION_3_TRIGGERS                                                                       \
     "ALTER TABLE async_calls DROP waits, DROP turn;"                                               \
-    "CREATE OR REPLACE FUNCTION async_end_turn() RETURNS trigger LANGUAGE plpgsql"                 \
-    " SET search_path FROM CURRENT AS 'BEGIN"                                                      \
-    "  INSERT INTO async_ended (serial_key, function_key) VALUES (old.serial_key, old.function_key);" \
-    "  RETURN NULL; END';"                                                                         \
-    "CREATE TRIGGER async_calls_gone AFTER DELETE ON async_calls FOR EACH ROW"                     \
-    " WHEN (old.serial_key IS NOT NULL) EXECUTE FUNCTION async_end_turn();"                        \
-    "CREATE TRIGGER async_calls_dead AFTER UPDATE OF state ON async_calls FOR EACH ROW"            \
-    " WHEN (new.state = 'dead' AND old.serial_key IS NOT NULL) EXECUTE FUNCTION async_end_turn();"
+    TRIGGER("async_calls_gone", "DELETE", "old.serial_key IS NOT NULL", END_TURN)                  \
+    TRIGGER("async_calls_dead", "UPDATE OF state",                                                 \
+            "new.state = 'dead' AND old.serial_key IS NOT NULL", END_TURN)
+#define END_TURN                                                                                   \
+    " INSERT INTO async_ended (serial_key, function_key) VALUES (old.serial_key, old.function_key);"
 
 /* One transaction, which the server completes even if that takes longer than its client waits.
  * The lock keeps two processes from it at once. It is in parts for C's limit on a string. */
@@ -151,7 +175,8 @@ static const char *const migration[] = {
     " IF NOT EXISTS (SELECT FROM async_schema) THEN " MIGRATION_1 " END IF;"
     " IF (SELECT max(version) FROM async_schema) = 1 THEN " MIGRATION_2 " END IF;",
     " IF (SELECT max(version) FROM async_schema) = 2 THEN " MIGRATION_3_TABLES MIGRATION_3_ROWS,
-    MIGRATION_3_TRIGGERS MIGRATION_3_INDEXES " END IF; END $$; COMMIT"};
+    MIGRATION_3_BATCHES ON_INSERT ON_DELETE,
+    ON_UPDATE MIGRATION_3_TRIGGERS MIGRATION_3_INDEXES " END IF; END $$; COMMIT"};
 // clang-format on
 
 #endif

@@ -483,7 +483,8 @@ static bool migrate(connection *self)
     bool is_done = accepts_version(self, false);
     for (; is_done && self->version < STORE_SCHEMA_VERSION; self->version++) {
         const char *const *parts = migrations[self->version > 0 ? self->version : 0];
-        is_done = check(self, execute(self, parts[0], NULL) && execute(self, parts[1], NULL));
+        for (size_t i = 0; is_done && i < sizeof *migrations / sizeof *parts && parts[i]; i++)
+            is_done = check(self, execute(self, parts[i], NULL));
     }
     return is_done;
 }

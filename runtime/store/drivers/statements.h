@@ -7,14 +7,15 @@
  *   IS_IN(a, b, c)          whether a row has one of these states
  *   VERBATIM                keeps a partial index from the queries that only imply its condition
  *   NUMBERS(list)           a select of a JSON array's elements
- *   KEYS, FOR_KEYS(select)  a claim's keys as rows; and for each, the ids of a select, as `found`
- *   CONTAINS(text, part), GREATEST
+ *   KEYS, FOR_KEYS(from)    a claim's keys as rows; and for each, the calls of a select, as `found`
+ *   CONTAINS(text, part), GREATEST, LEAST
  *   BY_ID                   the id, in a form whose order the primary key cannot give
  *   ARGUMENTS               a row's
  *   RETURNING_ID            of SQL_INSERT_CLAIMED
  *   SKIP_LOCKED, HAS_LOCK   whether this transaction is the one that does the chores
  *   NEXT_ID                 above the id of every row so far, and not above that of any later one
  *   SESSION, OWNER_STATE    what shows whether a process is alive
+ *   UNSUMMED(name), ANY_UNSUMMED  changes that are not yet in the counts of a batch, or of any
  *   OWN_STATEMENTS          the rest of the table */
 #ifndef ASYNCRT_STORE_DRIVERS_STATEMENTS_H
 #define ASYNCRT_STORE_DRIVERS_STATEMENTS_H
@@ -22,25 +23,24 @@
 #include "store/driver.h"
 
 // clang-format off
-#define DIGITS(number) #number
 #define LIMIT(number) " LIMIT " DIGITS(number)
 
 #define PROCESS "(coalesce(owner, 0) >> 24)"
 #define IS_PAUSED(names) "EXISTS (SELECT 1 FROM async_paused WHERE function IN (" names "))"
-#define ONE_IF(condition) "CASE WHEN " condition " THEN 1 ELSE 0 END"
 
 /* ---- Chores ---- */
 
 /* Their order does not matter, and an index without it stays small while it awaits a vacuum. */
 #define FIRST_IN(state)                                                                            \
     "SELECT id FROM async_calls WHERE " IS_FRESH " AND state = '" state "' AND " HAS_LOCK          \
-    LIMIT(STORE_BATCH)
+    LIMIT(STORE_STEP)
 #define ANY_IN(state)                                                                              \
     "EXISTS (SELECT 1 FROM async_calls WHERE " IS_FRESH " AND state = '" state "')"
 #define FIRST_DUE                                                                                  \
-    "(SELECT id, due, serial_key, state = 'delayed' AND serial_key IS NOT NULL AS joins_line"               \
+    "(SELECT id, due, serial_key,"                                                                 \
+    "  state = 'delayed' AND serial_key IS NOT NULL AND after_batch IS NULL AS joins_line"         \
     " FROM async_calls WHERE " IS_TIMED " AND due <= " NOW " AND " HAS_LOCK                        \
-    " ORDER BY due, id" LIMIT(STORE_BATCH) ") AS batch"
+    " ORDER BY due, id" LIMIT(STORE_STEP) ") AS waking"
 
 /* A call stands in two lines: that of its executor and key, and that of its function and key. */
 #define LINE(key, row) " FROM async_calls WHERE " key " = " row "." key " AND state <> 'dead'"
@@ -56,12 +56,16 @@
     "  AND " PLACE " BETWEEN 0 AND " SHIFT_DELAYED BACKWARDS " LIMIT 100) AS latest"               \
     " WHERE latest.due > " row ".due), 2 * " NEXT_ID ") - 1"
 
-/* A claim clears the unique key, so the earlier call has not started. */
+/* A claim clears the unique key, so the earlier call has not started. The key has only a digest of
+ * the batches' names. */
 #define CAN_MERGE(row)                                                                             \
     "EXISTS (SELECT 1 FROM async_calls AS early WHERE early.id = ("                                \
     "    SELECT id FROM async_calls WHERE unique_key = " row ".unique_key"                         \
     "    AND " BY_ID " < " row ".id ORDER BY " BY_ID " DESC LIMIT 1)"                              \
     "  AND early.signature = " row ".signature"                                                    \
+    "  AND coalesce(early.batch, '') = coalesce(" row ".batch, '')"                                \
+    "  AND (" row ".after_batch IS NULL OR early.after_batch = " row ".after_batch"                \
+    "   AND early.state IN ('new', 'delayed', 'blocked'))"                                         \
     "  AND (early.shift <> " SHIFT_DELAYED " OR early.due <= " row ".due)"                         \
     "  AND (coalesce(early.serial_key, " row ".serial_key) IS NULL"                                \
     "   OR early.id = (SELECT id" AHEAD_OF(row) BACKWARDS " LIMIT 1)))"
@@ -71,6 +75,23 @@
 #define HAS_RUN(condition)                                                                         \
     "EXISTS (SELECT 1 FROM async_calls WHERE function_key = $4 AND state <> 'dead'"                \
     " AND state " condition " ('running', 'retrying'))"
+
+/* ---- Batches, and limits for the store ---- */
+
+#define LIVE_IN(name) " FROM async_calls WHERE batch = " name " AND state <> 'dead'"
+#define UNCANCELLED_IN(name) "SELECT id" LIVE_IN(name) " AND is_cancelled = 0"
+
+#define STARTS_OF(name)                                                                            \
+    " FROM async_starts WHERE name = " name " AND (until IS NULL OR until > " AS_MS(NOW) ")"
+#define FREE_IN_STORE                                                                              \
+    LEAST "(m, r - (SELECT count(*) FROM async_calls WHERE state = 'running'"                      \
+    "  AND function || '' IN (f, n, l)), t - (SELECT count(*)" STARTS_OF("l") "))"
+#define CHANGE_STARTS(change, condition)                                                           \
+    change " WHERE (call, token) IN (SELECT call, token FROM async_starts WHERE " condition        \
+    LIMIT(STORE_STEP) SKIP_LOCKED ")"
+#define END_STARTS(condition)                                                                      \
+    CHANGE_STARTS("UPDATE async_starts SET until = " AS_MS(NOW) " + per + 1",                      \
+                  "until IS NULL AND " condition)
 
 /* ---- Processes ---- */
 
@@ -90,22 +111,33 @@
 #define SHOWN_STATE "CASE WHEN " IS_WAITING " THEN 'pending' ELSE state END"
 #define CHOSEN(condition)                                                                          \
     " FROM async_calls WHERE id > $1 AND id <= $2 AND " condition                                  \
-    " AND ($3 IS NULL OR " SHOWN_STATE " = $3) AND ($4 IS NULL OR function = $4) ORDER BY id"
+    " AND ($3 IS NULL OR " SHOWN_STATE " = $3) AND ($4 IS NULL OR function = $4)"            \
+    " AND ($5 IS NULL OR batch || '' = $5)"                                                        \
+    " AND ($6 IS NULL OR " CONTAINS(ARGUMENTS, "$6") " OR " CONTAINS("error", "$6") ") ORDER BY id"
 #define IS_NOT_LEASED "(state <> 'running' OR due <= " NOW ")"
+#define CANCEL(condition)                                                                          \
+    "UPDATE async_calls SET is_cancelled = 1,"                                                     \
+    "  state = CASE WHEN state = 'running' AND due <= " NOW " THEN 'pending' ELSE state END"       \
+    " WHERE id " AMONG("SELECT id" CHOSEN(condition) LIMIT(STORE_STEP))                            \
+    " AND " condition " RETURNING id"
+
+/* A delayed call is no backlog until it is due, and neither is a blocked one. */
+#define IS_DELAYED "(state IN ('new', 'delayed', 'blocked') AND due > " NOW ")"
+#define IS_BACKLOG IS_WAITING " AND state <> 'blocked' AND NOT " IS_DELAYED
 
 static const char *const statements[SQL_COUNT] = {
     OWN_STATEMENTS,
 
     [SQL_INSERT] = (
         "INSERT INTO async_calls (" INSERTED_COLUMNS ")"
-        " VALUES ($1, $2, $3, $4, nullif($5, 0), $6, $7, $8, $9, " INSERTED_TIMES ")"),
+        " VALUES ($1, $2, $3, $4, nullif($5, 0), $6, $7, $8, $9, $10, $11, $14, " INSERTED_TIMES ")"),
     [SQL_INSERT_CLAIMED] = (
-        "INSERT INTO async_calls (function, signature, arguments, context, timeout, state, owner,"
-        "  lease, runner, session, created, started, due)"
-        " VALUES ($1, $2, $3, $4, nullif($5, 0),"
-        "  CASE WHEN " IS_PAUSED("$1") " THEN 'pending' ELSE 'running' END, $6,"
-        "  $7, $8, " SESSION ", " NOW ", " NOW ","
-        "  " AFTER("CASE WHEN " IS_PAUSED("$1") " THEN 0 ELSE $7 END") ")" RETURNING_ID),
+        "INSERT INTO async_calls (function, signature, arguments, context, timeout, batch, priority,"
+        "  state, owner, lease, runner, session, created, started, due)"
+        " VALUES ($1, $2, $3, $4, nullif($5, 0), $6, $7,"
+        "  CASE WHEN " IS_PAUSED("$1") " THEN 'pending' ELSE 'running' END, $8,"
+        "  $9, $10, " SESSION ", " NOW ", " NOW ","
+        "  " AFTER("CASE WHEN " IS_PAUSED("$1") " THEN 0 ELSE $9 END") ")" RETURNING_ID),
 
     [SQL_FINISH] = ("DELETE FROM async_calls WHERE id " AMONG(NUMBERS("$1")) " AND " PROCESS " = $2"),
     [SQL_PUT_BACK] = (
@@ -131,7 +163,23 @@ static const char *const statements[SQL_COUNT] = {
     [SQL_END_JOB] = (
         "UPDATE async_schedules SET last = " AS_MS(NOW)
         " WHERE id " AMONG("SELECT id FROM async_schedules WHERE id = $1" SKIP_LOCKED)),
+    [SQL_NOTE_START] = (END_STARTS("call = $1 AND token = $2")),
 
+    /* The counts only say where to look, since they may lag behind the rows. */
+    [SQL_UNBLOCK] = (
+        "WITH keys AS MATERIALIZED (SELECT name FROM async_batches WHERE " IS_CLEAR " AND " HAS_LOCK
+        "  AND NOT EXISTS (SELECT 1" LIVE_IN("name") ")" LIMIT(STORE_STEP) ")"
+        " UPDATE async_calls SET due = " NOW ","
+        "  state = CASE WHEN serial_key IS NULL THEN 'pending' ELSE 'arrived' END,"
+        "  shift = CASE WHEN serial_key IS NULL THEN 0 ELSE 2 * (" NEXT_ID " - id) - 1 END"
+        " WHERE id " AMONG("SELECT found.id FROM " FOR_KEYS(
+        "   FROM async_calls WHERE state = 'blocked' AND after_batch = name"
+        "   ORDER BY " BY_ID LIMIT(STORE_STEP)) LIMIT(STORE_STEP))
+        " RETURNING 1"),
+    [SQL_FORGET_BATCHES] = (
+        "DELETE FROM async_batches WHERE name " AMONG(
+        " SELECT name FROM async_batches WHERE " IS_OVER " AND " HAS_LOCK
+        " AND changed < " AS_MS(NOW) " - " AS_DIGITS(STORE_BATCH_MEMORY_MS) LIMIT(STORE_STEP))),
     [SQL_SORT_NEW] = (
         "UPDATE async_calls AS late SET state = CASE"
         "  WHEN " CAN_MERGE("late") " THEN 'merged'"
@@ -141,12 +189,13 @@ static const char *const statements[SQL_COUNT] = {
         " WHERE id " AMONG(FIRST_IN("new")) " RETURNING 1"),
     [SQL_DROP_MERGED] = ("DELETE FROM async_calls WHERE id " AMONG(FIRST_IN("merged"))),
     [SQL_JOIN_LINES] = (
-        "WITH joining AS MATERIALIZED (SELECT id, " PLACE_WHEN_DUE("batch") " AS place"
+        "WITH joining AS MATERIALIZED (SELECT id, " PLACE_WHEN_DUE("waking") " AS place"
         "  FROM " FIRST_DUE " WHERE joins_line)"
         " UPDATE async_calls SET state = 'arrived', shift = place - 2 * joining.id"
         " FROM joining WHERE async_calls.id = joining.id"),
     [SQL_WAKE] = (
-        "UPDATE async_calls SET state = 'pending'"
+        "UPDATE async_calls SET state ="
+        "  CASE WHEN state = 'delayed' AND after_batch IS NOT NULL THEN 'blocked' ELSE 'pending' END"
         " WHERE id " AMONG("SELECT id FROM " FIRST_DUE " WHERE NOT joins_line")),
     [SQL_GIVE_TURNS] = (
         "WITH seen AS MATERIALIZED (SELECT id, id = " FIRST_OF("serial_key", "arrival")
@@ -161,8 +210,8 @@ static const char *const statements[SQL_COUNT] = {
     /* The job's id outlasts any number of renames. */
     [SQL_ADD_RUN] = (
         "INSERT INTO async_calls (function, signature, serial_key, function_key, arguments, state,"
-        "  created, due)"
-        " SELECT $3, $4, coalesce($5, 'job ' || id), $6, '{}', 'arrived', " NOW ", " NOW
+        "  priority, created, due)"
+        " SELECT $3, $4, coalesce($5, 'job ' || id), $6, '{}', 'arrived', $7, " NOW ", " NOW
         " FROM async_schedules WHERE " IS_JOB_AS_READ),
     [SQL_SAVE_JOB] = (
         "UPDATE async_schedules SET last = $3, job = $4, former = $5, schedule = $6"
@@ -171,34 +220,54 @@ static const char *const statements[SQL_COUNT] = {
         "SELECT CASE WHEN $1 <> 0 THEN " FIRST_WAITING("true") " IS NOT NULL END, " ANY_IN("new") ","
         " " ANY_IN("arrived") " OR " ANY_TURN_HAS_ENDED ","
         " (SELECT " AS_MS("due") " - " AS_MS(NOW) " FROM async_calls WHERE " IS_TIMED
-        "  ORDER BY due LIMIT 1)"),
+        "  ORDER BY due LIMIT 1),"
+        " EXISTS (SELECT 1 FROM async_batches WHERE " IS_CLEAR ") OR " ANY_UNSUMMED ","
+        " EXISTS (SELECT 1 FROM async_calls WHERE is_cancelled = 1 AND " PROCESS " = $2)"),
+
+    [SQL_END_STARTS] = (END_STARTS(HAS_LOCK " AND NOT EXISTS ("
+        "SELECT 1 FROM async_calls WHERE id = call AND owner = token AND state || '' = 'running')")),
+    [SQL_DROP_STARTS] = (
+        CHANGE_STARTS("DELETE FROM async_starts", "until <= " AS_MS(NOW) " AND " HAS_LOCK)),
+    [SQL_ADD_STARTS] = (
+        "INSERT INTO async_starts (call, token, name, per) SELECT id, owner, l, p"
+        " FROM " KEYS " CROSS JOIN async_calls"
+        " WHERE p > 0 AND state = 'running' AND owner = $2 AND function = f AND signature = s"
+        " ON CONFLICT DO NOTHING"),
+    [SQL_NEXT_START] = (
+        "SELECT min(coalesce((SELECT min(until)" STARTS_OF("l") ") - " AS_MS(NOW) ", p))"
+        " FROM " KEYS " WHERE p > 0 AND EXISTS (SELECT 1 FROM async_calls WHERE " IS_WAITING
+        "  AND function = f AND signature = s AND state = 'pending')"),
 
     [SQL_CLAIM] = (
-        "WITH keys AS MATERIALIZED (SELECT * FROM " KEYS " WHERE NOT " IS_PAUSED("f, n") "),"
-        " oldest AS (SELECT found.id, m, row_number() OVER (PARTITION BY n ORDER BY found.id) AS nth"
+        "WITH keys AS MATERIALIZED (SELECT f, s, n,"
+        "   CASE WHEN l IS NULL THEN m WHEN " HAS_LOCK " THEN " FREE_IN_STORE " ELSE 0 END AS m"
+        "  FROM " KEYS " WHERE NOT " IS_PAUSED("f, n") "),"
+        " oldest AS (SELECT id, " URGENCY " AS urgency, m,"
+        "   row_number() OVER (PARTITION BY n ORDER BY " URGENCY ") AS nth"
         "  FROM " FOR_KEYS(
-        "   SELECT id FROM async_calls WHERE " IS_WAITING " AND function = f AND signature = s"
-        "   AND state = 'pending' AND " BY_ID " > $4 ORDER BY " BY_ID " LIMIT $2" SKIP_LOCKED) ")"
-        " UPDATE async_calls SET state = 'running', owner = $3, lease = $6, runner = $7,"
-        "  session = " SESSION ", started = " NOW ", due = " AFTER("$6") ", unique_key = NULL"
+        "   FROM async_calls WHERE " IS_WAITING " AND function = f AND signature = s"
+        "   AND state = 'pending' AND " URGENCY " > $4 AND " URGENCY " < $5"
+        "   ORDER BY " URGENCY " LIMIT $2" SKIP_LOCKED) ")"
+        " UPDATE async_calls SET state = 'running', owner = $3, lease = $7, runner = $8,"
+        "  session = " SESSION ", started = " NOW ", due = " AFTER("$7") ", unique_key = NULL"
         " WHERE id " AMONG(
         "  SELECT id FROM oldest WHERE nth <= m"
-        "  AND NOT ($5 > 0 AND EXISTS (SELECT 1 FROM keys CROSS JOIN async_calls"
+        "  AND NOT ($6 > 0 AND EXISTS (SELECT 1 FROM keys CROSS JOIN async_calls"
         "   WHERE " IS_WAITING " AND function = f AND signature = s AND state = 'put_off'))"
-        "  AND NOT ($5 > 1 AND EXISTS (SELECT 1 FROM async_calls WHERE state = 'running'"
+        "  AND NOT ($6 > 1 AND EXISTS (SELECT 1 FROM async_calls WHERE state = 'running'"
         "   AND " PROCESS " <> $3 >> 24 AND function IN (SELECT f FROM keys)))"
-        "  ORDER BY id LIMIT $2")),
+        "  ORDER BY urgency LIMIT $2")),
     [SQL_FETCH] = (
         "SELECT id, function, signature, " ARGUMENTS ", context, timeout, attempts, deaths, crashes,"
         "  serial_key IS NOT NULL, " AS_MS(NOW) " - " AS_MS("created") ","
-        "  error IS NOT NULL OR deaths > 0"
-        " FROM async_calls WHERE state = 'running' AND owner = $1 ORDER BY " BY_ID),
+        "  error IS NOT NULL OR deaths > 0, priority, batch"
+        " FROM async_calls WHERE state = 'running' AND owner = $1 ORDER BY " URGENCY),
     /* The state is disguised, or the index of running rows might be chosen over the key. */
     [SQL_RENEW] = (
         "UPDATE async_calls SET due = " AFTER("lease") ", session = " SESSION ","
         "  excused = CASE WHEN id " AMONG(NUMBERS("$2")) " THEN owner END"
         " WHERE id " AMONG(NUMBERS("$1")) " AND " PROCESS " = $3 AND state || '' = 'running'"
-        " RETURNING id, owner"),
+        " RETURNING id, CASE is_cancelled WHEN 0 THEN owner END"),
     [SQL_OWNERS] = (
         "SELECT process, " AS_MS("max(due)") ", max(due) <= " NOW ", max(lease), " OWNER_STATE
         " FROM (SELECT " PROCESS " AS process, due, lease, session FROM async_calls"
@@ -226,11 +295,24 @@ static const char *const statements[SQL_COUNT] = {
         " FROM async_schedules WHERE " IS_JOB " OR schedule = $3"
         " ORDER BY has_schedule DESC, last DESC, id LIMIT 1"),
 
+    [SQL_COUNT_BATCH] = (
+        "SELECT coalesce(sum(live), 0) - max(running), max(running), sum(done), sum(dead),"
+        "  sum(cancelled)"
+        " FROM (SELECT count(*) AS running FROM async_calls"
+        "  WHERE state = 'running' AND batch || '' = $1) AS held"
+        " LEFT JOIN (SELECT " COUNTS " FROM async_batches"
+        "  WHERE name = $1 AND NOT " IS_FORGOTTEN(AS_MS(NOW)) UNSUMMED("$1") ") AS parts ON true"),
+    [SQL_CANCEL_BATCH] = (
+        "UPDATE async_calls SET is_cancelled = 1"
+        " WHERE id " AMONG(UNCANCELLED_IN("$1") LIMIT(STORE_STEP) SKIP_LOCKED) " RETURNING 1"),
+    [SQL_FIND_UNCANCELLED] = (UNCANCELLED_IN("$1") " LIMIT 1"),
+
     [SQL_LIST] = (
         "SELECT id, attempts, function, signature, " SHOWN_STATE ","
         " " AS_DATE("created") ", " AS_DATE("due") ","
         " CASE state WHEN 'running' THEN runner END,"
         " CASE state WHEN 'running' THEN " AS_DATE("started") " END,"
+        " batch, after_batch, CASE priority WHEN 1 THEN 'high' WHEN 0 THEN 'normal' ELSE 'low' END,"
         " error, " ARGUMENTS CHOSEN("true") " LIMIT 100"),
     [SQL_RETRY] = (
         "UPDATE async_calls SET state = CASE"
@@ -239,25 +321,26 @@ static const char *const statements[SQL_COUNT] = {
         "   ELSE state END,"
         "  shift = CASE state WHEN 'dead' THEN 0 ELSE shift END, due = " NOW ", owner = NULL,"
         "  attempts = 0, deaths = 0, crashes = 0, signature = substr(signature, 1, 16)"
-        " WHERE id " AMONG("SELECT id" CHOSEN(IS_NOT_LEASED " AND ($5 = 0 OR state = 'dead'"
-        "  OR attempts + deaths + crashes > 0 OR length(signature) > 16)") LIMIT(STORE_BATCH))
+        " WHERE id " AMONG("SELECT id" CHOSEN(IS_NOT_LEASED " AND ($7 = 0 OR state = 'dead'"
+        "  OR attempts + deaths + crashes > 0 OR length(signature) > 16)") LIMIT(STORE_STEP))
         " AND " IS_NOT_LEASED " RETURNING id"),
-    [SQL_DELETE] = (
-        "DELETE FROM async_calls"
-        " WHERE id " AMONG("SELECT id" CHOSEN(IS_NOT_LEASED) LIMIT(STORE_BATCH))
-        " AND " IS_NOT_LEASED " RETURNING id"),
+    [SQL_DELETE] = (CANCEL(IS_NOT_LEASED)),
+    [SQL_CANCEL] = (CANCEL("state <> 'dead'")),
+    [SQL_WAITS] = (
+        "SELECT DISTINCT batch, after_batch, function FROM async_calls WHERE state = 'blocked'"),
     [SQL_PAUSE] = "INSERT INTO async_paused VALUES ($1) ON CONFLICT DO NOTHING RETURNING 1",
     [SQL_RESUME] = "DELETE FROM async_paused WHERE function = $1 RETURNING 1",
     [SQL_PAUSES] = "SELECT function FROM async_paused",
     [SQL_TALLY] = (
-        "SELECT max(id), function, count(*) FILTER (WHERE " IS_WAITING "),"
+        "SELECT max(id), function, count(*) FILTER (WHERE " IS_WAITING " AND NOT " IS_DELAYED "),"
+        "  count(*) FILTER (WHERE " IS_DELAYED "),"
         "  count(*) FILTER (WHERE state = 'running'), count(*) FILTER (WHERE state = 'dead'),"
-        "  count(*) FILTER (WHERE state = 'in_line'),"
-        "  " AS_MS(NOW) " - " AS_MS("min(since) FILTER (WHERE " IS_WAITING ")") ","
+        "  count(*) FILTER (WHERE state = 'in_line'), count(*) FILTER (WHERE state = 'blocked'),"
+        "  " AS_MS(NOW) " - " AS_MS("min(since) FILTER (WHERE " IS_BACKLOG ")") ","
         "  " IS_OFFERED("declines") " AND NOT " IS_OFFERED("takes")
-        " FROM (SELECT id, function, signature, state,"
+        " FROM (SELECT id, function, signature, state, due,"
         "   CASE attempts WHEN 0 THEN due ELSE created END AS since"
-        "  FROM async_calls WHERE id > $1 ORDER BY id LIMIT 10000) AS batch"
+        "  FROM async_calls WHERE id > $1 ORDER BY id LIMIT 10000) AS part"
         " GROUP BY function, signature"),
 };
 // clang-format on
