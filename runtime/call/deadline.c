@@ -19,6 +19,7 @@ static void time_out(timed_action *self)
     async_future *future = self->subject;
     agenda later;
     agenda_begin(&later);
+    future_mark(future, FUTURE_HAS_DEADLINE); /* its setter may not have come to that */
     /* First, so that whoever sees the timeout finds the call's place free. */
     bool was_queued = call_take_queued(future);
     bool is_first = future_settle(

@@ -153,9 +153,9 @@ static bool note_first(_Atomic async_status *first, async_status status)
 }
 
 /* An adder appends and then reads `stopped`, so one of us cancels its member. */
-static void cancel_members(async_group *group, const async_future *last_spared)
+static void cancel_members(async_group *group, const async_future *oldest)
 {
-    roster_cancel(&group->own, last_spared);
+    roster_cancel(&group->own, oldest);
     shard *shards = shards_of(group);
     for (size_t i = 0; shards && i < SHARDS; i++)
         roster_cancel(&shards[i].roster, NULL);
@@ -210,6 +210,8 @@ static inline void heed_interrupt(async_group *group)
 static inline bool try_to_run(async_group *group, async_future *member)
 {
     heed_interrupt(group);
+    if (future_is_inherited(member))
+        return false;
     if (!group->loop)
         return thread_is_in_task() && wait_run_if_queued(member);
     bool is_taken = call_take_queued(member);
@@ -234,39 +236,35 @@ static bool run_any_member(async_group *group)
     return false;
 }
 
-/* Returns false if it never can end, not even when it is cancelled. */
-__attribute__((noinline)) static bool await_slowly(async_group *group, async_future *member)
-{
-    for (bool was_in_circle = false; !member_has_ended(member);) {
-        if (async_is_done(
-                member)) { /* by a deadline, after which nothing tells of the body's end */
-            latch_wait(&(latch){0}, clock_after(1));
-            continue;
-        }
-        async_status waited = wait_for_member(member, !group->has_heeded_interrupt);
-        if (waited == ASYNC_INVALID && was_in_circle)
-            return false;
-        was_in_circle |= waited == ASYNC_INVALID;
-        group->has_heeded_interrupt |= waited == ASYNC_INTERRUPTED;
-        if (waited != ASYNC_OK)
-            cancel(group, waited == ASYNC_INVALID ? waited : ASYNC_CANCELLED);
-    }
-    return true;
-}
-
 /* As a deadline would, so that the circle of waits that it is in comes to an end. */
-RARE static void give_up_on(async_future *cancelled)
+RARE static void give_up_on(async_group *group, async_future *cancelled)
 {
     agenda later;
     agenda_begin(&later);
     future_settle(cancelled, NULL, &later);
     agenda_end(&later);
+    future_unmark(cancelled, FUTURE_HAS_DEADLINE); /* so that it counts as ended */
+    atomic_compare_exchange_strong(&cancelled->supervisor, &(supervisor *){&group->supervisor},
+                                   NULL);
+}
+
+/* Returns false if it never can end, not even when it is cancelled. */
+__attribute__((noinline)) static bool await_slowly(async_group *group, async_future *member)
+{
+    for (bool was_in_circle = false;;) {
+        async_status waited = wait_for_member(member, !group->has_heeded_interrupt);
+        if (waited == ASYNC_OK || (waited == ASYNC_INVALID && was_in_circle))
+            return waited == ASYNC_OK;
+        was_in_circle |= waited == ASYNC_INVALID;
+        group->has_heeded_interrupt |= waited == ASYNC_INTERRUPTED;
+        cancel(group, waited == ASYNC_INVALID ? waited : ASYNC_CANCELLED);
+    }
 }
 
 static inline void await_member(async_group *group, async_future *member)
 {
     if (unlikely(!member_has_ended(member)) && !await_slowly(group, member))
-        give_up_on(member);
+        give_up_on(group, member);
     /* It tells only one group of its failure, and none after a fork. */
     const failure *outcome = future_failure(member);
     if (unlikely(outcome) && outcome->error.status != ASYNC_STORED)
@@ -283,7 +281,11 @@ static void await_any_member(async_group *group)
     memcpy(oldest, own->members.slots + own->members.first, count * sizeof(async_future *));
     lock_release(&own->lock);
     async_future *any = async_any(oldest, count);
-    await_member(group, any);
+    await_slowly(group, any);
+    /* The winner's body may still run. There is none in a circle, or without memory. */
+    async_future *winner = future_get_inner(any);
+    await_member(group, winner ? winner : oldest[0]);
+    async_release(winner);
     future_mark(any, FUTURE_OBSERVED);
     async_release(any);
 }
@@ -354,7 +356,7 @@ static void collect(async_group *group, size_t most)
             is_in_order = !(is_swept = sweep(own));
         } else if (!run_any_member(group)) {
             is_swept = false;
-            if (is_in_order || async_is_done(oldest))
+            if (is_in_order)
                 await_member(group, oldest);
             else
                 await_any_member(group);
@@ -418,9 +420,8 @@ async_group *group_begin_for_loop(const char *loop, const void *origin)
 /* For a member that there is no memory to keep. It may use its caller's locals. */
 RARE static async_status refuse(async_future *member)
 {
-    async_cancel(member, true);
-    while (!member_has_ended(member) && wait_for_member(member, false) == ASYNC_OK)
-        continue;
+    member_stop(member);
+    wait_for_member(member, false);
     async_release(member);
     return ASYNC_NO_MEMORY;
 }
@@ -445,8 +446,8 @@ static inline async_future *supervise(async_group *group, async_future *member, 
 RARE static void catch_up_with(async_group *group, async_future *member)
 {
     if (group->stopped != ASYNC_OK)
-        async_cancel(member, true);
-    else if (wait_for_member(member, false) == ASYNC_OK && future_failure(member))
+        member_stop(member);
+    else if (wait_for_outcome(member) == ASYNC_OK && future_failure(member))
         on_failure(&group->supervisor, member, future_failure(member));
     async_release(member);
 }

@@ -30,7 +30,8 @@ typedef struct {
     count indexes, units;
     int slots;
     share *shares;
-    char *results; /* of each block; or NULL */
+    char *results;      /* of each block; or NULL */
+    atomic_int working; /* stays up if a body ends its thread */
     atomic_bool stops;
     _Atomic(failure *) failure; /* the first */
 } loop_run;
@@ -144,7 +145,9 @@ static void take_part(loop_run *run, int slot)
     current_slot = slot;
     scope own = {.stopping = &run->stops, .is_part = true};
     scope_enter(&own);
+    run->working++;
     work(run, slot, &own);
+    run->working--;
     failure *failed = scope_leave(&own);
     current_slot = outer_slot;
     if (unlikely(failed || own.saw_interrupt))
@@ -190,7 +193,11 @@ static async_status run_loop(loop_run *run, void *result)
     }
     run->helpers = group_begin_for_loop(run->loop->helper.name, run->origin);
     take_part(run, 0);
-    async_group_end(run->helpers);
+    /* A group that has no memory interrupts its members. */
+    if (async_group_end(run->helpers) == ASYNC_NO_MEMORY && run->stops)
+        stop(run, &failure_no_memory);
+    if (run->working > 0)
+        stop(run, failure_new(ASYNC_FAILED, "a thread ended in the middle of it"));
     if (run->failure)
         return fail_as_direct_call(run->loop, run->failure);
     if (run->stops) {

@@ -1,8 +1,16 @@
 #include "call/roster.h"
 
-#include "future/report.h"
+#include "future/body.h"
 
 enum { FEWEST_SLOTS = 16 };
+
+void member_stop(async_future *member)
+{
+    async_cancel(member, true);
+    if ((future_flags(member) & FUTURE_HAS_DEADLINE) &&
+        !(future_mark(member, FUTURE_INTERRUPT) & FUTURE_INTERRUPT))
+        scope_wake_interrupted();
+}
 
 void member_forget(async_future *member)
 {
@@ -24,51 +32,50 @@ static record_class class_for(size_t capacity, size_t *bytes)
 bool roster_rebuild(roster *self, bool sweeps, member_array *left)
 {
     member_array old = self->members, fresh = {.capacity = FEWEST_SLOTS};
-    size_t kept = 0, bytes;
-    for (size_t i = old.first; i < old.end; i++)
-        kept += !sweeps || !member_has_ended(old.slots[i]);
-    while (fresh.capacity < 2 * kept)
+    async_future **kept = old.slots + old.first;
+    size_t untried = 0, bytes;
+    for (size_t i = old.first; i < old.end; i++) {
+        async_future *member = old.slots[i];
+        if (sweeps && member_has_ended(member))
+            continue;
+        old.slots[i] = kept[fresh.end];
+        kept[fresh.end++] = member;
+        untried += i < self->untried;
+    }
+    self->untried = untried;
+    while (fresh.capacity < 2 * fresh.end)
         fresh.capacity *= 2;
     record_class size_class = class_for(fresh.capacity, &bytes);
     if (!(fresh.slots = record_allocate(size_class, bytes)))
         return false;
-
-    size_t untried = 0;
-    for (size_t i = old.first; i < old.end; i++) {
-        if (fresh.end == kept || (sweeps && member_has_ended(old.slots[i])))
-            continue;
-        fresh.slots[fresh.end++] = old.slots[i];
-        old.slots[i] = NULL;
-        untried += i < self->untried;
-    }
+    memcpy(fresh.slots, kept, fresh.end * sizeof(async_future *));
     self->members = fresh;
-    self->untried = untried;
+    old.first += fresh.end;
     *left = old;
     return true;
 }
 
 void roster_dispose(const member_array *left)
 {
-    for (size_t i = left->first; i < left->end; i++) {
-        if (left->slots[i])
-            member_forget(left->slots[i]);
-    }
+    for (size_t i = left->first; i < left->end; i++)
+        member_forget(left->slots[i]);
     if (left->capacity > ROSTER_FIRST_SLOTS)
         record_free(left->slots, class_for(left->capacity, &(size_t){0}));
 }
 
-void roster_cancel(roster *self, const async_future *last_spared)
+void roster_cancel(roster *self, const async_future *oldest)
 {
-    for (size_t position = SIZE_MAX;;) {
+    for (size_t position = SIZE_MAX; position > 0;) {
         lock_acquire(&self->lock);
         const member_array *members = &self->members;
         position = position < members->end ? position : members->end;
         async_future *member = position > members->first ? members->slots[--position] : NULL;
-        member = member != last_spared ? async_retain(member) : NULL;
+        async_retain(member);
         lock_release(&self->lock);
         if (!member)
             return;
-        async_cancel(member, true);
+        position = member == oldest ? 0 : position;
+        member_stop(member);
         async_release(member);
     }
 }

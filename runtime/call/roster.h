@@ -1,6 +1,7 @@
-/* References to a group's members, in the order of their adding. A member only ever moves to a
- * lower position, so a walk from the top down misses none, even if it drops the lock in between.
- * All zeros is an empty roster. It must not move, since it keeps the first few in itself. */
+/* References to a group's members, in the order of their adding. One that has not ended only
+ * ever moves to a lower position, so a walk from the top down misses none, even if it drops the
+ * lock in between. All zeros is an empty roster. It must not move, since it keeps the first few in
+ * itself. */
 #ifndef ASYNCRT_CALL_ROSTER_H
 #define ASYNCRT_CALL_ROSTER_H
 
@@ -21,16 +22,22 @@ typedef struct {
     async_future *first_slots[ROSTER_FIRST_SLOTS];
 } roster;
 
-/** A deadline can end a future while its body runs, and that may use the owner's locals. */
+/** A deadline can end a future while its body runs, and that may use the owner's locals. Such
+ * a member may seem to go on again for a moment, as it is taken out of a waiting phase. */
 static inline bool member_has_ended(const async_future *member)
 {
+    if (likely((future_flags(member) & (FUTURE_DONE | FUTURE_HAS_DEADLINE)) == FUTURE_DONE))
+        return true;
     if (!async_is_done(member))
         return false;
-    if (likely(!(future_flags(member) & FUTURE_HAS_DEADLINE)))
+    if (!(future_flags(member) & FUTURE_HAS_DEADLINE))
         return true;
     call_phase phase = call_phase_of(member);
     return phase != PHASE_RUNNING && phase != PHASE_QUEUED && phase != PHASE_MOVING;
 }
+
+/** Cancels and interrupts it, even if a deadline has ended its future. */
+void member_stop(async_future *member);
 
 /** Lets go of one that has ended. A failure that nobody is to read goes to the error handler. */
 void member_forget(async_future *member);
@@ -64,8 +71,8 @@ static inline bool roster_append(roster *self, async_future *member, bool sweeps
 /** Forgets the members that are in an array, and frees it. */
 void roster_dispose(const member_array *left);
 
-/** Cancels and interrupts the members that come after `last_spared`, or all for NULL. */
-void roster_cancel(roster *self, const async_future *last_spared);
+/** Stops the members from `oldest` on, or all for NULL. */
+void roster_cancel(roster *self, const async_future *oldest);
 
 /** Returns a reference to the oldest or the latest member that has not ended, or NULL. It forgets
  * those that it passes. */

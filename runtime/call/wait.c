@@ -4,6 +4,7 @@
 #include "call/wait.h"
 
 #include "call/blockers.h"
+#include "call/roster.h"
 #include "executor/cancel.h"
 #include "executor/pick.h"
 #include "executor/worker.h"
@@ -131,6 +132,11 @@ static bool is_interruptible(const waiter *self)
                : self->future->role == ROLE_PROMISE && call_phase_of(self->future) == PHASE_PENDING;
 }
 
+static bool is_over(const waiter *self)
+{
+    return self->is_for_group ? member_has_ended(self->future) : async_is_done(self->future);
+}
+
 /* Polls for a moment. Returns true if the future is done, or this has run a call within it. */
 static bool poll_briefly(const async_future *future, bool may_help)
 {
@@ -152,11 +158,12 @@ static bool poll_briefly(const async_future *future, bool may_help)
 static void sleep_on(waiter *self, async_future *blocker, call_phase phase, instant deadline)
 {
     latch wake = {0};
-    watcher on_future = {.sleeper = &wake}, on_blocker = {.sleeper = &wake};
-    if (blocker)
-        future_mark(blocker, FUTURE_HAS_HELPER);
+    watcher on_future = {.outlasts_outcome = self->is_overdue, .sleeper = &wake};
+    watcher on_blocker = {.sleeper = &wake};
+    if (blocker || self->is_overdue)
+        future_mark(blocker ? blocker : self->future, FUTURE_HAS_HELPER);
     bool is_unchanged =
-        watch_add(self->future, &on_future) &&
+        watch_add(self->future, &on_future) && !is_over(self) &&
         (!blocker || (watch_add(blocker, &on_blocker) && call_phase_of(blocker) == phase));
     self->wake = &wake;
     self->is_interruptible = is_interruptible(self);
@@ -204,17 +211,19 @@ __attribute__((noinline)) static async_status wait_until_done(waiter self, long 
     instant deadline = clock_after(ms), idle_since = 0;
     exploration view = {0};
     async_status status = ASYNC_OK;
-    while (status == ASYNC_OK && (agendas_catch_up(), !async_is_done(future))) {
+    while (status == ASYNC_OK && (agendas_catch_up(), !is_over(&self))) {
+        self.is_overdue = self.is_for_group && async_is_done(future);
         /* A wait behind a deadline has a limit too, which running a call here would break. */
-        self.is_task = deadline == NEVER && !future_ends_by_itself(future) && thread_is_in_task();
+        self.is_task = deadline == NEVER && (self.is_overdue || !future_ends_by_itself(future)) &&
+                       thread_is_in_task();
         self.verdict = VERDICT_NONE;
         if (deadline != NEVER && deadline <= clock_now())
             status = ASYNC_TIMEOUT;
         else if (is_interruptible(&self) && async_interrupted())
             status = ASYNC_INTERRUPTED;
-        else if (self.is_task)
+        else if (self.is_task && !self.is_overdue)
             help_or_sleep(&self, &view, &idle_since);
-        else if (!poll_briefly(future, false))
+        else if (self.is_overdue || !poll_briefly(future, false))
             sleep_on(&self, NULL, PHASE_MOVING, deadline);
         if (self.verdict == VERDICT_CIRCLE)
             status = report_circle(future);
@@ -242,6 +251,11 @@ static ALWAYS_INLINE async_status wait_for(async_future *future, long ms)
             return waited;
     }
     return future_failure(future) ? async_error_of(future)->status : ASYNC_OK;
+}
+
+async_status wait_for_outcome(async_future *future)
+{
+    return wait_until_done((waiter){WAIT_FOR_FUTURE, .future = future}, ASYNC_FOREVER);
 }
 
 async_status wait_for_member(async_future *member, bool heeds_interrupt)

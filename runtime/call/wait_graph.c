@@ -46,7 +46,7 @@ static void expand_wait(wait_graph *self, vertex *wait)
     else if (listed->kind != WAIT_FOR_FUTURE)
         link_to(self, wait, listed->executor,
                 listed->kind == WAIT_FOR_ROOM ? VERTEX_ROOM : VERTEX_IDLENESS);
-    else if (!future_ends_by_itself(listed->future))
+    else if (listed->is_overdue || !future_ends_by_itself(listed->future))
         link_to(self, wait, listed->future, VERTEX_FUTURE);
 }
 

@@ -39,6 +39,7 @@ typedef struct waiter {
     unsigned ticket;
     bool is_task;      /* others may need its thread, and it has no time limit */
     bool is_for_group; /* its owner cannot go on even if this wait fails */
+    bool is_overdue;   /* a deadline has ended the future, and it waits for the body */
     bool is_interruptible, is_excused;
 
     /* What its thread is in the middle of. None of that changes while it is listed. */

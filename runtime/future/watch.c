@@ -74,7 +74,7 @@ bool watch_add(async_future *future, watcher *added)
     lock_acquire(watch_lock(future));
     /* Either this sees DONE, or future_settle() sees WATCHED and comes for the lock. */
     unsigned long flag = added->fire ? FUTURE_HAS_WORK : FUTURE_HAS_SLEEPER;
-    bool is_pending = !(future_mark(future, flag) & FUTURE_DONE);
+    bool is_pending = !(future_mark(future, flag) & FUTURE_DONE) || added->outlasts_outcome;
     added->waiting = is_pending;
     if (is_pending)
         list_append(&future->watchers, &added->node);
@@ -149,6 +149,8 @@ bool future_settle(async_future *future, failure *outcome, agenda *later)
         future_disown(future);
     unsigned long before = future_mark(future, FUTURE_SETTLED);
     if (before & FUTURE_SETTLED) {
+        if (before & FUTURE_HAS_HELPER) /* a group's owner may wait for the body */
+            watch_nudge(future);
         failure_release(outcome);
         return false;
     }
@@ -248,11 +250,13 @@ const async_error *async_error_of(const async_future *future)
 void future_disown(async_future *future)
 {
     lock_acquire(watch_lock(future));
-    if (future_is_inherited(future) && !(future_flags(future) & FUTURE_DONE)) {
+    if (future_is_inherited(future)) { /* even one that is done may have been running */
         future->watchers = (list){0};
+        call_set_phase(future, PHASE_ENDED);
+    }
+    if (future_is_inherited(future) && !(future_flags(future) & FUTURE_DONE)) {
         future->failure =
             describe_briefly(future, ASYNC_CANCELLED, "it belongs to the parent process", true);
-        call_set_phase(future, PHASE_ENDED);
         future_mark(future, FUTURE_SETTLED | FUTURE_DONE | FUTURE_FAILED);
     }
     /* Release: pairs with the acquire in future_is_inherited(). */

@@ -12,7 +12,8 @@
 /** Either work to do, which has `fire`, or else a sleeping thread, which has `sleeper`. */
 typedef struct watcher {
     list_node node;
-    bool waiting; /* it is among its future's watchers; under watch_lock() */
+    bool waiting;          /* it is among its future's watchers; under watch_lock() */
+    bool outlasts_outcome; /* a sleeper that may be added once the future is done */
     void (*fire)(struct watcher *self, agenda *later);
     union {
         latch *sleeper;
