@@ -232,7 +232,7 @@ static void check_metrics_are_whole(void)
 
 /* ---- The sweeps ---- */
 
-static void sweep_in_every_way(int way, scenario swept)
+void sweep_in_every_way(int way, scenario swept)
 {
     static ticket fresh[TICKETS];
     tickets = fresh;
@@ -244,9 +244,6 @@ static void sweep_in_every_way(int way, scenario swept)
                   .lasts = way % 2,
                   .keeps_records = way / 2 == 1});
 }
-
-/* Once and from then on, for: all requests, all with records from slabs, and only threads. */
-enum { WAYS = 6, WAYS_WITHOUT_THREADS = 4 };
 
 TEST_LOOP(arguments_are_copied_whole_and_disposed_of_once, 4 * WAYS)
 {

@@ -16,6 +16,11 @@ typedef struct {
 
 void sweep(scenario swept, fault first);
 
+/* Once and from then on, for: all requests, all with records from slabs, and only threads. */
+enum { WAYS = 6, WAYS_WITHOUT_THREADS = 4 };
+
+void sweep_in_every_way(int way, scenario swept);
+
 /** For the trial's process, since Check's own assertions need memory. */
 #define REQUIRE(condition) ((condition) ? (void)0 : give_up(__FILE__, __LINE__, #condition))
 _Noreturn void give_up(const char *file, int line, const char *condition);

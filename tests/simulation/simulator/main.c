@@ -8,8 +8,8 @@
  *   --within FEATURE,...    all others are off
  *
  * For each seed, in a process of its own, plan.c writes a program, perform.c runs it on the threads
- * of scheduler.c, and checker.c judges it. A seed repeats its run, given the same features and the
- * same build. */
+ * of scheduler.c, and checker.c judges it; a seed with the feature "groups" runs groups.c instead.
+ * A seed repeats its run, given the same features and the same build. */
 #include "checker.h"
 #include "perform.h"
 #include "scheduler.h"

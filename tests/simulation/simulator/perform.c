@@ -1,6 +1,7 @@
 #include "perform.h"
 
 #include "checker.h"
+#include "groups.h"
 #include "scheduler.h"
 #include "simulation/program/calls.h"
 
@@ -33,6 +34,11 @@ static void take_step(const step *next);
 static live_executor *live(const executor_plan *executor)
 {
     return &executors[executor->number];
+}
+
+async_executor *handle_of(const executor_plan *executor)
+{
+    return live(executor)->handle;
 }
 
 static pthread_t start_thread(void *(*run)(void *), const void *argument)
@@ -96,6 +102,8 @@ static async_future *run_task(void *context)
 async_future *run_call(const node *call, int key, const char *bytes, size_t size)
 {
     (void)key;
+    if (uses(GROUPS))
+        return groups_run_call(bytes);
     if (size != (size_t)call->bytes || memcmp(bytes, payload, size) != 0 ||
         facts_of(call)->references < 1)
         fail("arguments", "those of #%d are damaged or released", call->number);
@@ -300,17 +308,23 @@ static void take_step(const step *next)
 
 /* ---- Setting up ---- */
 
+void set_variable(const char *name, int number, const char *unit)
+{
+    char value[32];
+    snprintf(value, sizeof value, "%d%s", number, unit);
+    setenv(name, value, true);
+}
+
 static void set_number(node_kind kind, feature policy, const char *key, int number,
                        const char *unit)
 {
     if (!(kinds[kind].policies & BIT(policy)))
         return;
-    char name[64], value[32];
+    char name[64];
     snprintf(name, sizeof name, "ASYNC_%s_%s", kinds[kind].name, key);
     for (char *letter = name; *letter; letter++)
         *letter = (char)toupper(*letter);
-    snprintf(value, sizeof value, "%d%s", number, unit);
-    setenv(name, value, true);
+    set_variable(name, number, unit);
 }
 
 static void set_numbers(void)
@@ -458,17 +472,45 @@ static void shut_down(void)
         stop_loop(e);
 }
 
+static void *shut_down_soon(void *unused)
+{
+    sim_sleep((int)(plan.seed % 8));
+    note("shutdown begins");
+    async_shutdown();
+    return unused;
+}
+
+static _Noreturn void perform_groups(void)
+{
+    if (uses(SHUTDOWN))
+        start_helper(shut_down_soon, NULL);
+    if (uses(CALLERS) && !uses(TEST_MODE))
+        start_helper(groups_perform, NULL);
+    groups_perform(NULL);
+    await_rest();
+    if (async_shutdown() != ASYNC_OK)
+        fail("groups", "shutdown finds work left");
+    groups_release();
+    let_time_pass();
+    check_nothing_is_left();
+    fflush(stdout);
+    _exit(EXIT_SUCCESS);
+}
+
 void *perform_plan(void *unused)
 {
     (void)unused;
     memset(payload, 'p', sizeof payload);
     set_numbers();
+    groups_seed(plan.seed);
     async_set_error_handler(note_error, NULL);
     if (uses(TEST_MODE) && async_test_begin() != ASYNC_OK)
         fail("setup", "the test mode cannot begin");
     for (EACH_EXECUTOR(e))
         create_executor(e);
 
+    if (uses(GROUPS))
+        perform_groups();
     run_callers();
     if (!uses(DESTROY) && !uses(SHUTDOWN))
         check_at_rest();

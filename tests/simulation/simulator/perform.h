@@ -2,6 +2,11 @@
 #ifndef TESTS_SIMULATION_PERFORM_H
 #define TESTS_SIMULATION_PERFORM_H
 
+#include "plan.h"
+
+async_executor *handle_of(const executor_plan *executor);
+void set_variable(const char *name, int number, const char *unit);
+
 /** The simulated program's main thread. It ends the process. */
 void *perform_plan(void *unused);
 

@@ -26,7 +26,7 @@ const char *const feature_names[FEATURE_COUNT] = {
     "callbacks", "promises",    "flights",         "errands",   "serial",   "running",
     "rate",      "unique",      "retry",           "timeout",   "delays",   "deadlines",
     "cancels",   "resize",      "drain",           "destroy",   "shutdown", "no_wait",
-    "storm",     "circle",      "test_mode"};
+    "storm",     "circle",      "test_mode",       "groups"};
 
 static const char *const verb_names[VERB_COUNT] = {
     "make",      "wait",     "wait_for", "work",   "sleep", "complete", "cancel",
@@ -497,12 +497,14 @@ static void choose_features(uint64_t with, uint64_t without)
     int luck = BELOW(100);
     if (luck < 21 && with < BIT(STORM))
         plan.features |= BIT(luck < 10 ? CIRCLE : luck < 20 ? TEST_MODE : STORM);
+    if ((luck >= 75 || luck == 18 || luck == 19) && with < BIT(STORM)) /* a few in the test mode */
+        plan.features |= BIT(GROUPS);
     plan.features = (plan.features | with) & ~without;
     if (uses(CIRCLE))
         plan.features &= STEADY_FEATURES | BIT(CIRCLE) | BIT(CALLERS);
     if (uses(TEST_MODE))
-        plan.features &=
-            STEADY_FEATURES | BIT(TEST_MODE) | BIT(SERIAL) | BIT(RUNNING) | BIT(INLINE);
+        plan.features &= STEADY_FEATURES | BIT(TEST_MODE) | BIT(SERIAL) | BIT(RUNNING) |
+                         BIT(INLINE) | BIT(GROUPS);
 }
 
 static async_executor_config choose_config(void)
@@ -546,7 +548,7 @@ static async_executor_config choose_config(void)
 
 void plan_generate(uint64_t seed, uint64_t with, uint64_t without)
 {
-    dice = seed;
+    dice = plan.seed = seed;
     choose_features(with, without);
     plan.running = ONE_OF(1, 1, 2, 3);
     plan.rate = ONE_OF(1, 2, 5);
@@ -558,6 +560,10 @@ void plan_generate(uint64_t seed, uint64_t with, uint64_t without)
     for (int i = 0; i < plan.executor_count; i++)
         plan.executors[i] = (executor_plan){i, {'e', (char)('0' + i)}, choose_config()};
 
+    if (uses(GROUPS)) { /* groups.c draws the rest */
+        new_node(CALLER);
+        return;
+    }
     int size = ONE_OF(3, 5, 8, 12, 20, 40, uses(WIDE) ? 240 : 80);
     int callers = uses(CALLERS) ? 2 + BELOW(4) : 1;
     for (int i = 1; i <= callers; i++) {

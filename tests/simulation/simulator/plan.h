@@ -10,7 +10,7 @@ enum { MOST_NODES = 512, MOST_STEPS = 48, MOST_EXECUTORS = 4, MOST_INPUTS = 3, K
 
 #define BIT(number) (UINT64_C(1) << (number))
 
-/* Each seed turns some of these on. The last three are kinds of seed. */
+/* Each seed turns some of these on. The last four are kinds of seed. */
 typedef enum {
     POOLS,
     WIDE,
@@ -51,6 +51,7 @@ typedef enum {
     STORM,
     CIRCLE,
     TEST_MODE,
+    GROUPS,
     FEATURE_COUNT
 } feature;
 
@@ -144,7 +145,7 @@ struct node {
 };
 
 typedef struct {
-    uint64_t features;
+    uint64_t seed, features;
     executor_plan executors[MOST_EXECUTORS];
     int executor_count;
     node nodes[MOST_NODES]; /* the first is the main thread */
