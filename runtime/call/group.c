@@ -350,7 +350,7 @@ static void collect(async_group *group, size_t most)
         lock_release(&own->lock);
         if (has_ended) {
             deliver(group, oldest);
-        } else if (count <= most) {
+        } else if (!oldest || count <= most) {
             break;
         } else if (!is_in_order && !is_swept) {
             is_in_order = !(is_swept = sweep(own));

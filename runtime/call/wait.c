@@ -154,7 +154,7 @@ static bool poll_briefly(const async_future *future, bool may_help)
 }
 
 /* Sleeps until the future ends, or the search has a verdict; or until `blocker`, unless that is
- * NULL, has ended or left that phase. */
+ * NULL, has ended, left that phase or begun a group. */
 static void sleep_on(waiter *self, async_future *blocker, call_phase phase, instant deadline)
 {
     latch wake = {0};
@@ -164,7 +164,8 @@ static void sleep_on(waiter *self, async_future *blocker, call_phase phase, inst
         future_mark(blocker ? blocker : self->future, FUTURE_HAS_HELPER);
     bool is_unchanged =
         watch_add(self->future, &on_future) && !is_over(self) &&
-        (!blocker || (watch_add(blocker, &on_blocker) && call_phase_of(blocker) == phase));
+        (!blocker || (watch_add(blocker, &on_blocker) && call_phase_of(blocker) == phase &&
+                      (deadline != NEVER || !may_help_within(blocker))));
     self->wake = &wake;
     self->is_interruptible = is_interruptible(self);
     if (is_unchanged) {
