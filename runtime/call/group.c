@@ -309,14 +309,15 @@ static void deliver(async_group *group, async_future *member)
 {
     const async_group_options *options = &group->options;
     const failure *outcome = future_failure(member);
-    bool is_skipped =
-        group->is_cancelled || (group->first_collected != ASYNC_OK && !options->keep_going);
+    bool follows_failure = group->first_collected != ASYNC_OK && !options->keep_going;
+    bool is_skipped = group->is_cancelled || follows_failure;
     if (!is_skipped && outcome && outcome->error.status != ASYNC_STORED &&
         group->first_collected == ASYNC_OK)
         group->first_collected = outcome->error.status;
     if (options->each)
         options->each(is_skipped ? skipped_member() : member, options->context);
-    if (group->loop) /* a helper that is refused has no work of its own */
+    /* The plain loop would not have met the first, and a helper that is refused has no work. */
+    if ((follows_failure && options->each) || group->loop)
         future_mark(member, FUTURE_OBSERVED);
     if (options->each || group->loop)
         async_release(member);

@@ -3,7 +3,9 @@
  *
  *     seq 100 | ASYNC_STORE=sqlite:shop.db orders
  *
- * Each line is an order's number. Those that divide by 7 are out of stock, and are rolled back. */
+ * Each line is an order's number. Those that divide by 7 are out of stock, and are rolled back.
+ * Each order's calls are a batch, so a line such as "?12" can ask how far that order has got. */
+#include "shop.async.h"
 #include "shop.h"
 
 #include <asyncrt_sqlite.h>
@@ -15,18 +17,39 @@ static bool execute(sqlite3 *database, const char *statement)
     return statement && sqlite3_exec(database, statement, NULL, NULL, NULL) == SQLITE_OK;
 }
 
-static bool place(sqlite3 *database, long long order)
+static bool is_stored(async_future *future)
+{
+    async_status status = async_wait(future);
+    async_release(future);
+    return status == ASYNC_STORED;
+}
+
+static bool place(sqlite3 *database, long long order, const char *batch)
 {
     char *insert = sqlite3_mprintf("INSERT INTO orders VALUES (%lld)", order);
     bool is_inserted = execute(database, insert);
     sqlite3_free(insert);
-    if (!is_inserted)
-        return false;
-    charge(order);
-    if (async_last_status() != ASYNC_OK)
-        return false;
-    ship(order);
-    return async_last_status() == ASYNC_OK && order % 7 != 0;
+    const async_options step = {.batch = batch}, final_step = {.after = batch};
+    return is_inserted && is_stored(charge_async_with(&step, order)) &&
+           is_stored(ship_async_with(&step, order)) &&
+           is_stored(confirm_async_with(&final_step, order, batch)) && order % 7 != 0;
+}
+
+static void take_order(sqlite3 *database, long long order, const char *batch)
+{
+    bool is_placed = execute(database, "BEGIN IMMEDIATE") && place(database, order, batch) &&
+                     execute(database, "COMMIT");
+    if (!is_placed)
+        execute(database, "ROLLBACK");
+    printf("order %lld is %s\n", order, is_placed ? "placed" : "refused");
+}
+
+static void report_progress(long long order, const char *batch)
+{
+    async_batch_counts steps;
+    if (async_batch_count(batch, &steps) == ASYNC_OK)
+        printf("order %lld has %lld steps done, and %lld to go\n", order, steps.done,
+               steps.pending + steps.running);
 }
 
 int main(void)
@@ -38,12 +61,13 @@ int main(void)
         return EXIT_FAILURE;
 
     for (char line[32]; fgets(line, sizeof line, stdin);) {
-        long long order = strtoll(line, NULL, 10);
-        bool is_placed = execute(database, "BEGIN IMMEDIATE") && place(database, order) &&
-                         execute(database, "COMMIT");
-        if (!is_placed)
-            execute(database, "ROLLBACK");
-        printf("order %lld is %s\n", order, is_placed ? "placed" : "refused");
+        long long order = strtoll(line + (*line == '?'), NULL, 10);
+        char batch[32];
+        snprintf(batch, sizeof batch, "order:%lld", order);
+        if (*line == '?')
+            report_progress(order, batch);
+        else
+            take_order(database, order, batch);
         fflush(stdout);
     }
     async_sqlite_join(NULL);

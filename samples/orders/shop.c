@@ -43,3 +43,13 @@ void ship(long long order)
 {
     note_handled(order, "ship");
 }
+
+/* @durable(crashes = 100) @retry(attempts = 10, backoff = 100ms) */
+void confirm(long long order, const char *batch)
+{
+    async_batch_counts steps;
+    if (async_batch_count(batch, &steps) != ASYNC_OK)
+        async_fail(1, "cannot count the steps of order %lld", order);
+    else
+        note_handled(order, steps.dead + steps.cancelled == 0 ? "confirm" : "apologise");
+}

@@ -10,4 +10,7 @@ sqlite3 *open_database(void);
 void charge(long long order);
 void ship(long long order);
 
+/** The final step of an order, whose other calls are in `batch`. */
+void confirm(long long order, const char *batch);
+
 #endif

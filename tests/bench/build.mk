@@ -43,7 +43,8 @@ bench-programs: bench-c-programs $(if $(filter bench bench-programs bench-featur
 bench-generator: $(ASYNCGEN)
 	bash tests/bench/generator.sh $(ASYNCGEN) $(BENCH)/generator
 
-$(BENCH_OBJECTS)/stores.o: TEST_CFLAGS = $(call system_cflags,libpq sqlite3)
+$(BENCH_OBJECTS)/stores.o: TEST_CFLAGS = $(call system_cflags,libpq sqlite3) -I$(BUILD)/gen/tests/bench
+$(BENCH_OBJECTS)/stores.o: $(BUILD)/gen/tests/bench/stored_calls.async.c
 $(BENCH_OBJECTS)/features.o $(BENCH_OBJECTS)/footprint.o: TEST_CFLAGS = -I$(BUILD)/gen/tests/bench
 $(BENCH_OBJECTS)/features.o: $(BUILD)/gen/tests/bench/features_calls.async.c
 $(BENCH_OBJECTS)/footprint.o: $(BUILD)/gen/tests/bench/footprint_calls.async.c

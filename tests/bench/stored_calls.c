@@ -20,3 +20,9 @@ void handle_in_order(int account)
         pause();
     sem_post(&orders_handled);
 }
+
+/* @durable @priority(low) */
+void tidy(void)
+{
+    usleep(1000);
+}

@@ -10,4 +10,7 @@ void handle_order(int id, const char *customer);
 /** With account 0, it never returns. */
 void handle_in_order(int account);
 
+/** Takes a millisecond, and has a low priority. */
+void tidy(void);
+
 #endif

@@ -1,12 +1,16 @@
 /* Measures the store that ASYNC_STORE names, and prints:
  *   plain N      rows per second from a loop that inserts and commits
  *   callers N    durable calls per second from N threads, each stored, run and deleted
+ *   batch N      the same, with all the calls in one batch
+ *   behind N     the median ms to count the batch "large", and to run a call, beside many that wait
  *   drain N      the peak memory, in KiB, for running N calls that are in the store
  *   beside N     calls per second with new keys, while N wait for one key; it leaves those behind
  *   wake N       the median ms from another process's call to its run, and idle CPU in ms a second
- *   store N      nothing: it only stores N calls */
+ *   store N      nothing: it only stores N calls
+ *   seed 1       nothing: it stores a call of low priority for "large" */
 #include "bench/measure.h"
 #include "bench/stored_calls.h"
+#include "stored_calls.async.h"
 
 #include <asyncrt.h>
 #include <libpq-fe.h>
@@ -17,7 +21,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { CALLS_PER_THREAD = 1000, MOST_THREADS = 64 };
+enum {
+    CALLS_PER_THREAD = 1000,
+    MOST_THREADS = 64,
+    SUMMING_MS = 12000 /* for a million changes on PostgreSQL */
+};
 
 #define CREATE "CREATE TABLE IF NOT EXISTS plain (function text, arguments text)"
 #define INSERT                                                                                     \
@@ -56,11 +64,14 @@ static double insert_into_postgres(const char *url, int rows)
     return taken;
 }
 
+static async_options options;
+
 static void place_orders(int count)
 {
     for (int id = 0; id < count; id++) {
-        handle_order(id, "a@example.org");
-        expect(async_last_status() == ASYNC_OK, "a call is stored");
+        async_future *call = handle_order_async_with(&options, id, "a@example.org");
+        expect(async_wait(call) == ASYNC_STORED, "a call is stored");
+        async_release(call);
     }
 }
 
@@ -124,6 +135,28 @@ static void call_beside_backlog(int backlog)
     _Exit(0);
 }
 
+/* Each call is stored by the usual way, and then claimed from among the rows that wait. */
+static void measure_behind_backlog(int count)
+{
+    enum { MOST = 1000 };
+    double counting[MOST], claiming[MOST];
+    expect(count <= MOST && async_start() == ASYNC_OK, "the store opens");
+    rest(SUMMING_MS);
+    for (int i = 0; i < count; i++) {
+        double start = now();
+        expect(async_batch_count("large", &(async_batch_counts){0}) == ASYNC_OK, "it is counted");
+        counting[i] = now() - start;
+        start = now();
+        handle_in_order(i + 1);
+        await_orders(1);
+        claiming[i] = now() - start;
+    }
+    printf("%.2f %.2f\n", median(counting, (size_t)count) / 1e6,
+           median(claiming, (size_t)count) / 1e6);
+    fflush(stdout);
+    _Exit(0);
+}
+
 /* The other process makes a call for each byte that it reads. */
 static void measure_wake_ups(int count)
 {
@@ -161,17 +194,22 @@ int main(int argc, char **argv)
     expect(argc == 3 && store, "a store, a measure and a count are named");
     int count = (int)strtol(argv[2], NULL, 10);
     sem_init(&orders_handled, 0, 0);
+    options.batch = strcmp(argv[1], "batch") == 0 ? "one" : NULL;
     if (strcmp(argv[1], "plain") == 0)
         printf("%.0f\n",
                count * 1e9 /
                    (strncmp(store, "sqlite:", 7) == 0 ? insert_into_sqlite(store + 7, count)
                                                       : insert_into_postgres(store, count)));
-    else if (strcmp(argv[1], "callers") == 0)
+    else if (strcmp(argv[1], "callers") == 0 || options.batch)
         printf("%.0f\n", count * 1e9 * CALLS_PER_THREAD / call_from_threads(count));
     else if (strcmp(argv[1], "drain") == 0)
         printf("%ld\n", drain(count));
     else if (strcmp(argv[1], "beside") == 0)
         call_beside_backlog(count);
+    else if (strcmp(argv[1], "behind") == 0)
+        measure_behind_backlog(count);
+    else if (strcmp(argv[1], "seed") == 0)
+        async_release(tidy_async_with(&(async_options){.batch = "large", .delay = 86400000}));
     else if (strcmp(argv[1], "wake") == 0)
         measure_wake_ups(count);
     else

@@ -479,3 +479,27 @@ TEST(the_dump_and_the_metrics_say_why_calls_are_held)
             format_text("async_held_calls{executor=\"work\",reason=\"%s\"} 1\n", reasons[i]));
     free(metrics);
 }
+
+TEST(pending_calls_are_counted_wherever_they_wait)
+{
+    begin(fail_number_1_once);
+    retrying(1, 1);
+    async_test_run();
+    plain(1, 2);
+    in_order(1, 3);
+    in_order(1, 4);
+    async_release(plain_async_with(&(async_options){.delay = 10}, 1, 5));
+    async_release(plain_async_with(&(async_options){.priority = ASYNC_LOW}, 1, 6));
+    ck_assert(async_test_pending(NULL) == 6 && async_test_pending("plain") == 3);
+    ck_assert(async_test_pending("in_order") == 2 && async_test_pending("unknown") == 0);
+    async_test_advance(60000);
+    ck_assert_uint_eq(async_test_pending(NULL), 0);
+}
+
+TEST(a_batch_is_refused_on_a_call_that_is_not_stored)
+{
+    begin(note);
+    ck_assert_int_eq(finish(plain_async_with(&(async_options){.batch = "b"}, 1, 1)), ASYNC_INVALID);
+    ck_assert_int_eq(finish(plain_async_with(&(async_options){.after = "b"}, 1, 1)), ASYNC_INVALID);
+    assert_ran(0, "");
+}

@@ -154,11 +154,14 @@ TEST(orders_handles_every_committed_order_and_no_other_however_it_is_killed)
                  "done\n" SAMPLES
                  "/orders </dev/null & is_drained() { [ \"$(asyncctl list --json)\" = '[]' ]; }\n"
                  "await is_drained; status=$?; kill -KILL $!; exit $status");
-    const char *counts = run_ok("sqlite3 shop.db 'SELECT count(*) > 50, sum(id %% 7 = 0), 2 * "
+    const char *counts = run_ok("sqlite3 shop.db 'SELECT count(*) > 50, sum(id %% 7 = 0), 3 * "
                                 "count(*) - (SELECT count(*) FROM handled),"
                                 " sum((SELECT group_concat(step) FROM (SELECT step FROM handled "
                                 "WHERE handled.id = orders.id ORDER BY rowid))"
-                                " IS NOT '\\''charge,ship'\\'') FROM orders'")
+                                " IS NOT '\\''charge,ship,confirm'\\'') FROM orders'")
                              .out;
     ck_assert_str_eq(counts, "1|0|0|0\n");
+    run_ok(AWAIT "export ASYNC_STORE=sqlite:shop.db; echo '?1000' | " SAMPLES "/orders >answer &\n"
+                 "await grep 'order 1000 has 2 steps done, and 0 to go' answer\n"
+                 "status=$?; kill -KILL $!; exit $status");
 }

@@ -56,7 +56,7 @@ TEST(earlier_members_finish_after_a_failure_and_later_ones_count_as_cancelled)
     record_errors();
     begin_recording((async_group_options){0});
     async_promise *first = add_promise(), *second = add_promise(), *third = add_promise();
-    complete(third, NULL);
+    complete(third, async_failed(8, "not reached"));
     complete(second, async_failed(7, "no"));
     assert_outcome(async_group_add(group, ASYNC_RESULT(1)), ASYNC_FAILED);
     ck_assert_int_eq(collected, 0);

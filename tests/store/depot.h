@@ -2,9 +2,10 @@
  *
  * A step that names a function stores a call of it, as in "pack a.1 delay=50". The word after the
  * name is the call's label, and its key is the label up to the dot. The options are delay=MS,
- * timeout=MS, times=N, and size=BYTES to pad the label.
+ * timeout=MS, batch=NAME, after=NAME, priority=N, times=N, and size=BYTES to pad the label.
  *
  *   note, risk, limited    plain; dead after one crash; with a @limit that is never reached
+ *   tidy, single, hourly   of low priority; one at a time, and two an hour, for the whole store
  *   ship, pack             @serial; the second is retried once, an hour later
  *   refresh, publish       @unique; the second is @serial too
  *   sweep, audit, report, bill    jobs, which are disabled until the environment has a schedule
@@ -19,6 +20,9 @@
  *   start, pretend, advance MS, daemon    async_start(), the test mode and its clock, daemon()
  *   request TEXT           later calls have it as their context, and show it as LABEL@TEXT
  *   flood                  starts a thread that makes plain calls without pause
+ *   occupy LABEL           makes one plain call
+ *   count BATCH, cancel BATCH, pending [FUNCTION]    answer as those functions do
+ *   metrics                writes them to the file `metrics`
  *   failures JOB           answers with the job's count
  *   connect, join, sql STATEMENT    on the program's own connection to the store's database
  *   each QUERY             SQLite: makes a call for each row, which is a function and a label

@@ -15,7 +15,7 @@ static void assert_only_failures_are_retried(const char *choice)
     await_stats("total(.dead) == 1 and total(.running) == 0");
     clear_flags("fail-dead fail-a.resting");
     run_ok("for choice in %s; do asyncctl retry $choice || exit; done", choice);
-    await_stats("total(.dead + .running) == 0 and total(.pending) <= 2");
+    await_stats("total(.dead + .running) == 0 and total(.pending) == 0");
     give_a_chance(running);
     close_depot(running);
     ck_assert_str_eq(run_ok("sort ran | xargs").out, "a.resting dead\n");
