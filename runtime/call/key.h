@@ -21,12 +21,11 @@ typedef struct {
     struct rate *rate; /* or NULL */
     union {
         list expected; /* a line's calls that will ask after a delay; under the shard's lock */
-        list_node
-            *last_high; /* a limit's `front` is in the order of priorities; these may be NULL */
+        list_node *last_high; /* in a limit's `front`, which is sorted by priority; or NULL */
     };
-    list_node *first_low;
+    list_node *first_low; /* likewise */
     list back;
-    bool has_waiting;   /* under both locks */
+    bool is_back_open;  /* under both locks: calls wait, and none that a normal one would pass */
     uint8_t generation; /* of the process that made a limit */
 } turnstile;
 

@@ -110,18 +110,15 @@ static void grant_to_waiting(turnstile *at, agenda *later)
 /* Needs the shard's lock. Moves all calls to the front. */
 static turnstile *lock_front(call_key *key)
 {
-    turnstile *at = &key->turnstile;
-    lock_acquire(&at->front_lock);
-    while (unlikely(at->first_low) && at->back.first)
-        insert_by_priority(at, list_take_first(&at->back), PRIORITY_NORMAL);
-    list_append_all(&at->front, &at->back);
-    return at;
+    lock_acquire(&key->turnstile.front_lock);
+    list_append_all(&key->turnstile.front, &key->turnstile.back);
+    return &key->turnstile;
 }
 
 static void unlock_front(turnstile *at)
 {
-    at->has_waiting = at->front.first != NULL;
-    if (!at->has_waiting)
+    at->is_back_open = at->front.first && !at->first_low;
+    if (!at->front.first)
         at->turns = 0;
     lock_release(&at->front_lock);
 }
@@ -321,7 +318,7 @@ permit_answer permit_ask(gated_call *self, permit_kind kind, agenda *later)
     call_priority priority = kind == FOR_LIMIT ? self->policy.call->priority : PRIORITY_NORMAL;
     permit_answer answer = PERMIT_AWAITED;
     turnstile *at = approach(own);
-    if (at->has_waiting && priority == PRIORITY_NORMAL) {
+    if (at->is_back_open && priority == PRIORITY_NORMAL) {
         if (begin_hold(self, kind))
             list_append(&at->back, &self->policy.node);
         else

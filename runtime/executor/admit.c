@@ -77,7 +77,8 @@ static bool is_expendable(const async_future *call)
 
 static admission_result replace_oldest(admission *entry)
 {
-    entry->evicted = deques_evict(&entry->executor->state.queue, is_expendable);
+    entry->evicted =
+        deques_evict(&entry->executor->state.queue, entry->call->priority, is_expendable);
     if (!entry->evicted)
         return room_take(entry->call) ? ACCEPTED : FULL;
     room_take_new(entry->call, entry->evicted);
@@ -143,17 +144,19 @@ static admission_result apply_policy(admission *entry)
     return FULL;
 }
 
-/* A thread above `core` starts with this call, if that is ready. If the system refuses the thread,
- * the pool is as full as it was. */
-static bool grow_for(admission *entry, bool is_ready)
+/* A thread above `core` starts with this call, if that is ready and no higher one is queued. If the
+ * system refuses the thread, the pool is as full as it was. */
+static admission_result grow_for(admission *entry, bool is_ready)
 {
-    if (!may_grow(entry->executor) || entry->executor->state.room.blocked.first)
-        return false;
+    const executor_state *state = &entry->executor->state;
+    if (!may_grow(entry->executor) || state->room.blocked.first)
+        return FULL;
+    bool is_next = is_ready && !deques_have_call(&state->queue, entry->call->priority + 1);
     room_take_new(entry->call, NULL);
-    if (worker_start(entry->executor, CONTEXT_WORKER, is_ready ? entry->call : NULL) == 0)
-        return true;
+    if (worker_start(entry->executor, CONTEXT_WORKER, is_next ? entry->call : NULL) == 0)
+        return is_next ? STARTED : ACCEPTED;
     room_undo_new(entry->call);
-    return false;
+    return FULL;
 }
 
 RARE static admission_result accept_with_care(admission *entry, bool is_ready)
@@ -168,11 +171,12 @@ RARE static admission_result accept_with_care(admission *entry, bool is_ready)
     if (room_take(entry->call))
         return ACCEPTED;
     admission_retain(entry);
-    if (grow_for(entry, is_ready))
-        return is_ready ? STARTED : ACCEPTED;
+    admission_result result = grow_for(entry, is_ready);
+    if (result != FULL)
+        return result;
     caller_state caller = caller_save();
     executor->state.room.callers++;
-    admission_result result = apply_policy(entry);
+    result = apply_policy(entry);
     executor->state.room.callers--;
     caller_restore(caller);
     return result;

@@ -67,9 +67,12 @@ void decoration_install(async_future *call)
         own->times.started = clock_now();
 }
 
-static bool has_more_queued(const async_executor *executor)
+/* It leaves out other workers' deques, since each look would cost a cache miss. */
+static bool has_more_queued(const async_future *call)
 {
-    return deques_have_call(&executor->state.queue, PRIORITY_LOW);
+    const call_deque *own = context_deque_in(call->executor);
+    const call_deque *shared = deque_for(&call->executor->state.queue, call->priority);
+    return (own && !ring_is_empty(&own->ring)) || (shared && !ring_is_empty(&shared->ring));
 }
 
 void decoration_restore(async_future *call, const failure *outcome)
@@ -81,7 +84,7 @@ void decoration_restore(async_future *call, const failure *outcome)
                                        (timed_run){call->function->name, call->executor->name,
                                                    policy ? policy->retries + 1 : 1,
                                                    outcome ? outcome->error.message : NULL,
-                                                   has_more_queued(call->executor)});
+                                                   has_more_queued(call)});
     if (call->executor->config.decorator.restore)
         call->executor->config.decorator.restore(own->previous, own->context);
 }

@@ -150,10 +150,11 @@ async_future *deques_find(call_deque *first, ring_test *is_found, void *context)
     return found;
 }
 
-async_future *deques_evict(call_deque *first, bool (*is_chosen)(const async_future *call))
+async_future *deques_evict(call_deque *first, call_priority highest,
+                           bool (*is_chosen)(const async_future *call))
 {
     async_future *found = NULL;
-    for (int priority = PRIORITY_LOW; priority <= PRIORITY_HIGH; priority++) {
+    for (int priority = PRIORITY_LOW; priority <= highest; priority++) {
         for (call_deque *each = first; each && !found; each = deque_next(each)) {
             if (each->priority != priority)
                 continue;

@@ -129,8 +129,9 @@ bool deques_withdraw(call_deque *first, async_future *call);
 /** As ring_find(). The call may leave at once, so only compare it. */
 async_future *deques_find(call_deque *first, ring_test *is_found, void *context);
 
-/** As ring_evict(), from the lowest priority up. */
-async_future *deques_evict(call_deque *first, bool (*is_chosen)(const async_future *call));
+/** As ring_evict(), from the lowest priority up to `highest`. */
+async_future *deques_evict(call_deque *first, call_priority highest,
+                           bool (*is_chosen)(const async_future *call));
 
 /** For an executor that is being freed. */
 void deques_destroy(call_deque *shared);

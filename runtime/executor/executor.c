@@ -17,7 +17,7 @@ halt_state halt;
 async_future *executor_evict(async_executor *executor, bool (*is_chosen)(const async_future *call))
 {
     executor_lock(executor);
-    async_future *call = deques_evict(&executor->state.queue, is_chosen);
+    async_future *call = deques_evict(&executor->state.queue, PRIORITY_HIGH, is_chosen);
     executor_unlock(executor);
     return call;
 }

@@ -12,6 +12,7 @@ __attribute__((noinline)) static admission_result queue_by_priority(executor_sta
         return NO_MEMORY;
     state->has_own_calls = true;
     lock_acquire(&deque->lock);
+    ring_note_pause(&deque->ring); /* no idle worker does so for this ring */
     admission_result result = worker_push_own(deque, call);
     lock_release(&deque->lock);
     return result;

@@ -132,10 +132,9 @@ async_future *pick_when_idle(picker *self, const worker_context *own, bool *is_f
     enum { ROUNDS = 6, PAUSES = 48 };
     async_future *call = own->deque ? deque_pop(own->deque, true) : NULL;
     call_deque *shared = &own->executor->state.queue;
-    if (!call && unlikely(shared->low) && !deques_have_call(shared, PRIORITY_NORMAL))
-        call = deques_take(shared, PRIORITY_LOW);
-    for (int round = 0; round < ROUNDS && !call; round++) {
-        bool has_looked = false;
+    bool has_looked = true;
+    for (int round = 0; round < ROUNDS && has_looked && !call; round++) {
+        has_looked = false;
         call_deque *first = deque_after(self->victim, own), *each = first;
         do {
             has_looked |= is_anothers(each, own) && deque_is_in_use(each);
@@ -145,12 +144,13 @@ async_future *pick_when_idle(picker *self, const worker_context *own, bool *is_f
                 return call;
             }
         } while ((each = deque_after(each, own)) != first);
-        if (!has_looked || !ring_is_empty(&shared->ring))
+        if (!ring_is_empty(&shared->ring))
             return NULL;
-        if (spin_can_help())
+        if (has_looked && spin_can_help())
             spin_pause(PAUSES);
     }
-    *is_futile = !call;
+    call = call ? call : deques_take(shared, PRIORITY_LOW);
+    *is_futile = has_looked && !call;
     return call;
 }
 
