@@ -32,6 +32,17 @@ static void deliver_letters(void)
     }
 }
 
+/* The first queued call of a priority makes its deque. */
+static void deliver_by_priority(void)
+{
+    for (int number = 0; number < TICKETS; number++) {
+        ticket *own = &tickets[number];
+        async_options options = {.priority = number % 2 ? ASYNC_HIGH : ASYNC_LOW};
+        own->was_accepted =
+            succeeded(finish(deliver_async_with(&options, &sample_letter, own, own)));
+    }
+}
+
 static void check_ran_if_accepted(void)
 {
     for (int number = 0; number < TICKETS; number++) {
@@ -305,6 +316,12 @@ TEST_LOOP(a_start_that_succeeds_has_every_job, WAYS)
     setenv("ASYNC_TICK_INITIAL_DELAY", "1h", true);
     setenv("ASYNC_TICK_FIXED_DELAY", "1h", true);
     sweep_in_every_way(_i, (scenario){start_until_it_works, NULL, NULL});
+}
+
+TEST_LOOP(calls_with_priorities_run_or_are_refused, WAYS)
+{
+    setenv("ASYNC_WORK_CORE", "1", true); /* or each call might get a new thread */
+    sweep_in_every_way(_i, (scenario){deliver_by_priority, check_ran_if_accepted, NULL});
 }
 
 TEST_LOOP(a_loop_runs_what_it_accepted, WAYS_WITHOUT_THREADS)

@@ -106,10 +106,15 @@ static bool share_limit(const node *a, const node *b)
     return a->kind == b->kind && has_policy(a, RUNNING);
 }
 
+static int rank_of(const node *n)
+{
+    return (n->priority == ASYNC_HIGH) - (n->priority == ASYNC_LOW);
+}
+
 static bool may_merge(const node *a, const node *b)
 {
     return a->kind == CALL_UNIQUE && b->kind == CALL_UNIQUE && a->executor == b->executor &&
-           a->key == b->key;
+           a->key == b->key && rank_of(a) == rank_of(b);
 }
 
 static bool may_be_held_for_time(const node *n)
@@ -280,6 +285,71 @@ static void check_start_is_prompt(const node *call)
              call->number);
 }
 
+/* ---- A higher priority goes first ---- */
+
+static _Thread_local long last_returned_here; /* the thread has chosen its next call since */
+static long limited_last_returned;
+
+/* A waiter runs the call that it needs, or has a new thread do so. */
+static bool may_run_for_waiter(const frame *run)
+{
+    for (EACH_NODE(n)) {
+        const frame *other = facts_of(n)->running;
+        if (other && other->inside && other->inside->verb != DO_SLEEP &&
+            (other == run->below || (!last_returned_here && n->kind != CALLER)))
+            return true;
+    }
+    return false;
+}
+
+static bool is_surely_queued(const node *n)
+{
+    const node_facts *known = facts_of(n);
+    bool may_be_held = n->delay || kinds[n->kind].policies & ~(BIT(RETRY) | BIT(TIMEOUT));
+    return is_call(n) && !may_be_held && known->made && !known->runs &&
+           (known->made < last_returned_here || sim_idle_time() - known->made_idle_time > NAP_TIME);
+}
+
+/* Another thread may have taken the higher call already, but then that starts in no idle time. */
+static void check_order_of_starts(const frame *run)
+{
+    const node *call = run->node;
+    const node_facts *known = facts_of(call);
+    const async_executor_config *config = &call->executor->config;
+    if (may_run_on_caller(call->executor) || closing_began)
+        return;
+    bool has_one_thread =
+        config->kind == ASYNC_LOOP || (config->max == 1 && !resized_to[call->executor->number]);
+    if (known->passed_by && known->runs == 1 &&
+        (has_one_thread || sim_idle_time() - known->passed_at > NAP_TIME))
+        fail("priority", "#%d has started before #%d", known->passed_by->number, call->number);
+    if (may_run_for_waiter(run))
+        return;
+    for (EACH_NODE(other)) {
+        if (other->executor == call->executor && rank_of(other) > rank_of(call) &&
+            is_surely_queued(other) && !facts_of(other)->passed_by) {
+            facts_of(other)->passed_by = call;
+            facts_of(other)->passed_at = sim_idle_time();
+        }
+    }
+}
+
+/* Only under a limit of one do calls start in the order in which they got it. */
+static void check_order_of_limit(const node *call)
+{
+    if (call->kind != CALL_LIMITED || plan.running > 1)
+        return;
+    for (EACH_NODE(other)) {
+        node_facts *known = facts_of(other);
+        if (!share_limit(other, call) || other->delay || !known->made || known->runs)
+            continue;
+        if (rank_of(other) >= rank_of(call) && known->made < facts_of(call)->making)
+            known->no_run_after = "a later call has got its limit";
+        if (rank_of(other) > rank_of(call) && known->made < limited_last_returned)
+            known->no_run_after = "a lower call has got its limit";
+    }
+}
+
 /* ---- Policies and sizes ---- */
 
 static void check_line(const node *call)
@@ -362,6 +432,8 @@ static void check_call_may_start(const frame *run)
     check_pool_size(call);
     check_nesting(run);
     check_line(call);
+    check_order_of_starts(run);
+    check_order_of_limit(call);
 }
 
 static void check_source_has_ended(const node *follower)
@@ -400,7 +472,9 @@ void check_run_ends(const frame *run, ending how)
     note("#%d %s", run->node->number, endings[how]);
     known->running = NULL;
     count_script(run->node, -1);
-    known->last_returned = events;
+    known->last_returned = last_returned_here = events;
+    if (run->node->kind == CALL_LIMITED)
+        limited_last_returned = events;
     known->last_ending = how;
     known->snoozes += how == SNOOZED;
 }

@@ -34,6 +34,8 @@ typedef struct {
     ending last_ending;
     int references, decorations; /* that the runtime still has */
     const char *no_run_after;    /* why it must not start from now on, or NULL */
+    const node *passed_by;       /* the first lower call that started while this one was queued */
+    int64_t passed_at;           /* as idle time */
     bool cancel_was_tried, was_cancelled, has_deadline;
     bool has_outcome;
     outcome outcome;

@@ -156,7 +156,9 @@ static async_future *make_member(member *m)
 {
     int number = number_of(m);
     async_options options = {.delay = uses(DELAYS) && ONE_IN(5) ? 3 : 0,
-                             .executor = any_executor()};
+                             .executor = any_executor(),
+                             .priority =
+                                 uses(PRIORITIES) ? (async_priority)BELOW(ASYNC_HIGH + 1) : 0};
     async_future *future;
     if (m->kind == CALL_TASK)
         return async_supply(options.executor, run_member, m, NULL);

@@ -210,7 +210,7 @@ static async_future *make_future(const node *n)
     async_future *inputs[MOST_INPUTS] = {0}, *future = NULL;
     for (int i = 0; i < n->input_count; i++)
         inputs[i] = facts_of(n->inputs[i])->future;
-    async_options options = {.delay = n->delay, .executor = executor};
+    async_options options = {.delay = n->delay, .executor = executor, .priority = n->priority};
     void *context = (void *)n;
 
     switch (n->kind) {

@@ -20,13 +20,13 @@
 #include <stdio.h>
 
 const char *const feature_names[FEATURE_COUNT] = {
-    "pools",     "wide",        "thread_per_task", "loop",      "inline",   "tight",
-    "reject",    "caller_runs", "bytes",           "decorator", "callers",  "nesting",
-    "waits",     "forwards",    "failures",        "all",       "any",      "stages",
-    "callbacks", "promises",    "flights",         "errands",   "serial",   "running",
-    "rate",      "unique",      "retry",           "timeout",   "delays",   "deadlines",
-    "cancels",   "resize",      "drain",           "destroy",   "shutdown", "no_wait",
-    "storm",     "circle",      "test_mode",       "groups"};
+    "pools",      "wide",        "thread_per_task", "loop",      "inline",   "tight",
+    "reject",     "caller_runs", "bytes",           "decorator", "callers",  "nesting",
+    "waits",      "forwards",    "failures",        "all",       "any",      "stages",
+    "callbacks",  "promises",    "flights",         "errands",   "serial",   "running",
+    "rate",       "unique",      "retry",           "timeout",   "delays",   "deadlines",
+    "cancels",    "resize",      "drain",           "destroy",   "shutdown", "no_wait",
+    "priorities", "storm",       "circle",          "test_mode", "groups"};
 
 static const char *const verb_names[VERB_COUNT] = {
     "make",      "wait",     "wait_for", "work",   "sleep", "complete", "cancel",
@@ -56,7 +56,7 @@ const kind_traits kinds[KIND_COUNT] = {
 #define STEADY_FEATURES                                                                            \
     (BIT(POOLS) | BIT(WIDE) | BIT(THREAD_PER_TASK) | BIT(TIGHT) | BIT(NESTING) | BIT(WAITS) |      \
      BIT(FORWARDS) | BIT(FAILURES) | BIT(ALL_OF) | BIT(ANY_OF) | BIT(STAGES) | BIT(CALLBACKS) |    \
-     BIT(ERRANDS) | BIT(RATE) | BIT(RETRY) | BIT(DELAYS))
+     BIT(ERRANDS) | BIT(RATE) | BIT(RETRY) | BIT(DELAYS) | BIT(PRIORITIES))
 
 /* What a call can hold, lowest first. One that waits for a limit already has its key. */
 enum {
@@ -122,6 +122,13 @@ static void add_input(node *n, const node *input)
 static const executor_plan *some_executor(void)
 {
     return &plan.executors[BELOW(plan.executor_count)];
+}
+
+static async_priority some_priority(void)
+{
+    return uses(PRIORITIES)
+               ? (async_priority)ONE_OF(0, ASYNC_NORMAL, ASYNC_LOW, ASYNC_LOW, ASYNC_HIGH)
+               : 0;
 }
 
 static int some_time(void)
@@ -216,6 +223,7 @@ static void choose_options(node *call)
     if (call->kind < CALL_PLAIN)
         return;
     call->delay = uses(DELAYS) && ONE_IN(3) ? some_time() : 0;
+    call->priority = some_priority();
     call->bytes = uses(BYTES) ? ONE_OF(0, 300, 1000, 5000) : 0;
     if (has_policy(call, RETRY)) {
         call->stumbles = BELOW(plan.attempts + 1);
@@ -451,6 +459,7 @@ static void plant_circle(node *caller)
         bool is_end = i == 0 || i == length - 1;
         node *next = add_node(last, is_end || ends == CALL_LIMITED ? ends : CALL_PLAIN);
         next->executor = first && next->kind == CALL_SERIAL ? first->executor : some_executor();
+        next->priority = some_priority();
         next->is_in_circle = true;
         if (first && last != first && ends != CALL_LIMITED && uses(FORWARDS) && ONE_IN(3))
             last->forward = next;
@@ -626,6 +635,7 @@ static void print_node(const node *n, int indent)
     print_if(n->bytes, "bytes=", n->bytes);
     print_if(n->stumbles, n->snoozes ? "snoozes=" : "failures=", n->stumbles);
     print_if(n->stumbles, "scripted_run=", n->scripted_run);
+    printf("%s", n->priority == ASYNC_HIGH ? " high" : n->priority == ASYNC_LOW ? " low" : "");
     printf("%s%s\n", n->is_dropped && is_call(n) ? " (no future kept)" : "",
            n->fails ? " (fails)" : "");
 

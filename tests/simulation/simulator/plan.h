@@ -48,6 +48,7 @@ typedef enum {
     DESTROY,
     SHUTDOWN,
     NO_WAIT,
+    PRIORITIES,
     STORM,
     CIRCLE,
     TEST_MODE,
@@ -124,7 +125,8 @@ struct node {
     node_kind kind;
     const executor_plan *executor; /* or NULL */
     int key, delay, bytes;
-    bool is_dropped; /* nobody keeps its future */
+    async_priority priority; /* or 0 */
+    bool is_dropped;         /* nobody keeps its future */
     bool is_in_circle;
     const node *inputs[MOST_INPUTS]; /* of ALL and ANY, or the source of a STAGE or CALLBACK */
     int input_count;
