@@ -103,14 +103,10 @@ call_deque *deques_adopt(call_deque *shared)
 
 call_deque *deques_provide(call_deque *shared, call_priority priority)
 {
-    call_deque *deque = deque_for(shared, priority);
-    if (deque || !(deque = add_deque(shared, priority)))
-        return deque;
-    if (priority == PRIORITY_HIGH)
-        shared->high = deque;
-    else
-        shared->low = deque;
-    return deque;
+    _Atomic(call_deque *) *place = priority == PRIORITY_HIGH ? &shared->high : &shared->low;
+    if (!*place)
+        *place = add_deque(shared, priority);
+    return *place;
 }
 
 size_t deques_length(call_deque *first)

@@ -117,7 +117,7 @@ void deque_shrink(call_deque *deque);
 /** Returns a deque that no worker has, and gives it to the caller; or NULL. */
 call_deque *deques_adopt(call_deque *shared);
 
-/** As deque_for(), but it adds one that is missing, unless there is no memory. */
+/** Returns the deque for high or low calls, which it may add; or NULL for lack of memory. */
 call_deque *deques_provide(call_deque *shared, call_priority priority);
 
 /** Counts calls. A push that this misses sees what this thread has stored before. */
