@@ -242,8 +242,9 @@ static void examine_steps(search *in)
 {
     const GPtrArray *steps = in->graph->steps;
     scope brackets = find_brackets(in->graph);
-    g_autofree int *held = g_new(int, steps->len);
-    g_autofree bool *in_child = g_new0(bool, steps->len);
+    g_assert(steps->len > 0); /* there is always the way out */
+    int *held = g_new(int, steps->len);
+    bool *in_child = g_new0(bool, steps->len);
     for (guint i = 0; i < steps->len; i++)
         held[i] = i == 0 ? 0 : G_MININT;
     FOR_EACH (const c_step, step, steps) {
@@ -261,6 +262,8 @@ static void examine_steps(search *in)
     in->found->forks = in_child[steps->len - 1];
     in->found->lock_change =
         held[steps->len - 1] == G_MININT ? 0 : CLAMP(held[steps->len - 1], -MOST_LOCKS, MOST_LOCKS);
+    g_free(held);
+    g_free(in_child);
 }
 
 static const findings *examine(GHashTable *known, arena *memory, const c_graph *graph)

@@ -139,7 +139,7 @@ struct async_future {
 
     /* Constant once the call has been admitted, or has merged. */
     __extension__ uint8_t role : 3;
-    __extension__ int8_t priority : 2;
+    signed int priority : 2; /* a call_priority */
     bool has_blocks : 1;
     bool has_policy : 1; /* in its first block */
     bool decorated : 1;  /* the first block that is no policy holds what the decorator captured */

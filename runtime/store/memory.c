@@ -150,15 +150,16 @@ static void move(row *self, list *place)
     if (self->place)
         list_remove(self->place, &self->node);
     self->place = place;
-    list_node *next = place ? place->first : NULL;
+    if (!place)
+        return;
+    list_node *next = place->first;
     if (next && !comes_after(row_at(next), self, place)) {
         next = NULL;
         for (list_node *at = place->first->previous; comes_after(row_at(at), self, place);
              at = at->previous)
             next = at;
     }
-    if (place)
-        list_insert_before(place, next, &self->node);
+    list_insert_before(place, next, &self->node);
 }
 
 static list *pending_for(const row *self)
@@ -214,7 +215,7 @@ static void remove_row(row *self, bool is_dead)
     if (self->job)
         list_remove(&self->job->rows, &self->of_job);
     bool has_turn = self->line && self->line->rows.first == &self->in_line;
-    if (list_is_linked(&self->in_line))
+    if (self->line && list_is_linked(&self->in_line))
         list_remove(&self->line->rows, &self->in_line);
     if (has_turn && self->line->rows.first)
         make_due(CONTAINER_OF(self->line->rows.first, row, in_line));

@@ -14,7 +14,7 @@ typedef struct {
     int64_t rows;
 } printer;
 
-void print_row(char *const *row, printer *self);
+void print_row(char *const *stored, printer *self);
 
 /** `circle` is NULL, or the set of batches in a circle that the function's calls wait for. */
 void print_tally(const store_tally *tally, GHashTable *circle, printer *self);
