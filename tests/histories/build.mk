@@ -22,7 +22,7 @@ $(HISTORIAN): $(call history_objects,story/* checker/* log/*) \
 .PRECIOUS: $(HISTORY_GEN)/plain/%.c $(HISTORY_GEN)/plain/%.async.c
 $(HISTORY_GEN)/plain/%.c: tests/histories/service/%.c
 	mkdir -p $(@D)
-	sed 's/ @durable([^)]*)//' $< >$@
+	sed 's/ @durable([^)]*)//; s/, scope = store//' $< >$@
 
 $(HISTORY_GEN)/plain/%.async.c: $(HISTORY_GEN)/plain/%.c $(ASYNCGEN)
 	$(ASYNCGEN) --depfile -o $(@D) $< -- -Itests -D_GNU_SOURCE

@@ -21,6 +21,7 @@ static call new_call(plan planned, moment made, const process *maker)
 {
     call it = {planned, &functions[planned.function], maker, .made = made};
     it.offered = it.accepted = it.started = it.failed = it.finished = never;
+    it.succeeded = it.doomed = it.cancelled = never;
     return it;
 }
 
@@ -28,8 +29,10 @@ static void learn_call(moment made, const process *maker)
 {
     call *it = &known.calls[made->call.id];
     *it = new_call(made->call, made, maker);
-    it->transaction = maker->transaction;
+    it->transaction = made->run ? NULL : maker->transaction;
     it->offered = it->transaction ? never : made;
+    if (known.cancelling && known.cancelling->value == it->plan.batch)
+        it->doomed = made;
     if (known.call_count <= made->call.id)
         known.call_count = made->call.id + 1;
 }
@@ -80,6 +83,8 @@ static void learn_end(moment end, call *called)
     it->end = end;
     if (is_failure(end))
         keep_first(&called->failed, end);
+    if (end->kind == SUCCEEDED)
+        keep_first(&called->succeeded, end);
     if (is_last_attempt(it)) {
         keep_first(&called->finished, end);
         called->last_finished = end;
@@ -96,6 +101,17 @@ static void learn_retry(moment retrying)
             (which == it->plan.function && (int)it->maker->release == retrying->value))
             it->revived = retrying;
     }
+}
+
+static void learn_cancel(moment step)
+{
+    for (call *it = known.calls; it < known.calls + known.call_count; it++) {
+        if (it->plan.batch == step->value && step->kind == CANCELLING)
+            keep_first(&it->doomed, step);
+        else if (it->plan.batch == step->value && it->accepted < known.cancelling)
+            keep_first(&it->cancelled, step);
+    }
+    known.cancelling = step->kind == CANCELLING ? step : NULL;
 }
 
 static void learn(moment it)
@@ -157,6 +173,10 @@ static void learn(moment it)
     case SEEN_DEAD:
         called->seen = it;
         break;
+    case CANCELLING:
+    case CANCELLED:
+        learn_cancel(it);
+        break;
     case RETRYING:
         learn_retry(it);
         break;
@@ -171,6 +191,7 @@ void learn_facts(void)
     known.events[MAX_EVENTS].time = LLONG_MAX / 2;
     known.process_count = known.run_count = 0;
     known.call_count = FUNCTIONS;
+    known.cancelling = NULL;
 
     /* A killed process leaves gaps among the ids. */
     for (int id = 0; id < MAX_CALLS; id++) {
@@ -223,9 +244,16 @@ moment retry_between(const call *it, moment from, moment to)
     return found;
 }
 
+bool is_deferred(const call *it)
+{
+    return it->plan.delay_ms || it->plan.after;
+}
+
 bool are_equal(const call *a, const call *b)
 {
     return a->function->is_unique && a->function == b->function && a->plan.key == b->plan.key &&
+           a->plan.batch == b->plan.batch && a->plan.after == b->plan.after &&
+           a->plan.priority == b->plan.priority &&
            can_run(a->maker->release, b->plan.function, b->maker->release);
 }
 
@@ -239,22 +267,58 @@ bool share_line(const call *a, const call *b)
 
 bool precedes(const call *a, const call *b)
 {
-    /* A delayed call is ready when a process finds it due, which only its start proves. */
-    moment ready = a->plan.delay_ms || a->started < a->accepted ? a->started : a->accepted;
+    /* A deferred call is ready when a process finds it so, which only its start proves. */
+    moment ready = is_deferred(a) || a->started < a->accepted ? a->started : a->accepted;
     if (ready == never)
         return false;
-    if (a->transaction && a->transaction == b->transaction && !a->plan.delay_ms)
+    if (a->transaction && a->transaction == b->transaction && !is_deferred(a))
         ready = a->made;
     return ready < b->made || (b->plan.delay_ms && is_within(b->made, b->plan.delay_ms, ready));
 }
 
+/* The earliest moment at which it can have ceased to be pending or running. */
+static moment left(const call *it)
+{
+    if (it->function->is_unique && it->started == never) /* it may have merged */
+        return it->made;
+    return it->doomed < it->finished ? it->doomed : it->finished;
+}
+
+bool holds_back(const call *member, const call *step)
+{
+    if (!step->plan.after || member->plan.batch != step->plan.after || member->accepted == never)
+        return false;
+    if (member->accepted < step->made ||
+        (step->transaction && member->transaction == step->transaction))
+        return true;
+    EACH_RUN (adding) {
+        if (adding->start->process == member->made->process &&
+            adding->start->run == member->made->run)
+            return holds_back(adding->call, step) && member->accepted < adding->call->finished &&
+                   !may_be_lost(adding, member->accepted);
+    }
+    return false;
+}
+
+moment unblocked(const call *step)
+{
+    moment latest = known.events;
+    EACH_CALL (member) {
+        if (holds_back(member, step) && left(member) > latest)
+            latest = left(member);
+    }
+    return latest;
+}
+
 const run *cover_of(const call *it)
 {
-    moment earliest = it->offered;
+    moment earliest = unblocked(it);
+    if (earliest < it->offered)
+        earliest = it->offered;
     EACH_CALL (other) {
-        bool is_in_the_way = !it->plan.delay_ms && share_line(other, it) && !are_equal(other, it);
-        if (is_in_the_way && precedes(other, it) && other->finished > earliest)
-            earliest = other->finished;
+        bool is_in_the_way = !is_deferred(it) && share_line(other, it) && !are_equal(other, it);
+        if (is_in_the_way && precedes(other, it) && left(other) > earliest)
+            earliest = left(other);
     }
     EACH_RUN (cover) {
         if (cover->start > earliest && are_equal(cover->call, it))

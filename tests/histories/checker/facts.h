@@ -23,7 +23,10 @@ typedef struct call {
     moment made, offered, accepted;   /* in a transaction, the last two enclose the commit */
     moment started, failed, finished; /* each for the first time */
     moment last_finished, revived;    /* revived: by hand, when it was known to be dead */
-    moment seen;                      /* in the last list of the store, or NULL */
+    moment succeeded;
+    moment doomed,
+        cancelled; /* from when it may be cancelled; and by when it is, unless it has ended */
+    moment seen;   /* in the last list of the store, or NULL */
     const struct run *last_run;
     bool is_repeated; /* a run did not follow from the one before */
 } call;
@@ -41,6 +44,7 @@ typedef struct facts {
     process processes[MAX_PROCESSES];
     call calls[MAX_CALLS];
     run runs[MAX_EVENTS];
+    moment cancelling; /* that is under way, or NULL */
     int event_count, process_count, call_count, run_count;
 } facts;
 
@@ -70,11 +74,20 @@ bool may_be_lost(const run *it, moment then);
 /** The end of the last retry by hand that can have touched the call between the two, or NULL. */
 moment retry_between(const call *it, moment from, moment to);
 
+/** Whether it waits for a time or a batch, and so joins its line at a moment that no log shows. */
+bool is_deferred(const call *it);
+
 bool are_equal(const call *a, const call *b);
 bool share_line(const call *a, const call *b);
 
 /** Whether `a` was surely ready to run before `b` can have been. */
 bool precedes(const call *a, const call *b);
+
+/** Whether `member` is in the batch that `step` comes after, and surely was in time to hold it. */
+bool holds_back(const call *member, const call *step);
+
+/** The moment before which a member that holds the call back was surely pending or running. */
+moment unblocked(const call *step);
 
 /** The first run of an equal call that does the work of this one, or NULL. */
 const run *cover_of(const call *it);

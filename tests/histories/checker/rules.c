@@ -41,6 +41,9 @@ static moment repeats_only_after_a_lost_lease(const run *it)
 {
     if (!it->is_repeat || is_job(it->call))
         return kept;
+    /* A call that was made during a cancellation may be interrupted, and yet stay. */
+    if (it->call->doomed < it->start && it->call->accepted > it->call->doomed)
+        return kept;
     return has_lost_a_lease(it, it->start) ? kept : it->previous->start;
 }
 
@@ -73,6 +76,7 @@ static moment claimable(const run *it)
 static moment times_out_no_sooner_than_it_should(const run *it)
 {
     bool is_early = it->end->kind == TIMED_OUT && !it->call->is_repeated &&
+                    it->call->doomed > it->end &&
                     is_within(claimable(it), it->call->function->timeout_ms, it->end);
     return is_early && !may_be_lost(it, it->end) ? it->end : kept;
 }
@@ -107,7 +111,7 @@ static moment overlaps_nothing_in_its_line_or_job(const run *it)
 static moment waits_for_the_earlier_calls_of_its_line(const run *it)
 {
     EACH_CALL (other) {
-        if (!share_line(other, it->call) || !precedes(other, it->call))
+        if (!share_line(other, it->call) || !precedes(other, it->call) || other->doomed < it->start)
             continue;
         moment finished = other->finished;
         if (other->started == never && other->function->is_unique) {
@@ -142,9 +146,28 @@ static bool serves_alone(const process *server, moment from, moment to)
     return true;
 }
 
-static moment one_thread_takes_the_oldest_first(const run *it)
+/* The moment before which its thread cannot have chosen it. A stored call is claimed ahead. */
+static moment choosable(const run *it)
 {
-    if (!it->call->function->has_one_thread || it->call->plan.delay_ms || it->previous)
+    if (known.events[0].is_stored)
+        return it->process->serving;
+    for (const run *earlier = it; earlier-- > known.runs;) {
+        if (earlier->call->function->has_one_thread)
+            return earlier->end;
+    }
+    return known.events;
+}
+
+static bool is_more_urgent(const call *other, const run *it)
+{
+    int lead = other->plan.priority - it->call->plan.priority;
+    return (lead >= 0 && precedes(other, it->call)) ||
+           (lead > 0 && !is_deferred(other) && other->accepted < choosable(it));
+}
+
+static moment one_thread_takes_the_most_urgent_first(const run *it)
+{
+    if (!it->call->function->has_one_thread || is_deferred(it->call) || it->previous)
         return kept;
     EACH_EVENT (step) {
         if (step->kind == PAUSED && functions[step->call.function].has_one_thread &&
@@ -153,7 +176,7 @@ static moment one_thread_takes_the_oldest_first(const run *it)
     }
     for (const run *later = it + 1; later < known.runs + known.run_count; later++) {
         const call *older = later->call;
-        if (older->function->has_one_thread && !later->previous && precedes(older, it->call) &&
+        if (older->function->has_one_thread && !later->previous && is_more_urgent(older, it) &&
             serves_alone(it->process, older->made, later->start) &&
             !may_be_lost(later, later->start))
             return older->made;
@@ -167,15 +190,19 @@ static moment keeps_to_its_limits(const run *it)
     if (!limited->rate)
         return kept;
     int running = 1, starts = 0;
-    moment earliest = it->call->made;
+    moment earliest = it->call->made, latest = it->start;
     for (const run *other = it; other-- > known.runs;) {
-        if (other->call->function != limited || other->process != it->process)
+        bool is_elsewhere = other->process != it->process;
+        if (other->call->function != limited || (is_elsewhere && !limited->limits_store))
             continue;
-        /* A start is logged late, so the rate counts from when the calls were made. */
+        /* Starts are logged late and in any order, so the rate counts from when the calls were made. */
         earliest = other->call->made < earliest ? other->call->made : earliest;
-        running += other->end > it->start;
+        latest = other->start->time > latest->time ? other->start : latest;
+        bool is_excused =
+            is_elsewhere && (may_be_lost(other, it->start) || may_be_lost(it, it->start));
+        running += other->end > it->start && !is_excused;
         if (running > limited->running ||
-            is_within(earliest, ++starts / limited->rate * limited->per_ms, it->start))
+            is_within(earliest, ++starts / limited->rate * limited->per_ms, latest))
             return other->start;
     }
     return kept;
@@ -185,17 +212,74 @@ static moment keeps_to_its_limits(const run *it)
 static moment merges_into_an_equal_call_of_a_backlog(const run *it)
 {
     const call *later = it->call;
-    if (!known.events[0].is_stored || later->function->line[OLD] || later->plan.delay_ms)
+    if (!known.events[0].is_stored || later->function->line[OLD] || is_deferred(later))
         return kept;
     for (const call *other = later - 1; other >= &known.calls[FUNCTIONS]; other--) {
         if (other->function != later->function || other->plan.key != later->plan.key)
             continue;
         bool is_certain = are_equal(other, later) && !other->plan.delay_ms &&
-                          other->accepted < later->made &&
+                          other->doomed > later->accepted && other->accepted < later->made &&
                           serves_alone(NULL, other->made, later->accepted);
         return is_certain ? other->made : kept;
     }
     return kept;
+}
+
+/* ---- Batches ---- */
+
+static moment waits_for_the_batch_that_it_comes_after(const run *it)
+{
+    if (unblocked(it->call) > it->start)
+        return it->call->made;
+    /* A cancelled member counts until its body has ended. */
+    EACH_RUN (other) {
+        moment overlap = other->start > it->start ? other->start : it->start;
+        if (other->end > it->start && other->call->finished > it->start &&
+            holds_back(other->call, it->call) && !may_be_lost(other, overlap))
+            return other->start;
+    }
+    return kept;
+}
+
+/* A call that was dead is not cancelled, and one that was claimed may yet start. */
+static moment is_not_claimed_once_cancelled(const run *it)
+{
+    const call *called = it->call;
+    moment cancelled = called->cancelled;
+    if (cancelled > it->start || retry_between(called, known.events, it->start))
+        return kept;
+    bool is_retry =
+        it->previous && it->previous->end > cancelled && !has_lost_a_lease(it, it->start);
+    bool was_unclaimed = it->process->serving > cancelled ||
+                         is_within(called->made, called->plan.delay_ms, cancelled);
+    return is_retry || was_unclaimed ? cancelled : kept;
+}
+
+/* A call that is going to merge counts until it has. */
+static moment a_batch_counts_each_call_once(moment it)
+{
+    if (it->kind != TALLIED)
+        return kept;
+    moment asked = it;
+    while (asked->kind != TALLYING || asked->process != it->process)
+        asked--;
+    int least = 0, most = 0, sum = 0, most_in[STATES] = {0};
+    EACH_CALL (member) {
+        if (member->plan.batch != it->value || member->offered > it)
+            continue;
+        least +=
+            member->started < asked || (member->accepted < asked && !member->function->is_unique);
+        most_in[PENDING] = most_in[RUNNING] = ++most;
+        most_in[DONE] += member->succeeded < it;
+        most_in[DEAD] += member->failed < it && member->finished < it;
+        most_in[CALLED_OFF] += member->doomed < it;
+    }
+    for (int state = 0; state < STATES; state++) {
+        if (it->counts[state] < 0 || it->counts[state] > most_in[state])
+            return asked;
+        sum += it->counts[state];
+    }
+    return sum < least || sum > most ? asked : kept;
 }
 
 /* ---- Jobs ---- */
@@ -295,9 +379,12 @@ static const struct rule {
     OF_RUNS(overlaps_nothing_in_its_line_or_job),
     OF_RUNS(waits_for_the_earlier_calls_of_its_line),
     OF_RUNS(goes_back_to_its_place_when_retried_by_hand),
-    OF_RUNS(one_thread_takes_the_oldest_first),
+    OF_RUNS(one_thread_takes_the_most_urgent_first),
     OF_RUNS(keeps_to_its_limits),
     OF_RUNS(merges_into_an_equal_call_of_a_backlog),
+    OF_RUNS(waits_for_the_batch_that_it_comes_after),
+    OF_RUNS(is_not_claimed_once_cancelled),
+    OF_EVENTS(a_batch_counts_each_call_once),
     OF_RUNS(runs_only_where_it_is_enabled),
     OF_RUNS(runs_no_more_often_than_scheduled),
     OF_EVENTS(no_call_is_refused),

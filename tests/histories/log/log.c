@@ -58,7 +58,14 @@ static void print_event(FILE *out, const event *it)
         print_number(out, "delay", it->call.delay_ms);
         print_number(out, "snooze", it->call.snooze_ms);
         print_number(out, "failures", it->call.failures);
+        print_number(out, "batch", it->call.batch);
+        print_number(out, "after", it->call.after);
+        print_number(out, "priority", it->call.priority);
+        print_number(out, "child", it->call.child);
     }
+    static const char *const states[STATES] = {"pending", "running", "done", "dead", "cancelled"};
+    for (int state = 0; state < STATES; state++)
+        print_number(out, states[state], it->counts[state]);
     for (int job = FIRST_JOB; job < FUNCTIONS; job++) {
         if (it->jobs & 1 << job)
             fprintf(out, " +%s", functions[job].name[OLD]);

@@ -30,16 +30,20 @@
     X(SEEN_DEAD, "")                                                                               \
     X(COUNTING, "")                                                                                \
     X(SEEN_STRANDED, "")                                                                           \
-    /* A service's main thread. The first seven are also the orders that it takes. */              \
+    /* A service's main thread. The first nine are also the orders that it takes. */               \
     X(SERVING, "")                                                                                 \
     X(BEGINNING, "strict")                                                                         \
     X(MADE, "")                                                                                    \
     X(COMMITTING, "")                                                                              \
     X(ROLLING_BACK, "")                                                                            \
     X(ADVANCING, "ms")                                                                             \
+    X(TALLYING, "batch")                                                                           \
+    X(CANCELLING, "batch")                                                                         \
     X(ANSWERING, "")                                                                               \
     X(ACCEPTED, "")                                                                                \
     X(REFUSED, "status")                                                                           \
+    X(TALLIED, "batch")                                                                            \
+    X(CANCELLED, "batch")                                                                          \
     X(COMMITTED, "")                                                                               \
     /* Its bodies */                                                                               \
     X(STARTED, "attempt")                                                                          \
@@ -51,15 +55,20 @@
 #define AS_ENUMERATOR(kind, value) kind,
 typedef enum { EVENT_KINDS(AS_ENUMERATOR) } event_kind;
 
+/* As in async_batch_counts. */
+enum { PENDING, RUNNING, DONE, DEAD, CALLED_OFF, STATES };
+
 typedef struct event {
     long long time; /* in microseconds */
     event_kind kind;
     int process; /* from 1, in the order of their launch */
     int value;
-    int run;        /* pairs a body's start with its end */
+    int run;        /* pairs a body's start with its end, and with the call that it makes */
     int jobs;       /* a bit for each function: the jobs that are enabled, or awaited */
     bool is_stored; /* of OPENED: the calls are @durable */
     plan call;
+    int counts[STATES]; /* of TALLIED */
+    char padding[32];
 } event;
 
 _Static_assert(4096 % sizeof(event) == 0, "a kill could tear an event that spans two pages");

@@ -1,8 +1,9 @@
 #include "histories/service/service.h"
 
 #include <stdatomic.h>
+#include <sys/stat.h>
 
-enum { JOB_WORK_MS = 15, RUNS_PER_JOB_FAILURE = 3 };
+enum { JOB_WORK_MS = 15, CHILD_WORK_MS = 10, RUNS_PER_JOB_FAILURE = 3 };
 
 static event_kind work(plan call)
 {
@@ -17,6 +18,20 @@ static event_kind work(plan call)
     return is_to_fail ? FAILED : SUCCEEDED;
 }
 
+/* A body may run again, in any process, and only the run that creates the folder makes the call. */
+static void add_child(event run)
+{
+    char mark[24];
+    snprintf(mark, sizeof mark, "child-%d", run.call.child);
+    if (mkdir(mark, 0700) != 0)
+        return;
+    run.kind = MADE;
+    run.call = (plan){run.call.child, run.call.function, run.call.key, .work_ms = CHILD_WORK_MS,
+                      .batch = run.call.batch};
+    record(run);
+    make_call(run);
+}
+
 void perform(int which, plan call)
 {
     static atomic_int runs;
@@ -24,7 +39,10 @@ void perform(int which, plan call)
     event run = {.kind = STARTED, .process = this_process, .run = ++runs, .call = call};
     run.value = async_attempt();
     record(run);
-    run.kind = work(call);
+    event_kind end = work(call);
+    if (call.child)
+        add_child(run);
+    run.kind = end;
     record(run);
 
     if (run.kind == SNOOZED)

@@ -29,3 +29,10 @@ void convert(plan call)
 {
     perform(CONVERT, call);
 }
+
+/* @async("work") @durable(crashes = 99) @retry(attempts = 2, backoff = 10ms)
+ * @limit(running = 2, rate = 3, per = 60ms, scope = store) */
+void pay(plan call)
+{
+    perform(PAY, call);
+}

@@ -8,9 +8,24 @@
 
 int this_process;
 
-static void make_call(event news)
+typedef struct {
+    char text[24];
+} batch_name;
+
+static const char *name_batch(batch_name *name, int number)
 {
-    async_options options = {.delay = news.call.delay_ms};
+    snprintf(name->text, sizeof name->text, BATCH_NAME, number);
+    return number ? name->text : NULL;
+}
+
+void make_call(event news)
+{
+    batch_name batch, after;
+    async_options options = {.delay = news.call.delay_ms,
+                             .batch = name_batch(&batch, news.call.batch),
+                             .after = name_batch(&after, news.call.after)};
+    if (news.call.priority)
+        options.priority = news.call.priority > 0 ? ASYNC_HIGH : ASYNC_LOW;
     async_future *future = proxies[news.call.function](&options, news.call);
     async_status status = async_wait_for(future, 0);
     bool is_refused =
@@ -22,6 +37,18 @@ static void make_call(event news)
     news.kind = is_refused ? REFUSED : ACCEPTED;
     news.value = (int)status;
     record(news);
+}
+
+static void tally_batch(int batch)
+{
+    async_batch_counts it;
+    if (async_batch_count(name_batch(&(batch_name){""}, batch), &it) != ASYNC_OK)
+        errx(1, "cannot count a batch");
+    record((event){.kind = TALLIED,
+                   .process = this_process,
+                   .value = batch,
+                   .counts = {(int)it.pending, (int)it.running, (int)it.done, (int)it.dead,
+                              (int)it.cancelled}});
 }
 
 static void obey(event order)
@@ -47,6 +74,14 @@ static void obey(event order)
         break;
     case ROLLING_BACK:
         end_transaction("ROLLBACK");
+        break;
+    case TALLYING:
+        tally_batch(order.value);
+        break;
+    case CANCELLING:
+        if (async_batch_cancel(name_batch(&(batch_name){""}, order.value)) != ASYNC_OK)
+            errx(1, "cannot cancel a batch");
+        record((event){.kind = CANCELLED, .process = this_process, .value = order.value});
         break;
     case ADVANCING:
         async_test_advance(order.value);

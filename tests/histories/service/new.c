@@ -62,6 +62,6 @@ static async_future *reindex_deeply(const async_options *options, plan call)
 }
 
 proxy *const proxies[FIRST_JOB] = {
-    note_async_with,    meter_async_with, book_some_cents,  dispatch_async_with,
-    publish_async_with, reindex_deeply,   fetch_async_with, convert_async_with,
+    note_async_with, meter_async_with, book_some_cents,    dispatch_async_with, publish_async_with,
+    reindex_deeply,  fetch_async_with, convert_async_with, pay_async_with,
 };

@@ -47,6 +47,6 @@ void bill(void)
 }
 
 proxy *const proxies[FIRST_JOB] = {
-    note_async_with,    meter_async_with,   book_async_with,  ship_async_with,
-    publish_async_with, reindex_async_with, fetch_async_with, convert_async_with,
+    note_async_with,    meter_async_with, book_async_with,    ship_async_with, publish_async_with,
+    reindex_async_with, fetch_async_with, convert_async_with, pay_async_with,
 };

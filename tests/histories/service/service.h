@@ -12,6 +12,9 @@ extern int this_process;
 typedef async_future *proxy(const async_options *options, plan call);
 extern proxy *const proxies[FIRST_JOB];
 
+/** Makes the call of a MADE event, and logs the answer. */
+void make_call(event news);
+
 /** The jobs. A static one would be known by its file, which differs between the releases. */
 void sweep(void), tidy(void), purge(void), bill(void), charge(void);
 

@@ -169,6 +169,15 @@ void retry_function(int which, release version)
     record((event){.kind = RETRIED, .call.function = which});
 }
 
+void cancel_by_hand(int batch)
+{
+    char name[24];
+    snprintf(name, sizeof name, BATCH_NAME, batch);
+    record((event){.kind = CANCELLING, .value = batch});
+    run_asyncctl(WORDS(ASYNCCTL, "cancel", "--batch", name), NULL);
+    record((event){.kind = CANCELLED, .value = batch});
+}
+
 static int number_after(const char *line, const char *label)
 {
     const char *place = strstr(line, label);

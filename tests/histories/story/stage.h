@@ -35,6 +35,7 @@ void continue_service(const service *it);
 void pause_function(int which);
 void resume_function(int which);
 void retry_function(int which, release version); /* or ALL_FUNCTIONS */
+void cancel_by_hand(int batch);
 
 /** Each logs what asyncctl shows. */
 void list_calls(void);

@@ -19,9 +19,10 @@ enum { SHORT_LEASE_MS = 400, LONG_LEASE_MS = 10000 };
 static uint64_t dice;
 static service services[MAX_SERVICES];
 static int service_count, story_jobs, next_id = FUNCTIONS;
-static bool is_rough, has_deploys;
+static bool is_rough, has_deploys, has_priorities;
 static release newest;
 static int theme; /* the function that an episode is about, so that its calls meet */
+static int batch; /* calls are in this one or the next; 0 in a story without batches */
 
 /* ---- Choices ---- */
 
@@ -60,17 +61,31 @@ static int function_in_theme(void)
     return functions[theme].has_one_thread ? NOTE + below(2) : theme;
 }
 
+/* A call comes only after an earlier batch than its own, so none wait for each other. */
+static void choose_batches(plan *call)
+{
+    call->batch = one_in(3) ? 0 : batch + one_in(4);
+    if (call->batch != batch && one_in(2))
+        call->after = call->batch ? batch : batch + one_in(4);
+    if (call->batch && one_in(5))
+        call->child = next_id++;
+}
+
 static plan plan_call(int which)
 {
     plan call = {.id = next_id++, .function = which};
     call.key = below(KEYS);
-    call.work_ms = one_in(4) ? below(25) : below(3);
+    call.work_ms = one_in(4) || which == PAY ? below(25) : below(3);
     if (one_in(5))
         call.delay_ms = one_in(4) ? NEXT_WEEK_MS : 1 + below(80);
     if (one_in(5))
         call.failures = 1 + below(functions[which].attempts);
     if (one_in(8) && functions[which].attempts > 1)
         call.snooze_ms = 1 + below(40);
+    if (has_priorities)
+        call.priority = below(3) - 1;
+    if (batch)
+        choose_batches(&call);
     return call;
 }
 
@@ -91,6 +106,8 @@ static void make_calls(const service *caller)
 {
     for (int count = 1 + below(MAX_BURST); count > 0; count--)
         tell(caller, (event){.kind = MADE, .call = plan_call(function_in_theme())});
+    if (batch && one_in(2))
+        tell(caller, (event){.kind = TALLYING, .value = batch});
 }
 
 static void serve(service *it)
@@ -120,6 +137,20 @@ static void await_all(void)
         await_service(&services[i]);
 }
 
+/* Describes what the store does not yet show as it should, or returns NULL. */
+static const char *inspect_store(const service *server)
+{
+    for (int each = 1; batch && each <= batch + 1; each++)
+        tell(server, (event){.kind = TALLYING, .value = each});
+    await_service(server);
+    const char *debt = miscounted_batch();
+    if (debt || stage < SQLITE)
+        return debt;
+    list_calls();
+    count_stranded();
+    return misplaced_row();
+}
+
 /* Waits until every call that `server` can run has run, and each of `jobs` once more. */
 static void await_progress(const service *server, int jobs, bool with_store)
 {
@@ -127,11 +158,8 @@ static void await_progress(const service *server, int jobs, bool with_store)
     long long deadline = now() + (long long)patience_ms * MS;
     for (int ms = 5;; ms += ms / 4) {
         const char *debt = missing_run();
-        if (!debt && with_store) {
-            list_calls();
-            count_stranded();
-            debt = misplaced_row();
-        }
+        if (!debt && with_store)
+            debt = inspect_store(server);
         if (!debt)
             return;
         if (now() > deadline)
@@ -164,6 +192,27 @@ static void burst(void)
             await_service(caller);
     }
     pass_time(below(40));
+}
+
+static void cancellation(void)
+{
+    service *caller = any_service();
+    make_calls(caller);
+    if (!batch)
+        return;
+    if (stage >= SQLITE && one_in(2)) { /* only an interrupt ends this one */
+        plan sleeper = {next_id++, theme, .work_ms = NEXT_WEEK_MS, .batch = batch};
+        tell(caller, (event){.kind = MADE, .call = sleeper});
+    }
+    await_service(caller);
+    pass_time(below(20));
+    if (stage >= SQLITE && one_in(2)) {
+        cancel_by_hand(batch);
+        return;
+    }
+    service *canceller = any_service();
+    tell(canceller, (event){.kind = CANCELLING, .value = batch});
+    await_service(canceller);
 }
 
 static void transaction(void)
@@ -258,11 +307,12 @@ static void play_episode(void)
 {
     /* A backend, or a calm story, draws only from the start of the list. */
     static void (*const episodes[])(void) = {
-        burst,         burst,   burst,  transaction, transaction, pause_and_resume,
-        retry_by_hand, restart, outage, crash,       freeze,
+        burst,         burst,   burst,  cancellation, transaction, transaction, pause_and_resume,
+        retry_by_hand, restart, outage, crash,        freeze,
     };
     theme = below(FIRST_JOB);
-    episodes[below(stage < SQLITE ? 1 : is_rough ? 11 : 9)]();
+    batch += batch && one_in(2);
+    episodes[below(stage < SQLITE ? 4 : is_rough ? 12 : 10)]();
 }
 
 /* ---- The story ---- */
@@ -272,6 +322,8 @@ static void open_story(void)
     bool is_shared = stage >= SQLITE;
     is_rough = is_shared && one_in(2);
     has_deploys = is_shared && !one_in(3);
+    has_priorities = one_in(2);
+    batch = stage != MEMORY && !one_in(3);
     service_count = is_shared ? 1 + below(MAX_SERVICES) : 1;
     story_jobs = below(1 << FUNCTIONS) >> FIRST_JOB << FIRST_JOB;
 
@@ -302,7 +354,7 @@ static void close_story(void)
         }
     }
     await_all();
-    await_progress(services, services->jobs, stage >= SQLITE);
+    await_progress(services, services->jobs, true);
     for (int i = 0; i < service_count; i++)
         shut_down(&services[i]);
 }
