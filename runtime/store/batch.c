@@ -46,9 +46,11 @@ static void note_cancelled(const char *const *columns, void *asking)
     ((batch_query *)asking)->cancelled++;
 }
 
+/* Its commit may go on to wait for rows, so two that have locked each other's would deadlock. */
 static void cancel_some(store_connection *store, void *asking)
 {
     batch_query *query = asking;
+    store_run(store, SQL_TRY_LOCK, NO_VALUES);
     store_query(store, SQL_CANCEL_BATCH, VALUES(TEXT(query->name)), note_cancelled, query);
 }
 

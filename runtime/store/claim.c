@@ -222,8 +222,9 @@ static void copy_row(const char *const *columns, void *claiming)
 
 static void note_next_start(const char *const *columns, void *claiming)
 {
+    long ms = (long)column_number(columns[0]);
     if (columns[0])
-        ((consumer *)claiming)->allowed_at = clock_after((long)column_number(columns[0]));
+        ((consumer *)claiming)->allowed_at = clock_after(ms > 1 ? ms : 1);
 }
 
 void claims_read(store_connection *store)

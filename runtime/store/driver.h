@@ -90,7 +90,7 @@ typedef enum {
     SQL_READ_JOB, /* name, former name, schedule, function key, function -> job_column */
 
     SQL_COUNT_BATCH,      /* batch -> the members of async_batch_counts */
-    SQL_CANCEL_BATCH,     /* batch -> a row for each */
+    SQL_CANCEL_BATCH,     /* batch -> a row for each; it counts as a chore */
     SQL_FIND_UNCANCELLED, /* batch -> a row, if that has left any */
 
     /* For people. A choice is: an id to go on after, the last id, state, function, batch, text. */

@@ -81,11 +81,10 @@
 #define LIVE_IN(name) " FROM async_calls WHERE batch = " name " AND state <> 'dead'"
 #define UNCANCELLED_IN(name) "SELECT id" LIVE_IN(name) " AND is_cancelled = 0"
 
-#define STARTS_OF(name)                                                                            \
-    " FROM async_starts WHERE name = " name " AND (until IS NULL OR until > " AS_MS(NOW) ")"
 #define FREE_IN_STORE                                                                              \
     LEAST "(m, r - (SELECT count(*) FROM async_calls WHERE state = 'running'"                      \
-    "  AND function || '' IN (f, n, l)), t - (SELECT count(*)" STARTS_OF("l") "))"
+    "  AND function || '' IN (f, n, l)), t - (SELECT count(*) FROM async_starts"                 \
+    "  WHERE name = l AND (until IS NULL OR until > " AS_MS(NOW) ")))"
 #define CHANGE_STARTS(change, condition)                                                           \
     change " WHERE (call, token) IN (SELECT call, token FROM async_starts WHERE " condition        \
     LIMIT(STORE_STEP) SKIP_LOCKED ")"
@@ -233,8 +232,10 @@ static const char *const statements[SQL_COUNT] = {
         " FROM " KEYS " CROSS JOIN async_calls"
         " WHERE p > 0 AND state = 'running' AND owner = $2 AND function = f AND signature = s"
         " ON CONFLICT DO NOTHING"),
+    /* A start that has run out since the claim has made room already. */
     [SQL_NEXT_START] = (
-        "SELECT min(coalesce((SELECT min(until)" STARTS_OF("l") ") - " AS_MS(NOW) ", p))"
+        "SELECT min(coalesce((SELECT min(until) FROM async_starts WHERE name = l)"
+        "  - " AS_MS(NOW) ", p))"
         " FROM " KEYS " WHERE p > 0 AND EXISTS (SELECT 1 FROM async_calls WHERE " IS_WAITING
         "  AND function = f AND signature = s AND state = 'pending')"),
 
@@ -246,7 +247,7 @@ static const char *const statements[SQL_COUNT] = {
         "   row_number() OVER (PARTITION BY n ORDER BY " URGENCY ") AS nth"
         "  FROM " FOR_KEYS(
         "   FROM async_calls WHERE " IS_WAITING " AND function = f AND signature = s"
-        "   AND state = 'pending' AND " URGENCY " > $4 AND " URGENCY " < $5"
+        "   AND state = 'pending' AND m > 0 AND " URGENCY " > $4 AND " URGENCY " < $5"
         "   ORDER BY " URGENCY " LIMIT $2" SKIP_LOCKED) ")"
         " UPDATE async_calls SET state = 'running', owner = $3, lease = $7, runner = $8,"
         "  session = " SESSION ", started = " NOW ", due = " AFTER("$7") ", unique_key = NULL"
@@ -304,7 +305,8 @@ static const char *const statements[SQL_COUNT] = {
         "  WHERE name = $1 AND NOT " IS_FORGOTTEN(AS_MS(NOW)) UNSUMMED("$1") ") AS parts ON true"),
     [SQL_CANCEL_BATCH] = (
         "UPDATE async_calls SET is_cancelled = 1"
-        " WHERE id " AMONG(UNCANCELLED_IN("$1") LIMIT(STORE_STEP) SKIP_LOCKED) " RETURNING 1"),
+        " WHERE id " AMONG(UNCANCELLED_IN("$1") " AND " HAS_LOCK LIMIT(STORE_STEP) SKIP_LOCKED)
+        " RETURNING 1"),
     [SQL_FIND_UNCANCELLED] = (UNCANCELLED_IN("$1") " LIMIT 1"),
 
     [SQL_LIST] = (
