@@ -45,9 +45,9 @@
 /* A call stands in two lines: that of its executor and key, and that of its function and key. */
 #define LINE(key, row) " FROM async_calls WHERE " key " = " row "." key " AND state <> 'dead'"
 #define FIRST_OF(key, row) "(SELECT id" LINE(key, row) " ORDER BY " PLACE ", due, id LIMIT 1)"
-#define AHEAD_OF(row)                                                                              \
-    LINE("serial_key", row) " AND " PLACE " < 2 * " row ".id + " row ".shift"
 #define BACKWARDS " ORDER BY " PLACE " DESC, due DESC, id DESC"
+#define AHEAD_OF(key, row)                                                                         \
+    "(SELECT id" LINE(key, row) " AND " PLACE " < 2 * " row ".id + " row ".shift" BACKWARDS " LIMIT 1)"
 
 /* A delayed call goes ahead of those that were stored after it fell due. There are such calls only
  * if no process has seen to it in time, and it looks at no more than a hundred. */
@@ -68,7 +68,7 @@
     "   AND early.state IN ('new', 'delayed', 'blocked'))"                                         \
     "  AND (early.shift <> " SHIFT_DELAYED " OR early.due <= " row ".due)"                         \
     "  AND (coalesce(early.serial_key, " row ".serial_key) IS NULL"                                \
-    "   OR early.id = (SELECT id" AHEAD_OF(row) BACKWARDS " LIMIT 1)))"
+    "   OR early.id = " AHEAD_OF("serial_key", row) " AND early.id = " AHEAD_OF("function_key", row) "))"
 
 #define IS_JOB "(job IN ($1, $2) OR former IN ($1, $2))"
 #define IS_JOB_AS_READ "id = $1 AND last = $2 AND " HAS_LOCK
