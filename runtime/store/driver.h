@@ -96,9 +96,9 @@ typedef enum {
     /* For people. A choice is: an id to go on after, the last id, state, function, batch, text. */
     SQL_LOCK,
     SQL_LIST,   /* choice -> id, failures, function, ... as asyncctl prints them; by id */
-    SQL_RETRY,  /* choice, only those that have failed -> id */
-    SQL_DELETE, /* choice -> id */
-    SQL_CANCEL, /* choice -> id */
+    SQL_RETRY,  /* choice, only those that have failed -> id, whether there are more */
+    SQL_DELETE, /* choice -> the same */
+    SQL_CANCEL, /* choice -> the same */
     SQL_WAITS,  /* -> batch, the batch that rows of it are blocked by, function */
     SQL_PAUSE,  /* function -> a row, if that is a change */
     SQL_RESUME,

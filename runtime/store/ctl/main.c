@@ -151,6 +151,7 @@ static bool parse(options *chosen, int argc, char **argv)
 /* How far a statement has got through the chosen calls, some at a time. */
 typedef struct {
     int64_t last_id, count;
+    bool changes_calls, is_complete;
     GPtrArray *columns; /* copies, since a reader that blocks must not hold a transaction open */
 } progress;
 
@@ -158,6 +159,7 @@ static void note_row(const char *const *columns, void *going)
 {
     progress *self = going;
     self->count++;
+    self->is_complete = self->changes_calls && !column_number(columns[1]);
     self->last_id = MAX(self->last_id, column_number(columns[0]));
     for (int i = 0; self->columns && i < LISTED_COLUMNS; i++)
         g_ptr_array_add(self->columns, g_strdup(columns[i]));
@@ -181,7 +183,8 @@ static bool go_through_calls(const options *chosen, int64_t id, store_connection
                              store_statement statement, printer *out, store_error *why)
 {
     g_autoptr(GPtrArray) columns = g_ptr_array_new_with_free_func(g_free);
-    progress done = {id > 0 ? id - 1 : 0, .columns = statement == SQL_LIST ? columns : NULL};
+    progress done = {id > 0 ? id - 1 : 0, .changes_calls = statement != SQL_LIST,
+                     .columns = statement == SQL_LIST ? columns : NULL};
     do {
         done.count = 0;
         if (!run_step(store, statement,
@@ -195,7 +198,7 @@ static bool go_through_calls(const options *chosen, int64_t id, store_connection
             print_row((char *const *)columns->pdata + i, out);
         g_ptr_array_set_size(columns, 0);
         out->rows += statement == SQL_LIST ? 0 : done.count;
-    } while (done.count >= (statement == SQL_LIST ? 1 : STORE_STEP / 2));
+    } while (done.count > 0 && !done.is_complete);
     return true;
 }
 

@@ -40,7 +40,8 @@
 /* A statement that took the lock itself would have its snapshot from before that. */
 #define CHORE_LOCK "7022364572139532917"
 #define HAS_LOCK "(SELECT current_setting('asyncrt.has_lock')::boolean)"
-#define SKIP_LOCKED " FOR UPDATE SKIP LOCKED"
+#define FOR_UPDATE " FOR UPDATE"
+#define SKIP_LOCKED FOR_UPDATE " SKIP LOCKED"
 
 #define TRIGGER(name, event, condition, body)                                                      \
     "CREATE OR REPLACE FUNCTION " name "() RETURNS trigger LANGUAGE plpgsql"                       \

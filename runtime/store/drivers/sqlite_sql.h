@@ -34,6 +34,7 @@
 
 /* There is one writer. So it needs no lock of ours, and a trigger can end a turn, or count a call,
  * on the spot. */
+#define FOR_UPDATE ""
 #define SKIP_LOCKED ""
 #define HAS_LOCK "true"
 #define ANY_TURN_HAS_ENDED "false"

@@ -12,7 +12,8 @@
  *   BY_ID                   the id, in a form whose order the primary key cannot give
  *   ARGUMENTS               a row's
  *   RETURNING_ID            of SQL_INSERT_CLAIMED
- *   SKIP_LOCKED, HAS_LOCK   whether this transaction is the one that does the chores
+ *   FOR_UPDATE, SKIP_LOCKED lock a select's rows
+ *   HAS_LOCK                whether this transaction is the one that does the chores
  *   NEXT_ID                 above the id of every row so far, and not above that of any later one
  *   SESSION, OWNER_STATE    what shows whether a process is alive
  *   UNSUMMED(name), ANY_UNSUMMED  changes that are not yet in the counts of a batch, or of any
@@ -114,11 +115,21 @@
     " AND ($5 IS NULL OR batch || '' = $5)"                                                        \
     " AND ($6 IS NULL OR " CONTAINS(ARGUMENTS, "$6") " OR " CONTAINS("error", "$6") ") ORDER BY id"
 #define IS_NOT_LEASED "(state <> 'running' OR due <= " NOW ")"
-#define CANCEL(condition)                                                                          \
-    "UPDATE async_calls SET is_cancelled = 1,"                                                     \
-    "  state = CASE WHEN state = 'running' AND due <= " NOW " THEN 'pending' ELSE state END"       \
-    " WHERE id " AMONG("SELECT id" CHOSEN(condition) LIMIT(STORE_STEP))                            \
-    " AND " condition " RETURNING id"
+
+/* To wait for a row while holding others could deadlock with the process that runs them. So a step
+ * waits only for its first row, and ends before the next one that is locked. */
+#define CHANGE(changes, condition)                                                                 \
+    "WITH head AS MATERIALIZED (SELECT id" CHOSEN(condition) " LIMIT 1" FOR_UPDATE "),"            \
+    " held AS MATERIALIZED (SELECT id" CHOSEN(condition " AND id >= (SELECT id FROM head)")        \
+      LIMIT(STORE_STEP) SKIP_LOCKED "),"                                                           \
+    " rest AS MATERIALIZED (SELECT id" CHOSEN(condition " AND id > (SELECT id FROM head)"          \
+    "  AND id NOT IN (SELECT id FROM held)") " LIMIT 1)"                                           \
+    " UPDATE async_calls SET " changes " WHERE id " AMONG(                                         \
+    "  SELECT id FROM held WHERE id <= coalesce((SELECT id FROM rest), $2)")                       \
+    " RETURNING id, EXISTS (SELECT 1 FROM rest)"
+#define CANCELLED                                                                                  \
+    "is_cancelled = 1,"                                                                            \
+    " state = CASE WHEN state = 'running' AND due <= " NOW " THEN 'pending' ELSE state END"
 
 /* A delayed call is no backlog until it is due, and neither is a blocked one. */
 #define IS_DELAYED "(state IN ('new', 'delayed', 'blocked') AND due > " NOW ")"
@@ -316,18 +327,17 @@ static const char *const statements[SQL_COUNT] = {
         " CASE state WHEN 'running' THEN " AS_DATE("started") " END,"
         " batch, after_batch, CASE priority WHEN 1 THEN 'high' WHEN 0 THEN 'normal' ELSE 'low' END,"
         " error, " ARGUMENTS CHOSEN("true") " LIMIT 100"),
-    [SQL_RETRY] = (
-        "UPDATE async_calls SET state = CASE"
+    [SQL_RETRY] = (CHANGE(
+        "state = CASE"
         "   WHEN state = 'dead' AND serial_key IS NOT NULL THEN 'arrived'"
         "   WHEN state IN ('dead', 'running', 'retrying', 'put_off') THEN 'pending'"
         "   ELSE state END,"
         "  shift = CASE state WHEN 'dead' THEN 0 ELSE shift END, due = " NOW ", owner = NULL,"
-        "  attempts = 0, deaths = 0, crashes = 0, signature = substr(signature, 1, 16)"
-        " WHERE id " AMONG("SELECT id" CHOSEN(IS_NOT_LEASED " AND ($7 = 0 OR state = 'dead'"
-        "  OR attempts + deaths + crashes > 0 OR length(signature) > 16)") LIMIT(STORE_STEP))
-        " AND " IS_NOT_LEASED " RETURNING id"),
-    [SQL_DELETE] = (CANCEL(IS_NOT_LEASED)),
-    [SQL_CANCEL] = (CANCEL("state <> 'dead'")),
+        "  attempts = 0, deaths = 0, crashes = 0, signature = substr(signature, 1, 16)",
+        IS_NOT_LEASED " AND ($7 = 0 OR state = 'dead'"
+        "  OR attempts + deaths + crashes > 0 OR length(signature) > 16)")),
+    [SQL_DELETE] = (CHANGE(CANCELLED, IS_NOT_LEASED)),
+    [SQL_CANCEL] = (CHANGE(CANCELLED, "state <> 'dead'")),
     [SQL_WAITS] = (
         "SELECT DISTINCT batch, after_batch, function FROM async_calls WHERE state = 'blocked'"),
     [SQL_PAUSE] = "INSERT INTO async_paused VALUES ($1) ON CONFLICT DO NOTHING RETURNING 1",
