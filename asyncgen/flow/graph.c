@@ -39,7 +39,8 @@ static c_place describe_place(const graph_builder *builder, const memory_state *
     for (; root->pointer; root = root->pointer->owner)
         is_taken_out |= content_of_cell(state, root->pointer) != NULL;
     const c_variable *variable = root->variable;
-    bool is_parameter = target->depth == 1 && variable && *target->pointer->member == '\0';
+    bool is_parameter =
+        target->depth == 1 && variable && target->pointer && *target->pointer->member == '\0';
     bool is_at_start = place.slot == 0 && range_is(place.number, 0);
     return (c_place){
         .kind = target->kind == OBJECT_LOCAL            ? PLACE_LOCAL

@@ -340,9 +340,9 @@ bool is_discarded(const memory_state *state, const object *target)
 /* A default in place of a missing argument changes nothing of what becomes of a real one. */
 static bool is_default(value v)
 {
-    return v.kind == VALUE_NUMBER
-               ? range_is_constant(v.number)
-               : points_to(v, OBJECT_STATIC) && !v.target->variable && !v.target->pointer;
+    return v.kind == VALUE_NUMBER ? range_is_constant(v.number)
+                                  : v.target && points_to(v, OBJECT_STATIC) &&
+                                        !v.target->variable && !v.target->pointer;
 }
 
 /* Of two pointers, the one is followed that more likely leads to something of the caller's. */

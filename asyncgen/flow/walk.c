@@ -453,10 +453,11 @@ static const summary *find_summary(unit_reading *all, const c_body *body, const 
     return g_hash_table_lookup(all->summaries, key->str);
 }
 
-static value evaluate_call(walker *walk, const c_node *node, bool is_discarded)
+/* `arguments` has room for those of the call. */
+static value evaluate_call_in(walker *walk, const c_node *node, bool is_discarded,
+                              argument *arguments)
 {
     const c_node *function = node->parts[0];
-    g_autofree argument *arguments = g_new0(argument, node->count);
     call_site call = {node, function->kind == CODE_FUNCTION ? function->callee : NULL,
                       .arguments = arguments, .count = node->count - 1,
                       .is_discarded = is_discarded};
@@ -487,6 +488,14 @@ static value evaluate_call(walker *walk, const c_node *node, bool is_discarded)
         walk->exits++;
     }
     return result.kind == VALUE_POINTER && node->type->kind != TYPE_POINTER ? (value){0} : result;
+}
+
+static value evaluate_call(walker *walk, const c_node *node, bool is_discarded)
+{
+    argument *arguments = g_new0(argument, node->count);
+    value result = evaluate_call_in(walk, node, is_discarded, arguments);
+    g_free(arguments);
+    return result;
 }
 
 /* ---- Loops ---- */
