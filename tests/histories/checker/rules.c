@@ -195,7 +195,8 @@ static moment keeps_to_its_limits(const run *it)
         bool is_elsewhere = other->process != it->process;
         if (other->call->function != limited || (is_elsewhere && !limited->limits_store))
             continue;
-        /* Starts are logged late and in any order, so the rate counts from when the calls were made. */
+        /* Starts are logged late and in any order, so the rate counts from when the calls were
+         * made. */
         earliest = other->call->made < earliest ? other->call->made : earliest;
         latest = other->start->time > latest->time ? other->start : latest;
         bool is_excused =
