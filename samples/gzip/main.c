@@ -41,7 +41,8 @@ int main(int argc, char **argv)
         &(async_group_options){.window = WINDOW, .each = write_block, .context = stdout});
     static unsigned char block[BLOCK_SIZE];
     size_t size = fread(block, 1, sizeof block, stdin); /* even no bytes need a gzip member */
-    while (async_group_add(blocks, pack_async(block, (unsigned)size)) == ASYNC_OK &&
+    while (!ferror(stdin) &&
+           async_group_add(blocks, pack_async(block, (unsigned)size)) == ASYNC_OK &&
            (size = fread(block, 1, sizeof block, stdin)) > 0)
         continue;
     if (ferror(stdin))

@@ -93,6 +93,7 @@ TEST(no_temporary_file_is_needed)
     use_sqlite();
     run_ok("mkdir temporary && touch -d @0 temporary");
     setenv("SQLITE_TMPDIR", "temporary", true);
+    setenv("ASYNC_STORE_LEASE", "1m", true); /* a sanitizer takes long to read such arguments */
     set_flags("fail-a.2");
     put("note big size=3000000; ship a.1 size=300000; ship a.2 size=300000; "
         "publish a.3 size=300000 times=3; refresh b size=300000 times=3 delay=1; "
