@@ -83,7 +83,7 @@ HEAVY_STORE_TEST(calls_are_stranded_only_while_all_running_consumers_decline_the
     }
 
     clear_flags("hold-a");
-    await_stats("total(.pending + .running) == 1");
+    await_stats("total(.pending + .running) == 0 and total(.delayed) == 1");
     kill_depot(old);
     await_stats("total(.stranded) == 1");
     close_depot(next);
