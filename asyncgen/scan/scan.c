@@ -182,13 +182,28 @@ static void note_input(CXFile file, CXSourceLocation *stack, unsigned depth, voi
         g_ptr_array_add(scan->unit->inputs, path);
 }
 
+/* The inode, or 0 for a file that exists only in memory. */
+static guint hash_file(const void *file)
+{
+    CXFileUniqueID id = {{0}};
+    clang_getFileUniqueID((CXFile)file, &id);
+    return (guint)id.data[1];
+}
+
+/* A newer libclang has a CXFile for each path by which a file is reached. */
+static gboolean is_same_file(const void *left, const void *right)
+{
+    return left == right ||
+           (hash_file(left) != 0 && clang_File_isEqual((CXFile)left, (CXFile)right));
+}
+
 static bool read_translation(source_unit *unit, CXTranslationUnit translation,
                              const parser_flags *flags)
 {
-    g_autoptr(GHashTable) files = g_hash_table_new(NULL, NULL);
-    g_autoptr(GHashTable) own_files = g_hash_table_new(NULL, NULL);
-    g_autoptr(GHashTable) system_files = g_hash_table_new(NULL, NULL);
-    g_autoptr(GHashTable) inclusions = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) files = g_hash_table_new(hash_file, is_same_file);
+    g_autoptr(GHashTable) own_files = g_hash_table_new(hash_file, is_same_file);
+    g_autoptr(GHashTable) system_files = g_hash_table_new(hash_file, is_same_file);
+    g_autoptr(GHashTable) inclusions = g_hash_table_new(hash_file, is_same_file);
     g_autoptr(GHashTable) records = cursor_table_new();
     g_autoptr(GHashTable) enums = cursor_table_new();
     g_autoptr(GHashTable) prototypes = g_hash_table_new(g_str_hash, g_str_equal);
