@@ -132,10 +132,19 @@ static void read_declaration(walker *walk, c_file *code, CXCursor cursor)
     g_ptr_array_add(code->declarations, declaration);
 }
 
+/* Of a generated function, whose name is still free: see translation.c. */
+static bool is_stand_in(scanner *scan, CXCursor cursor)
+{
+    return cursor.kind == CXCursor_FunctionDecl && clang_Cursor_getNumArguments(cursor) == 0 &&
+           clang_Cursor_isVariadic(cursor) && is_builtin_file(scan, file_of_cursor(cursor));
+}
+
 static enum CXChildVisitResult read_top_level(CXCursor cursor, CXCursor parent, void *data)
 {
     walker *walk = data;
     scanner *scan = &walk->scan;
+    if (is_stand_in(scan, cursor))
+        return CXChildVisit_Continue;
     if (cursor.kind == CXCursor_InclusionDirective) {
         note_inclusion(scan, cursor);
         CXFile file = clang_getIncludedFile(cursor);

@@ -1,7 +1,8 @@
 /* Runs libclang on a source.
  *
  * A source may include generated headers, its own too, which on a clean build do not exist and
- * later may be stale. Each is replaced by a stub in memory, so the result never depends on them. */
+ * later may be stale. Each is replaced by a stub in memory, so the result never depends on them.
+ * The functions that they would declare are then implicit, or in C23 get a stand-in. */
 #include "scan/scanner.h"
 
 #include "base/embedded.h"
@@ -18,6 +19,7 @@ typedef struct {
     arena *memory;
     GArray *files;            /* struct CXUnsavedFile */
     GHashTable *paths;        /* of those files */
+    GHashTable *answered;     /* the parser's messages about undeclared functions */
     const char *clang_folder; /* of the real compiler; or NULL */
 } overlay;
 
@@ -82,6 +84,30 @@ static enum CXChildVisitResult supply_included_header(CXCursor cursor, CXCursor 
     else if (!found)
         borrow_header(files, name);
     return CXChildVisit_Continue;
+}
+
+/* C23 has no implicit functions, so the parser would drop each statement that calls f_async().
+ * Returns whether it has added a declaration. Only an overloadable one may be all dots. */
+static bool declare_generated_functions(overlay *files, CXTranslationUnit translation,
+                                        GString *declarations)
+{
+    static GRegex *undeclared;
+    if (!undeclared)
+        undeclared = g_regex_new(
+            "^use of undeclared identifier '(.+_(async|async_with|await|for))'$", 0, 0, NULL);
+    size_t known_length = declarations->len;
+    for (unsigned i = 0, count = clang_getNumDiagnostics(translation); i < count; i++) {
+        CXDiagnostic diagnostic = clang_getDiagnostic(translation, i);
+        const char *message = take_string(files->memory, clang_getDiagnosticSpelling(diagnostic));
+        clang_disposeDiagnostic(diagnostic);
+        g_autoptr(GMatchInfo) match = NULL;
+        if (!g_regex_match(undeclared, message, 0, &match) ||
+            !g_hash_table_add(files->answered, (void *)message))
+            continue;
+        g_autofree char *name = g_match_info_fetch(match, 1);
+        g_string_append_printf(declarations, "int %s(...) __attribute__((overloadable));\n", name);
+    }
+    return declarations->len > known_length;
 }
 
 const char *scan_parser_version(arena *memory)
@@ -168,15 +194,15 @@ CXTranslationUnit parse_source(source_unit *unit, CXIndex index, const parser_fl
         return NULL;
 
     g_autoptr(GArray) unsaved = g_array_new(FALSE, FALSE, sizeof(struct CXUnsavedFile));
-    overlay files = {unit->memory, unsaved, arena_table(unit->memory),
+    overlay files = {unit->memory, unsaved, arena_table(unit->memory), arena_table(unit->memory),
                      flags->view ? flags->view->clang_folder : NULL};
+    g_autoptr(GString) parser_header = g_string_new(embedded_text("parser.h.in"));
+    add_file(&files, PARSER_HEADER, NULL, 0); /* its text grows, and is set before each parse */
     for (const embedded_file *file = embedded_files; file->name; file++) {
         if (g_str_has_suffix(file->name, ".h"))
             add_file(&files, arena_printf(unit->memory, BUILTIN_FOLDER "/%s", file->name),
                      file->text, strlen(file->text));
     }
-    const char *parser_header = embedded_text("parser.h.in");
-    add_file(&files, PARSER_HEADER, parser_header, strlen(parser_header));
     g_autoptr(GString) longer = epilogue ? g_string_new_len(text, (gssize)length) : NULL;
     if (longer) {
         g_string_append_printf(longer, "\n\n%s", epilogue);
@@ -189,6 +215,8 @@ CXTranslationUnit parse_source(source_unit *unit, CXIndex index, const parser_fl
     for (;;) {
         CXTranslationUnit translation;
         guint file_count = unsaved->len;
+        g_array_index(unsaved, struct CXUnsavedFile, 0) =
+            (struct CXUnsavedFile){PARSER_HEADER, parser_header->str, parser_header->len};
         if (clang_parseTranslationUnit2(index, unit->path, (const char *const *)arguments->pdata,
                                         (int)count, (void *)unsaved->data, file_count, options,
                                         &translation) != CXError_Success) {
@@ -207,7 +235,8 @@ CXTranslationUnit parse_source(source_unit *unit, CXIndex index, const parser_fl
         }
         clang_visitChildren(clang_getTranslationUnitCursor(translation), supply_included_header,
                             &files);
-        if (unsaved->len == file_count)
+        if (unsaved->len == file_count &&
+            !declare_generated_functions(&files, translation, parser_header))
             return translation;
         clang_disposeTranslationUnit(translation);
     }

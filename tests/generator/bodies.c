@@ -45,13 +45,15 @@ static void check_lines(const char *said, const char *file)
 static const char *const files[] = {"keeps.c", "frees.c",   "reaches.c", "advice.c",
                                     "calls.c", "threads.c", "groups.c"};
 
-TEST_LOOP(each_line_gets_what_it_deserves, 2 * COUNT_OF(files))
+static const char *const flags[] = {"", "-O2 -D_FORTIFY_SOURCE=2 -D_GNU_SOURCE", "-std=gnu2x"};
+
+TEST_LOOP(each_line_gets_what_it_deserves, COUNT_OF(flags) * COUNT_OF(files))
 {
     use_fixtures("bodies");
-    const char *file = files[_i / 2];
+    const char *file = files[_i / COUNT_OF(flags)];
     check_lines(run("mkdir bare && cp *.h bare && sed 's|//!.*||' %s >bare/%s && cd bare && "
                     "asyncgen %s -- %s",
-                    file, file, file, _i % 2 ? "-O2 -D_FORTIFY_SOURCE=2 -D_GNU_SOURCE" : "")
+                    file, file, file, flags[_i % COUNT_OF(flags)])
                     .err,
                 file);
 }

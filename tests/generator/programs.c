@@ -28,7 +28,8 @@ TEST_LOOP(the_program_passes, COUNT_OF(programs))
 HEAVY_TEST_LOOP(the_program_passes_under_each_compiler_and_standard, COUNT_OF(programs))
 {
     static const char *const standards[] = {"-std=c99", "-std=c11", "-std=gnu17", "-std=c2x"};
-    for (int i = 0; i < COUNT_OF(standards); i++) {
+    bool has_own_bool = strcmp(programs[_i], "hostile") == 0; /* which C23 forbids */
+    for (int i = 0; i < COUNT_OF(standards) - has_own_bool; i++) {
         generate(programs[_i], standards[i]);
         build_and_run(format_text("gcc -O2 %s", standards[i]), "$RUNTIME_LIBS");
         build_and_run(format_text("clang -O2 %s", standards[i]), "$RUNTIME_LIBS");
