@@ -1,6 +1,7 @@
 #include "call/deadlock.h"
 
 #include "call/alarm.h"
+#include "call/gate.h"
 #include "call/wait_graph.h"
 #include "executor/admit.h"
 #include "executor/cancel.h"
@@ -173,7 +174,7 @@ static bool have_all_waited_long(const search *self, const vertex *provider)
 }
 
 /* Returns the vertex that has needed it for longest, of those that are in a circle with it or,
- * after a while, that a task needs; or NULL. */
+ * after a while, that a task needs; or NULL. A wait for ROOM needs no thread: its call can pass. */
 static const vertex *choose_dependent(const search *self, const vertex *provider)
 {
     bool has_waited_long = have_all_waited_long(self, provider);
@@ -183,10 +184,10 @@ static const vertex *choose_dependent(const search *self, const vertex *provider
         if (each->component == provider->component || (has_waited_long && each->is_marked))
             chosen = each;
     }
-    return chosen;
+    return chosen && chosen->kind != VERTEX_ROOM ? chosen : NULL;
 }
 
-/* ROOM and IDLENESS need no call in particular. Returns it with the runner's reference, or NULL. */
+/* IDLENESS needs no call in particular. Returns it with the runner's reference, or NULL. */
 static async_future *take_call_for(const vertex *dependent, async_executor *executor)
 {
     if (dependent->kind == NEEDS_THREAD)
@@ -194,20 +195,18 @@ static async_future *take_call_for(const vertex *dependent, async_executor *exec
     return executor_evict(executor, NULL);
 }
 
-static bool lend_thread(search *self, const vertex *provider, const vertex *dependent)
+static bool can_lend_thread(const vertex *provider)
 {
-    waiter *sleeper = provider->out->to->subject;
-    if (provider->kind == VERTEX_TURN)
-        return run_on_thread_of(sleeper, provider, dependent->subject);
+    return provider->kind == VERTEX_THREADS &&
+           ((const async_executor *)provider->subject)->kind->lend_thread;
+}
+
+static bool lend_spare_thread(search *self, const vertex *provider)
+{
+    const vertex *dependent = can_lend_thread(provider) ? choose_dependent(self, provider) : NULL;
     async_executor *executor = provider->subject;
-    if (!executor->kind->lend_thread && sleeper->kind == WAIT_FOR_ROOM) { /* it can run no call */
-        give_verdict(sleeper, VERDICT_PASS, NULL);
-        return true;
-    }
-    async_future *call = take_call_for(dependent, executor);
-    if (call && !executor->kind->lend_thread) {
-        give_verdict(sleeper, VERDICT_RUN, call);
-    } else if (call) {
+    async_future *call = dependent ? take_call_for(dependent, executor) : NULL;
+    if (call) {
         executor_lock(executor);
         self->stranded = executor->kind->lend_thread(executor, call) != 0 ? call : NULL;
         executor_unlock(executor);
@@ -215,17 +214,61 @@ static bool lend_thread(search *self, const vertex *provider, const vertex *depe
     return call != NULL;
 }
 
-/* It does one thing at a time, since that may be enough for all. */
+/* Nothing in its circle needs such a call to run: it only keeps others from their limit. */
+static bool is_only_in_the_way(const vertex *dependent)
+{
+    unsigned needed_by = 0;
+    for (const edge *in = dependent->in; in; in = in->next_in) {
+        if (in->from->component == dependent->component)
+            needed_by |= in->from->kind;
+    }
+    return dependent->kind == NEEDS_THREAD && needed_by == NEEDS_SHARE;
+}
+
+static bool free_a_permit(search *self, const vertex *provider)
+{
+    for (const edge *in = provider->in; in && !can_lend_thread(provider); in = in->next_in) {
+        if (is_only_in_the_way(in->from) && call_take_queued(in->from->subject)) {
+            gate_give_way(in->from->subject, &self->later);
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool run_on_top_of_waiter(search *self, const vertex *provider)
+{
+    const vertex *dependent = can_lend_thread(provider) ? NULL : choose_dependent(self, provider);
+    if (!dependent)
+        return false;
+    waiter *sleeper = provider->out->to->subject;
+    if (provider->kind == VERTEX_TURN)
+        return run_on_thread_of(sleeper, provider, dependent->subject);
+    if (sleeper->kind == WAIT_FOR_ROOM) { /* it can run no call */
+        give_verdict(sleeper, VERDICT_PASS, NULL);
+        return true;
+    }
+    async_future *call = take_call_for(dependent, provider->subject);
+    if (call)
+        give_verdict(sleeper, VERDICT_RUN, call);
+    return call != NULL;
+}
+
+/* It does one thing at a time, since that may be enough for all. A call on top of a waiter comes
+ * last, since it would close a circle if it waited for that one. */
 static bool relieve_stall(search *self)
 {
+    static bool (*const remedies[])(search *, const vertex *) = {lend_spare_thread, free_a_permit,
+                                                                 run_on_top_of_waiter};
     if (!graph_find_stuck(&self->waits.graph, 0, NEEDS_PROMISE | NEEDS_RESTART | VERTEX_SHUTDOWN))
         return false;
     graph_find_cycles(&self->waits.graph, true);
-    for (vertex *each = self->waits.graph.first; each; each = each->next) {
-        bool is_provider = each->is_stuck && (each->kind & (VERTEX_THREADS | VERTEX_TURN));
-        const vertex *dependent = is_provider ? choose_dependent(self, each) : NULL;
-        if (dependent && dependent->kind != VERTEX_ROOM && lend_thread(self, each, dependent))
-            return true;
+    for (size_t i = 0; i < LENGTH_OF(remedies); i++) {
+        for (const vertex *each = self->waits.graph.first; each; each = each->next) {
+            bool is_provider = each->kind & (VERTEX_THREADS | VERTEX_TURN);
+            if (is_provider && each->is_stuck && remedies[i](self, each))
+                return true;
+        }
     }
     for (vertex *each = self->waits.graph.first; each; each = each->next) {
         if (each->is_stuck && is_wait_for(each, WAIT_FOR_ROOM) &&

@@ -102,6 +102,14 @@ static void pass(watcher *passage, agenda *later)
     gate_enter(CONTAINER_OF(passage, gated_call, passage), later);
 }
 
+void gate_give_way(async_future *call, agenda *later)
+{
+    gated_call *self = (gated_call *)call_policy_of(call);
+    permit_return(self, FOR_LIMIT, later);
+    self->has_given_way = true;
+    agenda_add(later, &self->passage);
+}
+
 void *gate_attach(async_future *call, const policy_steps *steps, size_t size, long timeout_ms)
 {
     const async_abi_policies *policies = call->function->policies;
@@ -127,7 +135,7 @@ void *gate_attach(async_future *call, const policy_steps *steps, size_t size, lo
 
 async_status gate_admit(gated_call *self)
 {
-    self->policy.has_run = false;
+    self->policy.has_run = self->has_given_way = false;
     if (!self->policy.needs_permits)
         return executor_admit(self->policy.call);
     agenda later;

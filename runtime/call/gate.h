@@ -21,6 +21,10 @@ async_status gate_admit(gated_call *self);
 /** The second half of that, for a call that executor_accept() has accepted. */
 void gate_enter(gated_call *self, agenda *later);
 
+/** For a call that has been taken from its queue: gives its permit of the limit to the next call,
+ * and has it ask again behind all others. Takes over the runner's reference. */
+void gate_give_way(async_future *call, agenda *later);
+
 /* ---- For a policy's steps ---- */
 
 failure *gate_start(gated_call *self);

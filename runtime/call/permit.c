@@ -23,6 +23,13 @@ static gated_call *gated_at(list_node *node)
     return LIST_ITEM(node, gated_call, policy.node);
 }
 
+static call_priority priority_at(const gated_call *self, permit_kind kind)
+{
+    if (kind == FOR_LINE)
+        return PRIORITY_NORMAL;
+    return unlikely(self->has_given_way) ? PRIORITY_LOW : self->policy.call->priority;
+}
+
 /* ---- Under the lock of the front ---- */
 
 /* A queued call may start at any moment, so it counts against every span until it has. */
@@ -65,7 +72,7 @@ static void grant(turnstile *at, permit *asked)
 static void end_wait(turnstile *at, gated_call *held)
 {
     list_node *node = &held->policy.node;
-    if (unlikely(held->policy.call->priority) && at->kind == FOR_LIMIT) {
+    if (unlikely(priority_at(held, at->kind) != PRIORITY_NORMAL)) {
         if (node == at->last_high)
             at->last_high = node == at->front.first ? NULL : node->previous;
         if (node == at->first_low)
@@ -315,7 +322,7 @@ permit_answer permit_ask(gated_call *self, permit_kind kind, agenda *later)
     permit *own = &self->permits[kind];
     if (own->state == PERMIT_NEEDLESS || own->state >= PERMIT_TAKEN)
         return PERMIT_GRANTED;
-    call_priority priority = kind == FOR_LIMIT ? self->policy.call->priority : PRIORITY_NORMAL;
+    call_priority priority = priority_at(self, kind);
     permit_answer answer = PERMIT_AWAITED;
     turnstile *at = approach(own);
     if (at->is_back_open && priority == PRIORITY_NORMAL) {

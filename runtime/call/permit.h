@@ -37,6 +37,7 @@ typedef struct {
     watcher passage; /* moves it on, once a wait has ended */
     permit permits[2];
     bool is_stranded;             /* there is no alarm that could end its wait for a rate */
+    bool has_given_way;           /* so it waits for its limit behind all others */
     long timeout_ms;              /* or 0 */
     struct timed_action *timeout; /* under watch_lock() */
 } gated_call;
