@@ -125,6 +125,8 @@ static char *write_keys(consumer *self, int *most, instant *again)
 
 static void prepare(consumer *self, int64_t asked_at, instant *again, bool *is_crowded)
 {
+    if (leases_end_rewind(self->quota))
+        self->last_urgency = INT64_MIN;
     int most, places = leases_reserve(self->quota, self->most_rows, is_crowded);
     self->end_urgency = INT64_MAX;
     if (places == 0 && self->may_have_urgent) {

@@ -33,6 +33,7 @@ struct lease_quota {
     async_executor *executor;
     int reserved, running, dropped;
     bool was_crowded;
+    bool is_rewinding; /* calls are going back, or have since the poller last asked */
     unsigned long long calls_ended; /* on the executor, stored or not, at the last look */
     int64_t window;
     int ended[2]; /* in that window, and in the one before */
@@ -174,6 +175,15 @@ static long long count_room(lease_quota *quota, const async_executor_stats *stat
     return quota->was_crowded && has_had_a_turn ? threads - quota->reserved : room;
 }
 
+bool leases_end_rewind(lease_quota *quota)
+{
+    lock_acquire(&leases.lock);
+    bool ends = quota->is_rewinding && quota->dropped == 0;
+    quota->is_rewinding &= !ends;
+    lock_release(&leases.lock);
+    return ends;
+}
+
 int leases_reserve(lease_quota *quota, int wanted, bool *is_crowded)
 {
     async_executor *executor = quota->executor;
@@ -194,7 +204,7 @@ int leases_reserve(lease_quota *quota, int wanted, bool *is_crowded)
                                 count_room(quota, &stats, capacity, threads));
     granted = smaller(granted, leases.follows_suspect ? 1 : wanted);
     /* Later calls must not pass those that are on their way back. */
-    if (granted < 0 || !is_open || leases.is_stopped || quota->dropped > 0 || is_isolating())
+    if (granted < 0 || !is_open || leases.is_stopped || quota->is_rewinding || is_isolating())
         granted = 0;
     quota->reserved += (int)granted;
     *is_crowded |= quota->was_crowded;
@@ -207,7 +217,7 @@ int leases_reserve_to_pass(lease_quota *quota, call_priority *above)
     int threads = leases_concurrency(quota), low = 0, normal = 0, high = 0;
     lock_acquire(&leases.lock);
     bool is_stalled = quota->ended[0] + quota->ended[1] == 0 || is_simulated();
-    bool may_claim = is_stalled && !leases.is_stopped && quota->dropped == 0 && !leases.suspect;
+    bool may_claim = is_stalled && !leases.is_stopped && !quota->is_rewinding && !leases.suspect;
     for (list_node *node = leases.all.first; node && may_claim; node = node->next) {
         const lease *each = lease_at(node);
         if (each->quota == quota && each->state == LEASE_WAITING)
@@ -356,6 +366,7 @@ static void drop_from(lease *first)
         if (each->quota == first->quota && each->state == LEASE_WAITING) {
             each->state = LEASE_DROPPED;
             each->quota->dropped++;
+            each->quota->is_rewinding = true;
         }
     }
 }
@@ -637,7 +648,7 @@ void leases_start_suspect(void)
 static bool list_lease(lease *self, int deaths)
 {
     lock_acquire(&leases.lock);
-    bool is_listed = !leases.is_stopped && self->quota->dropped == 0 && !is_isolating();
+    bool is_listed = !leases.is_stopped && !self->quota->is_rewinding && !is_isolating();
     if (is_listed) {
         list_append(&leases.all, &self->node);
         leases.follows_suspect = deaths > 0;

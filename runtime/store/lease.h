@@ -22,6 +22,10 @@ lease_quota *leases_quota_of(async_executor *executor, bool may_add);
 /** Returns how many calls it takes to keep all the executor's threads busy. */
 int leases_concurrency(const lease_quota *quota);
 
+/** Once calls go back to the store, the quota takes no row until this has returned true, which it
+ * does when all have gone. So no claim that was asked for before them can pass them. */
+bool leases_end_rewind(lease_quota *quota);
+
 /** Sets aside up to `wanted` places, and returns how many. Each is used by lease_start(), or given
  * back. Sets `*is_crowded` if other calls fill the executor: nothing tells when those end. */
 int leases_reserve(lease_quota *quota, int wanted, bool *is_crowded);

@@ -237,6 +237,34 @@ TEST_LOOP(an_unrelated_task_that_needs_a_waiters_key_is_no_deadlock, 2 * 2 * SLO
     ck_assert_int_eq(refusals, 0);
 }
 
+static async_options on_loop;
+static async_future *first_on_loop;
+
+static void wait_on_loop(int key, int number)
+{
+    (void)key;
+    if (number == 0)
+        runs += finish(paced_async_with(&on_loop, 0, 2)) == ASYNC_OK;
+    else if (number == 1)
+        runs += async_wait(first_on_loop) == ASYNC_OK;
+}
+
+/* The second call has the rate's permit, which the first needs for its own. */
+TEST(a_queued_call_gives_its_permit_to_one_that_its_loop_waits_for)
+{
+    begin(wait_on_loop, false);
+    async_executor_config config = async_executor_defaults();
+    config.kind = ASYNC_LOOP;
+    ck_assert_int_eq(async_executor_create("ui", &config, &on_loop.executor), ASYNC_OK);
+    first_on_loop = plain_async_with(&on_loop, 0, 0);
+    async_future *second = paced_async_with(&on_loop, 0, 1);
+    while (!async_is_done(second))
+        async_executor_run_pending(on_loop.executor);
+    ck_assert_int_eq(finish(second), ASYNC_OK);
+    ck_assert_int_eq(finish(first_on_loop), ASYNC_OK);
+    ck_assert_int_eq(runs, 2);
+}
+
 /* ---- Shutting down and destroying ---- */
 
 static async_options create_hasty(void)

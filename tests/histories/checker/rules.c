@@ -170,7 +170,7 @@ static moment one_thread_takes_the_most_urgent_first(const run *it)
     if (!it->call->function->has_one_thread || is_deferred(it->call) || it->previous)
         return kept;
     EACH_EVENT (step) {
-        if (step->kind == PAUSED && functions[step->call.function].has_one_thread &&
+        if (step->kind == PAUSING && functions[step->call.function].has_one_thread &&
             step < it->start)
             return kept;
     }

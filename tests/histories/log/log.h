@@ -19,6 +19,7 @@
     X(STOPPING, "")                                                                                \
     X(CONTINUED, "")                                                                               \
     X(EXITED, "status")                                                                            \
+    X(PAUSING, "")                                                                                 \
     X(PAUSED, "")                                                                                  \
     X(RESUMING, "")                                                                                \
     X(RETRYING, "release")                                                                         \

@@ -149,6 +149,7 @@ static void run_asyncctl(const char **words, void (*read_line)(const char *))
 
 void pause_function(int which)
 {
+    record((event){.kind = PAUSING, .call.function = which});
     run_asyncctl(WORDS(ASYNCCTL, "pause", "--function", functions[which].name[OLD]), NULL);
     record((event){.kind = PAUSED, .call.function = which});
 }

@@ -73,6 +73,12 @@ void two_at_once(int key, int number)
     body(key, number);
 }
 
+/* @async @limit(rate = 1, per = 1ms) */
+void paced(int key, int number)
+{
+    body(key, number);
+}
+
 /* @async @limit(rate = 2, per = 1s) */
 void two_a_second(int key, int number)
 {

@@ -23,6 +23,7 @@ void timed(int key, int number);
 void in_order(int key, int number);
 void also_in_order(long key, int number);
 void two_at_once(int key, int number);
+void paced(int key, int number);
 void two_a_second(int key, int number);
 void stored(int key, int number);
 void by_name(const char *name, int number);
