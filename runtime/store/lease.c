@@ -33,7 +33,7 @@ struct lease_quota {
     async_executor *executor;
     int reserved, running, dropped;
     bool was_crowded;
-    bool is_rewinding; /* calls are going back, or have since the poller last asked */
+    bool is_rewinding;              /* calls are going back, or have since the poller last asked */
     unsigned long long calls_ended; /* on the executor, stored or not, at the last look */
     int64_t window;
     int ended[2]; /* in that window, and in the one before */
