@@ -514,7 +514,7 @@ static bool are_all_empty(shard *shards)
     return members == 0;
 }
 
-static inline void clear(roster *ended)
+static void clear(roster *ended)
 {
     lock_acquire(&ended->lock);
     member_array left = ended->members;
@@ -554,9 +554,13 @@ async_status async_group_end(async_group *group)
     shard *shards = shards_of(group);
     if (unlikely(shards))
         await_added_members(group, shards);
-    clear(&group->own);
     if (unlikely(group->is_listed))
         set_listed(group, false);
+    /* With its members ended, only one who is still cancelling it may be looking at them. */
+    if (unlikely(group->visitors > 1))
+        clear(&group->own);
+    else
+        roster_dispose(&group->own.members);
 
     async_status status = group->options.each && group->first_collected != ASYNC_OK
                               ? group->first_collected
