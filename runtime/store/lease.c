@@ -17,7 +17,7 @@
 #include <stdio.h>
 
 enum {
-    MOST_AHEAD = 128, /* calls claimed beyond those that can start */
+    MOST_AHEAD = 256, /* calls claimed beyond those that can start */
     WINDOW_MS = 50,   /* over which an executor's speed is counted */
     LONGEST_WAIT_MS = 1000,
     SETBACK_MS = 1000,       /* after a lack of memory */
