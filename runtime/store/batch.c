@@ -11,7 +11,7 @@ typedef struct {
     const char *name; /* as it is written */
     async_batch_counts counts;
     int cancelled; /* by the last statement */
-    bool has_more;
+    int left;      /* 1 if any are */
 } batch_query;
 
 /* ---- Counting ---- */
@@ -40,30 +40,20 @@ static bool count(batch_query *query, store_error *why)
 
 /* ---- Cancelling ---- */
 
-static void note_cancelled(const char *const *columns, void *asking)
-{
-    (void)columns;
-    ((batch_query *)asking)->cancelled++;
-}
-
 /* Its commit may go on to wait for rows, so two that have locked each other's would deadlock. */
 static void cancel_some(store_connection *store, void *asking)
 {
     batch_query *query = asking;
     store_run(store, SQL_TRY_LOCK, NO_VALUES);
-    store_query(store, SQL_CANCEL_BATCH, VALUES(TEXT(query->name)), note_cancelled, query);
-}
-
-static void note_more(const char *const *columns, void *asking)
-{
-    (void)columns;
-    ((batch_query *)asking)->has_more = true;
+    store_query(store, SQL_CANCEL_BATCH, VALUES(TEXT(query->name)), store_count_row,
+                &query->cancelled);
 }
 
 static void look_for_more(store_connection *store, void *asking)
 {
     batch_query *query = asking;
-    store_query(store, SQL_FIND_UNCANCELLED, VALUES(TEXT(query->name)), note_more, query);
+    store_query(store, SQL_FIND_UNCANCELLED, VALUES(TEXT(query->name)), store_count_row,
+                &query->left);
 }
 
 /* It passes over the rows that another process has locked, and comes back for them. */
@@ -75,19 +65,18 @@ static bool cancel(batch_query *query, store_error *why)
     store_work step = {cancel_some, look_for_more, query, .has_news = true};
     instant deadline = NEVER;
     do {
-        query->cancelled = 0;
-        query->has_more = false;
+        query->cancelled = query->left = 0;
         if (!group_commit(step, why))
             return false;
         if (query->cancelled > 0 || deadline == NEVER)
             deadline = clock_add(spin_clock(), connection_timeout_ms(why));
-        if (query->cancelled == 0 && query->has_more)
+        if (query->cancelled == 0 && query->left > 0)
             spin_nap(5 * MILLISECOND);
-    } while (query->has_more && spin_clock() < deadline);
+    } while (query->left > 0 && spin_clock() < deadline);
     leases_lose_batch(batch_digest(query->name));
     poller_note_batch();
     *why = (store_error){"another process keeps some of its calls locked"};
-    return !query->has_more;
+    return query->left == 0;
 }
 
 /* ---- For the program ---- */

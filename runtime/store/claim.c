@@ -177,9 +177,9 @@ void claims_write(store_connection *store)
     for (const consumer *each = NULL; (each = consumer_after(each));) {
         if (each->places == 0)
             continue;
-        claim_order order = leases_concurrency(each->quota) > 1 ? ORDER_LOOSE
-                            : reaper_doubts_predecessor()       ? ORDER_YIELDING
-                                                                : ORDER_STRICT;
+        claim_order order = quota_concurrency(each->quota) > 1 ? ORDER_LOOSE
+                            : reaper_doubts_predecessor()      ? ORDER_YIELDING
+                                                               : ORDER_STRICT;
         store_run(store, SQL_CLAIM,
                   VALUES(TEXT(each->keys), NUMBER(each->places), NUMBER(each->token),
                          NUMBER(each->last_urgency), NUMBER(each->end_urgency), NUMBER(order),
@@ -218,7 +218,7 @@ static void copy_row(const char *const *columns, void *claiming)
     for (int i = ROW_TIMEOUT; i < ROW_BATCH; i++)
         copy->row.numbers[i] = column_number(columns[i]);
     copy->row.numbers[ROW_ID] = column_number(columns[ROW_ID]);
-    copy->row.numbers[ROW_BATCH] = batch_digest(columns[ROW_BATCH]);
+    copy->row.batch = batch_digest(columns[ROW_BATCH]);
     list_append(&self->rows, &copy->node);
 }
 

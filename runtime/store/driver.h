@@ -181,6 +181,13 @@ enum { STORE_MOST_VALUES = 14, STORE_MOST_COLUMNS = 14 };
 /** Each column is text, or NULL. They last until it returns. */
 typedef void store_visitor(const char *const *columns, void *context);
 
+/** A visitor that adds 1 to an int. */
+static inline void store_count_row(const char *const *columns, void *count)
+{
+    (void)columns;
+    ++*(int *)count;
+}
+
 /** NULL is 0, and so is false. */
 static inline int64_t column_number(const char *column)
 {

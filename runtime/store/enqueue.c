@@ -85,7 +85,7 @@ static lease *prepare_claim(const async_future *call, new_row *row)
 {
     lease_quota *quota = leases_quota_of(call->executor, false);
     if (!quota || strcmp(first_state(row), "pending") != 0 ||
-        rules_are_limited(rules_of(call->function)) || leases_concurrency(quota) == 1 ||
+        rules_are_limited(rules_of(call->function)) || quota_concurrency(quota) == 1 ||
         !poller_is_caught_up() || leases_reserve(quota, 1, &(bool){false}) == 0)
         return NULL;
     row->token = connection_new_token();
@@ -107,8 +107,8 @@ static async_status store_claimed(const async_future *call, new_row *row, store_
         lease_start(claimed, &(row_source){.stored = row->stored, .is_own = true},
                     &(claimed_row){.numbers = {[ROW_ID] = row->id,
                                                [ROW_TIMEOUT] = row->options.timeout,
-                                               [ROW_PRIORITY] = row->priority,
-                                               [ROW_BATCH] = batch_digest(row->options.batch)},
+                                               [ROW_PRIORITY] = row->priority},
+                                   .batch = batch_digest(row->options.batch),
                                    .arguments = row->arguments,
                                    .context = row->context});
         return ASYNC_OK;

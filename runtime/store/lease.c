@@ -17,26 +17,12 @@
 #include <stdio.h>
 
 enum {
-    MOST_AHEAD = 256, /* calls claimed beyond those that can start */
-    WINDOW_MS = 50,   /* over which an executor's speed is counted */
     LONGEST_WAIT_MS = 1000,
     SETBACK_MS = 1000,       /* after a lack of memory */
     ISOLATION_MS = 250,      /* after one death; eight times as long after each further one */
     LONGEST_DRAIN_MS = 2000, /* of the others, before a suspect starts all the same */
     WATCHES_PER_LEASE = 20,
     DEFAULT_CRASHES = 3,
-};
-
-/* Under the lock of `leases`, but for the executor. */
-struct lease_quota {
-    list_node node;
-    async_executor *executor;
-    int reserved, running, dropped;
-    bool was_crowded;
-    bool is_rewinding;              /* calls are going back, or have since the poller last asked */
-    unsigned long long calls_ended; /* on the executor, stored or not, at the last look */
-    int64_t window;
-    int ended[2]; /* in that window, and in the one before */
 };
 
 typedef enum { LEASE_WAITING, LEASE_RUNNING, LEASE_DROPPED, LEASE_WITHDRAWN } lease_state;
@@ -105,7 +91,7 @@ bool leases_exist(void)
     return exist;
 }
 
-/* ---- How many to claim ---- */
+/* ---- Reserving places ---- */
 
 lease_quota *leases_quota_of(async_executor *executor, bool may_add)
 {
@@ -122,57 +108,10 @@ lease_quota *leases_quota_of(async_executor *executor, bool may_add)
     return quota;
 }
 
-/* Needs the lock. */
-static void advance_window(lease_quota *quota)
-{
-    int64_t window = clock_now() / (WINDOW_MS * MILLISECOND);
-    if (window != quota->window) {
-        quota->ended[1] = window == quota->window + 1 ? quota->ended[0] : 0;
-        quota->ended[0] = 0;
-        quota->window = window;
-    }
-}
-
 /* Needs the lock. A suspect cannot keep the others out for ever, since it may be innocent. */
 static bool is_isolating(void)
 {
     return leases.suspect && (!leases.has_suspect_started || clock_now() < leases.isolation_end);
-}
-
-int leases_concurrency(const lease_quota *quota)
-{
-    enum { SHORT_QUEUE = 32, MOST = 256 };
-    const async_executor_config *config = &quota->executor->config;
-    executor_lock(quota->executor);
-    int threads = executor_threads(quota->executor);
-    long long calls = config->max;
-    if (config->kind == ASYNC_LOOP || config->kind == ASYNC_INLINE)
-        calls = config->kind == ASYNC_LOOP ? 1 : SHORT_QUEUE;
-    else if (config->kind == ASYNC_POOL && config->max > 1 && config->core < config->max)
-        calls = config->queue <= SHORT_QUEUE ? calls + config->queue /* a full queue starts more */
-                : threads > config->core     ? threads
-                                             : config->core;
-    executor_unlock(quota->executor);
-    return calls < 1 ? 1 : calls > MOST ? MOST : (int)calls;
-}
-
-static long long smaller(long long a, long long b)
-{
-    return a < b ? a : b;
-}
-
-/* Needs the lock. Callers that wait for room take each place as it comes free. So once a call has
- * ended on a full executor, stored calls go over its limit, as many as it has threads. */
-static long long count_room(lease_quota *quota, const async_executor_stats *stats,
-                            long long capacity, int threads)
-{
-    unsigned long long ended = stats->completed + stats->failed + stats->cancelled;
-    long long unfinished = (long long)(stats->submitted - stats->rejected - ended);
-    long long room = smaller(capacity - unfinished, capacity - quota->reserved);
-    bool has_had_a_turn = quota->was_crowded && ended != quota->calls_ended;
-    quota->was_crowded = room <= 0 && quota->reserved < threads;
-    quota->calls_ended = ended;
-    return quota->was_crowded && has_had_a_turn ? threads - quota->reserved : room;
 }
 
 bool leases_end_rewind(lease_quota *quota)
@@ -186,37 +125,23 @@ bool leases_end_rewind(lease_quota *quota)
 
 int leases_reserve(lease_quota *quota, int wanted, bool *is_crowded)
 {
-    async_executor *executor = quota->executor;
-    int threads = leases_concurrency(quota);
-    async_executor_stats stats;
-    async_executor_snapshot(executor, &stats);
-    executor_lock(executor);
-    bool is_open = executor_is_open(executor);
-    long long capacity = executor->config.kind == ASYNC_INLINE
-                             ? __INT_MAX__
-                             : (long long)executor->config.max + executor->config.queue;
-    executor_unlock(executor);
-
     lock_acquire(&leases.lock);
-    advance_window(quota);
-    long long ahead = smaller(quota->ended[0] + quota->ended[1] - threads, MOST_AHEAD);
-    long long granted = smaller(threads + (ahead > 0 ? ahead : 0) - quota->reserved,
-                                count_room(quota, &stats, capacity, threads));
-    granted = smaller(granted, leases.follows_suspect ? 1 : wanted);
+    int granted = quota_count_free(quota), most = leases.follows_suspect ? 1 : wanted;
+    granted = granted < most ? granted : most;
     /* Later calls must not pass those that are on their way back. */
-    if (granted < 0 || !is_open || leases.is_stopped || quota->is_rewinding || is_isolating())
+    if (leases.is_stopped || quota->is_rewinding || is_isolating())
         granted = 0;
-    quota->reserved += (int)granted;
-    *is_crowded |= quota->was_crowded;
+    quota->reserved += granted;
+    *is_crowded |= quota->is_crowded;
     lock_release(&leases.lock);
-    return (int)granted;
+    return granted;
 }
 
 int leases_reserve_to_pass(lease_quota *quota, call_priority *above)
 {
-    int threads = leases_concurrency(quota), low = 0, normal = 0, high = 0;
+    int threads = quota_concurrency(quota), low = 0, normal = 0, high = 0;
     lock_acquire(&leases.lock);
-    bool is_stalled = quota->ended[0] + quota->ended[1] == 0 || is_simulated();
+    bool is_stalled = quota_count_recent_runs(quota) == 0 || is_simulated();
     bool may_claim = is_stalled && !leases.is_stopped && !quota->is_rewinding && !leases.suspect;
     for (list_node *node = leases.all.first; node && may_claim; node = node->next) {
         const lease *each = lease_at(node);
@@ -261,9 +186,8 @@ static void acknowledge(lease *self, long due_in)
         list_remove(&leases.all, &self->node);
     if (leases.suspect == self)
         leases.suspect = NULL;
-    advance_window(quota);
-    quota->ended[0] += self->state == LEASE_RUNNING;
-    quota->running -= self->state == LEASE_RUNNING;
+    if (self->state == LEASE_RUNNING)
+        quota_note_run(quota);
     quota->dropped -= self->state >= LEASE_DROPPED;
     quota->reserved -= self->outcome.statement != SQL_UNCLAIM;
     due_in = self->is_limited ? 0 : due_in;
@@ -398,7 +322,7 @@ void leases_give_back_stalled(void)
     lock_acquire(&leases.lock);
     for (list_node *place = leases.quotas.first; place; place = place->next) {
         lease_quota *quota = CONTAINER_OF(place, lease_quota, node);
-        int free_threads = leases_concurrency(quota) - quota->running;
+        int free_threads = quota_concurrency(quota) - quota->running;
         for (list_node *node = leases.all.first; node; node = node->next) {
             lease *each = lease_at(node);
             if (each->quota == quota && each->state == LEASE_WAITING && free_threads-- <= 0 &&
@@ -745,7 +669,7 @@ void lease_start(lease *self, const row_source *source, const claimed_row *row)
     self->has_serial_key = row->numbers[ROW_IS_SERIAL];
     self->is_limited = rules_are_limited(rules_of(function));
     self->limits_store = function->policies && function->policies->limits_store;
-    self->batch = row->numbers[ROW_BATCH];
+    self->batch = row->batch;
     async_abi_builder built;
     async_status decoded = codec_decode(function, row->arguments, source->is_own, &built);
     async_future *call = self->call = built.call;

@@ -1,8 +1,7 @@
 /* Stored calls that this process has claimed, from their row to its outcome.
  *
- * It claims what an executor's threads can start, and ahead of that only what they have shown that
- * they get through in a moment. A call starts only under a lease that was confirmed a short while
- * ago; one that has to wait, or whose lease is in doubt, goes back to the store.
+ * A call starts only under a lease that was confirmed a short while ago; one that has to wait, or
+ * whose lease is in doubt, goes back to the store.
  *
  * A call that was held by a process that died is a suspect. It runs with no other stored call
  * beside it, so that another death has one call to blame. */
@@ -11,16 +10,12 @@
 
 #include "executor/room.h"
 #include "store/firing.h"
+#include "store/quota.h"
 
-/** An executor's share of the leases. */
-typedef struct lease_quota lease_quota;
 typedef struct lease lease;
 
 /** Returns NULL if it has none, or with `may_add`, for lack of memory. It lasts for ever. */
 lease_quota *leases_quota_of(async_executor *executor, bool may_add);
-
-/** Returns how many calls it takes to keep all the executor's threads busy. */
-int leases_concurrency(const lease_quota *quota);
 
 /** Once calls go back to the store, the quota takes no row until this has returned true, which it
  * does when all have gone. So no claim that was asked for before them can pass them. */
@@ -47,7 +42,8 @@ typedef struct {
 } row_source;
 
 typedef struct {
-    int64_t numbers[ROW_COLUMNS]; /* with the digest of its batch */
+    int64_t numbers[ROW_COLUMNS]; /* of the columns that hold one */
+    int64_t batch;                /* its digest */
     const char *arguments, *context;
 } claimed_row;
 

@@ -133,12 +133,6 @@ static void note_lock(const char *const *columns, void *asking)
     ((round *)asking)->lacks_lock = !column_number(columns[0]);
 }
 
-static void count_row(const char *const *columns, void *count)
-{
-    (void)columns;
-    ++*(int *)count;
-}
-
 static void note_probe(const char *const *columns, void *asking)
 {
     ((round *)asking)->has_rows = column_number(columns[PROBE_HAS_ROWS]);
@@ -165,11 +159,11 @@ static void do_chores(store_connection *store, round *self)
     store_query(store, SQL_TRY_LOCK, NO_VALUES, note_lock, self);
     if (self->chores & CHORE_BATCHES) {
         store_run(store, SQL_SUM_CHANGES, NO_VALUES);
-        store_query(store, SQL_UNBLOCK, NO_VALUES, count_row, &self->unblocked);
+        store_query(store, SQL_UNBLOCK, NO_VALUES, store_count_row, &self->unblocked);
         store_run(store, SQL_FORGET_BATCHES, NO_VALUES);
     }
     if (self->chores & CHORE_MERGE) {
-        store_query(store, SQL_SORT_NEW, NO_VALUES, count_row, &self->sorted);
+        store_query(store, SQL_SORT_NEW, NO_VALUES, store_count_row, &self->sorted);
         store_run(store, SQL_DROP_MERGED, NO_VALUES);
     }
     if (self->chores & CHORE_WAKE) {
