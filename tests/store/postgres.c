@@ -138,6 +138,23 @@ HEAVY_TEST(daemon_leaves_no_session_behind)
     close_depot(running);
 }
 
+/* A consumer that holds the one row may want the others next, and the two would deadlock. */
+HEAVY_TEST(asyncctl_holds_no_row_while_it_waits_for_one)
+{
+    use_postgres();
+    put("note a; note b; note c");
+    depot locker = open_depot("depot");
+    tell(locker, "connect; sql BEGIN; sql SELECT FROM async_calls WHERE id = 2 FOR UPDATE");
+    run_ok("asyncctl cancel --function depot.c:note >cancelled 2>&1 &");
+    await_rows("SELECT count(*) FROM pg_stat_activity"
+               " WHERE datname = current_database() AND wait_event_type = 'Lock'",
+               "1\n");
+    tell(locker, "sql SELECT FROM async_calls FOR UPDATE NOWAIT; sql COMMIT");
+    await_lines("cancelled", 1);
+    ck_assert_str_eq(words_in("cancelled"), "cancelled 3");
+    close_depot(locker);
+}
+
 /* ---- Stopped processes ----
  * A lock on the table picks the moment. The call is too large for a socket's buffers, so the server
  * is then left in the middle of sending or receiving it. */

@@ -174,6 +174,11 @@ void start_shop(const char *name, const char *steps)
 void signal_shop(const char *name, const char *signal)
 {
     run_ok("kill -%s $(cat %s.pid)", signal, name);
+    /* A thread that is syncing a file outlives the signal, and so do the process's locks. */
+    if (strcmp(signal, "KILL") == 0)
+        run_ok(AWAIT "is_dead() { ! grep -qs '^State:.[^Z]' /proc/$(cat %s.pid)/task/*/status; }\n"
+                     "await is_dead",
+               name);
 }
 
 void pause_shop(const char *name)

@@ -57,6 +57,8 @@ bool is_postgres(void);
 
 /** Runs shop in the background, with its output in NAME.log. */
 void start_shop(const char *name, const char *steps);
+
+/** After KILL, it waits until the process is dead. */
 void signal_shop(const char *name, const char *signal);
 
 /** Stops it, at a moment when it keeps no other process from writing. */
