@@ -32,8 +32,6 @@ static const struct {
     {" chdir fchdir ", HAZARD_PROCESS_STATE, "use whole paths, or openat() and its kin"},
     {" umask ", HAZARD_PROCESS_STATE, "give open() the mode, or use fchmod()"},
     {" setlocale ", HAZARD_PROCESS_STATE, "use uselocale()"},
-    {" raise ", HAZARD_PROCESS_STATE,
-     "a pool's threads block signals, so it would never arrive; use kill(getpid(), ...)"},
     {" execl execle execlp execv execve execvp execvpe execveat fexecve ", HAZARD_PROCESS_STATE,
      "it ends all other calls; use posix_spawn(), or fork() first"},
     {" signal sigaction alarm setitimer ", HAZARD_PROCESS_STATE,
@@ -41,6 +39,9 @@ static const struct {
     {" chroot setuid seteuid setgid setegid setreuid setregid setresuid setresgid setgroups "
      "initgroups setrlimit daemon ",
      HAZARD_PROCESS_STATE, "call it before the calls start, or in a child process"},
+    {" raise ", HAZARD_OWN_THREAD,
+     "a pool's threads block signals, so it would never arrive; use kill(getpid(), ...)"},
+    {" pthread_exit thrd_exit ", HAZARD_OWN_THREAD, "that makes the call fail; return instead"},
 };
 
 /** What a caller needs to know of a function. */
@@ -129,7 +130,7 @@ static void add_hazard(search *in, hazard found)
 {
     found.graph = in->graph;
     bool is_excused = (found.kind <= HAZARD_HIDDEN_STATE && in->is_locked) ||
-                      (found.kind <= HAZARD_PROCESS_STATE && in->may_be_child) ||
+                      (found.kind <= HAZARD_OWN_THREAD && in->may_be_child) ||
                       (found.kind == HAZARD_READ_ERRNO && in->has_set_errno);
     if (is_excused || (found.kind != HAZARD_SETS_STATE && is_answered(in->trusted, &found)))
         return;
@@ -168,25 +169,21 @@ static void inherit(search *in, const c_step *step, const findings *callee)
     in->found->has_locks |= callee->has_locks;
 }
 
-/* A worker leaves faults unblocked, and cannot block the last two. */
-static bool reaches_worker(long long signal)
+static bool is_harmless(const c_step *step)
 {
-    return signal == SIGABRT || signal == SIGBUS || signal == SIGFPE || signal == SIGILL ||
-           signal == SIGSEGV || signal == SIGTRAP || signal == SIGKILL || signal == SIGSTOP;
-}
-
-/* It only asks; or it is about SIGPIPE, which every caller wants ignored. */
-static bool is_harmless(const c_call *call)
-{
-    return (g_str_equal(call->name, "raise") && reaches_worker(call->first_number)) ||
-           (IS_ONE_OF(call->name, "signal", "sigaction") && call->first_number == SIGPIPE) ||
-           (IS_ONE_OF(call->name, "setlocale", "sigaction") && call->is_second_null);
+    const c_call *call = &step->call;
+    long long signal = call->first_number;
+    if (g_str_equal(call->name, "raise")) /* a worker blocks neither these nor a fatal one */
+        return signal == SIGTRAP || signal == SIGSTOP || !step->edges;
+    bool only_asks = IS_ONE_OF(call->name, "setlocale", "sigaction") && call->is_second_null;
+    /* Every caller wants SIGPIPE ignored. */
+    return only_asks || (IS_ONE_OF(call->name, "signal", "sigaction") && signal == SIGPIPE);
 }
 
 static void examine_library_call(search *in, const c_step *step)
 {
     const char *name = step->call.name;
-    if (is_harmless(&step->call))
+    if (is_harmless(step))
         return;
     g_autofree char *word = g_strconcat(" ", name, " ", NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(library); i++) {

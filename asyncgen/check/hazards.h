@@ -9,6 +9,7 @@ typedef enum {
     HAZARD_PARAMETER_WRITE, /* which is that, if a caller passes one */
     HAZARD_HIDDEN_STATE,    /* a library function has it */
     HAZARD_PROCESS_STATE,   /* a library function changes it */
+    HAZARD_OWN_THREAD,      /* a library function acts on the thread that calls it */
     HAZARD_READ_ERRNO,      /* before anything can have set it */
     HAZARD_NEEDS_STATE,     /* of its thread's: a variable, a key, or a place to jump to */
     HAZARD_SETS_STATE,      /* which is no hazard, but answers that */

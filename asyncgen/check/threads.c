@@ -73,9 +73,10 @@ static void warn(const thread_check *check, const hazard *found, bool is_loop)
             found->name);
         break;
     case HAZARD_PROCESS_STATE:
+    case HAZARD_OWN_THREAD:
         report_warning(log, found->where, "'%s' calls %s(), which %s", name, found->name,
-                       g_str_equal(found->name, "raise") ? "signals only the thread that calls it"
-                                                         : "affects every thread of the process");
+                       found->kind == HAZARD_OWN_THREAD ? "acts on the pool's thread"
+                                                        : "affects every thread of the process");
         break;
     case HAZARD_READ_ERRNO:
         report_warning(log, found->where,

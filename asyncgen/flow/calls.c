@@ -2,6 +2,7 @@
 
 #include "flow/arithmetic.h"
 
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -16,6 +17,11 @@ static const c_variable errno_state = {"errno", &any_pointer, -1, .is_static = t
 static value argument_at(const call_site *call, guint position)
 {
     return position < call->count ? call->arguments[position].value : (value){0};
+}
+
+static bool has_trait(const call_site *call, library_trait trait)
+{
+    return call->library && (call->library->traits & trait);
 }
 
 static pointer_use use_at(const call_site *call, guint position, use_kind kind)
@@ -114,8 +120,8 @@ static range length_in_brackets(reading *in, const call_site *call, const c_para
  * handle, such as a stream, or is passed on as a context. */
 static bool is_output(const call_site *call, const c_type *target)
 {
-    return call->library && !(call->library->traits & LIBRARY_SYNCHRONISES) &&
-           target->kind != TYPE_VOID && !target->is_incomplete &&
+    return call->library && !has_trait(call, LIBRARY_SYNCHRONISES) && target->kind != TYPE_VOID &&
+           !target->is_incomplete &&
            !(target->record && g_str_equal(target->record->tag, "_IO_FILE"));
 }
 
@@ -168,7 +174,7 @@ static range size_for(reading *in, const call_site *call, guint position)
     for (const char *at = strchr(letters + position, 'n'); *at == 'n'; at++)
         size = range_multiply(in->memory.arena, size,
                               number_in(argument_at(call, (guint)(at - letters))));
-    if ((call->library->traits & LIBRARY_COMPARES) && amount_is_constant(size.high))
+    if (has_trait(call, LIBRARY_COMPARES) && amount_is_constant(size.high))
         size.flags |= RANGE_MAY_STOP;
     return size;
 }
@@ -242,7 +248,7 @@ static void use_thread_state(reading *in, const call_site *call, guint position,
                             "",
                             -1,
                             .is_indirect = !is_named,
-                            .is_jump = call->library->traits & LIBRARY_ENDS};
+                            .is_jump = has_trait(call, LIBRARY_ENDS)};
     append_step(&in->graph, step);
 }
 
@@ -312,9 +318,8 @@ static void apply_letter(reading *in, const call_site *call, guint position, cha
         break;
     case 'k':
         note_store(in,
-                   call->library->traits & LIBRARY_REPLACES
-                       ? keeper_of(in, call)
-                       : fresh_element(state, keeper_of(in, call)),
+                   has_trait(call, LIBRARY_REPLACES) ? keeper_of(in, call)
+                                                     : fresh_element(state, keeper_of(in, call)),
                    &any_pointer, given, use.where);
         break;
     case 'l':
@@ -341,9 +346,8 @@ static void apply_letter(reading *in, const call_site *call, guint position, cha
 
 static value find_library_result(reading *in, const call_site *call)
 {
-    unsigned traits = call->library->traits;
     value first = argument_at(call, 0);
-    if ((traits & LIBRARY_MEASURES) && call->count > 0) {
+    if (has_trait(call, LIBRARY_MEASURES) && call->count > 0) {
         note_use(in, first, use_at(call, 0, USE_MEASURE));
         return (value){VALUE_NUMBER,
                        .number = call->count == 1 ? length_of(&in->memory, first) : (range){0}};
@@ -356,19 +360,19 @@ static value find_library_result(reading *in, const call_site *call)
     }
     if (strchr(call->library->arguments, 't') && type_is_integer(call->node->type))
         return (value){.sources = FROM_START};
-    first.is_atomic = traits & LIBRARY_IS_ATOMIC;
-    if (traits & LIBRARY_RETURNS_FIRST)
+    first.is_atomic = has_trait(call, LIBRARY_IS_ATOMIC);
+    if (has_trait(call, LIBRARY_RETURNS_FIRST))
         return first;
-    if (traits & LIBRARY_IS_ERRNO)
+    if (has_trait(call, LIBRARY_IS_ERRNO))
         return place_of(in, &errno_state);
-    return result_of(in, traits & LIBRARY_ON_STACK ? OBJECT_LOCAL : OBJECT_RESULT,
-                     traits & LIBRARY_ALLOCATES);
+    return result_of(in, has_trait(call, LIBRARY_ON_STACK) ? OBJECT_LOCAL : OBJECT_RESULT,
+                     has_trait(call, LIBRARY_ALLOCATES));
 }
 
 static value apply_library(reading *in, const call_site *call)
 {
     const char *letters = call->library->arguments;
-    if (call->library->traits & LIBRARY_REPLACES)
+    if (has_trait(call, LIBRARY_REPLACES))
         clear_within(&in->memory, keeper_of(in, call));
     for (guint i = 0; i < call->count;) {
         char letter = (char)(i < strlen(letters) ? g_ascii_tolower(letters[i]) : 'u');
@@ -552,28 +556,45 @@ static value apply_summary(reading *in, const call_site *call)
 
 static bool may_wait(const call_site *call)
 {
-    return call->summary   ? call->summary->may_wait
-           : call->library ? call->library->traits & LIBRARY_WAITS
-                           : true;
+    return call->summary ? call->summary->may_wait
+                         : !call->library || has_trait(call, LIBRARY_WAITS);
+}
+
+/* A handler of these ends the process too, or jumps. */
+static bool is_fatal(range signal)
+{
+    return range_is(signal, SIGABRT) || range_is(signal, SIGBUS) || range_is(signal, SIGFPE) ||
+           range_is(signal, SIGILL) || range_is(signal, SIGSEGV) || range_is(signal, SIGKILL);
+}
+
+bool may_return(const call_site *call)
+{
+    if (call->callee && call->callee->never_returns)
+        return false;
+    if (call->summary)
+        return call->summary->may_return || call->summary->is_partial;
+    if (has_trait(call, LIBRARY_RAISES))
+        return !is_fatal(number_in(argument_at(call, 0)));
+    return !has_trait(call, LIBRARY_ENDS);
 }
 
 static void append_call(reading *in, const call_site *call)
 {
-    unsigned traits = call->library ? call->library->traits : 0;
-    if (traits & LIBRARY_READS_ERRNO)
+    if (has_trait(call, LIBRARY_READS_ERRNO))
         read_errno(in, call->node->where);
+    range first = number_in(argument_at(call, 0));
     c_step *step = new_step(&in->graph, STEP_CALL, call->node->where);
     step->call = (c_call){
         call->callee ? call->callee->name : arena_printf(in->graph.arena, "%s", name_in_call(call)),
         call->callee ? call->callee->origin : CALLEE_POINTER,
         call->count,
         may_wait(call),
-        .may_set_errno = !call->library || !(call->is_discarded || (traits & LIBRARY_KEEPS_ERRNO)),
+        .may_set_errno =
+            !call->library || !(call->is_discarded || has_trait(call, LIBRARY_KEEPS_ERRNO)),
         .is_discarded = call->is_discarded,
         .returns_future = type_is_future(call->node->type),
-        .is_second_null = call->count > 1 && is_zero(call->arguments[1].node)};
-    if (call->count > 0 && call->arguments[0].node->kind == CODE_NUMBER)
-        step->call.first_number = call->arguments[0].node->number;
+        .is_second_null = call->count > 1 && is_zero(call->arguments[1].node),
+        .first_number = range_is_constant(first) ? range_constant(first) : 0};
     for (guint i = 0; i < call->count && call->callee && !call->library; i++) {
         argument given = call->arguments[i];
         given.value.is_element &= given.node->kind != CODE_ADDRESS; /* &a[0] is not all of it */
@@ -594,9 +615,8 @@ value apply_call(reading *in, const call_site *call)
         in->summary->may_wait = true;
         forget_threads(in);
     }
-    in->summary->does_work |= call->summary
-                                  ? call->summary->does_work
-                                  : !call->library || !(call->library->traits & LIBRARY_CLEANS);
+    in->summary->does_work |=
+        call->summary ? call->summary->does_work : !has_trait(call, LIBRARY_CLEANS);
     for (guint i = 0; i < call->count; i++) {
         if (points_to(argument_at(call, i), OBJECT_RESULT))
             argument_at(call, i).target->is_passed_on = true;

@@ -24,6 +24,8 @@ typedef struct {
 /** Notes what it does, and returns its result. */
 value apply_call(reading *in, const call_site *call);
 
+bool may_return(const call_site *call);
+
 /** Notes that the threads which were given pointers have ended, or never started. */
 void forget_threads(reading *in);
 

@@ -149,6 +149,7 @@ static const library_function functions[] = {
     /* exit() finishes the queued calls while its caller's locals are still there. */
     ROW("exit errx", "-%", WAITS | LIBRARY_ENDS),
     ROW("abort Exit quick_exit assert_fail unreachable trap", "----", LIBRARY_ENDS | CLEANS),
+    ROW("raise", "-", LIBRARY_RAISES),
     ROW("expect", "--", FIRST | CLEANS | PURE),
     ROW("object_size dynamic_object_size constant_p", "--", CLEANS | PURE),
 };

@@ -15,10 +15,11 @@ typedef enum {
     LIBRARY_CLEANS = 1 << 7,   /* it may be part of freeing something */
     LIBRARY_REPLACES = 1 << 8, /* it lets go of what its `keeper` had been given */
     LIBRARY_READS_ERRNO = 1 << 9,
-    LIBRARY_KEEPS_ERRNO = 1 << 10, /* no caller looks for its failure there */
-    LIBRARY_IS_ERRNO = 1 << 11,    /* its result points to that */
-    LIBRARY_IS_ATOMIC = 1 << 12,   /* its result is accessed so */
-    LIBRARY_SYNCHRONISES = 1 << 13 /* what it changes is made for several threads */
+    LIBRARY_KEEPS_ERRNO = 1 << 10,  /* no caller looks for its failure there */
+    LIBRARY_IS_ERRNO = 1 << 11,     /* its result points to that */
+    LIBRARY_IS_ATOMIC = 1 << 12,    /* its result is accessed so */
+    LIBRARY_SYNCHRONISES = 1 << 13, /* what it changes is made for several threads */
+    LIBRARY_RAISES = 1 << 14        /* the signal that is its first argument */
 } library_trait;
 
 /** `arguments` has a letter for each; any beyond them are unknown. After a capital, the result

@@ -453,10 +453,9 @@ static const summary *find_summary(unit_reading *all, const c_body *body, const 
     return g_hash_table_lookup(all->summaries, key->str);
 }
 
-/* `arguments` has room for those of the call. */
-static value evaluate_call_in(walker *walk, const c_node *node, bool is_discarded,
-                              argument *arguments)
+static value evaluate_call(walker *walk, const c_node *node, bool is_discarded)
 {
+    argument *arguments = arena_allocate(walk->in.memory.arena, node->count * sizeof(argument));
     const c_node *function = node->parts[0];
     call_site call = {node, function->kind == CODE_FUNCTION ? function->callee : NULL,
                       .arguments = arguments, .count = node->count - 1,
@@ -481,21 +480,11 @@ static value evaluate_call_in(walker *walk, const c_node *node, bool is_discarde
 
     value result = apply_call(&walk->in, &call);
     walk->sources |= FROM_CALL;
-    if ((call.library && (call.library->traits & LIBRARY_ENDS)) ||
-        (call.callee && call.callee->never_returns) ||
-        (call.summary && !call.summary->may_return && !call.summary->is_partial)) {
+    if (!may_return(&call)) {
         walk->in.graph.last = NULL;
         walk->exits++;
     }
     return result.kind == VALUE_POINTER && node->type->kind != TYPE_POINTER ? (value){0} : result;
-}
-
-static value evaluate_call(walker *walk, const c_node *node, bool is_discarded)
-{
-    argument *arguments = g_new0(argument, node->count);
-    value result = evaluate_call_in(walk, node, is_discarded, arguments);
-    g_free(arguments);
-    return result;
 }
 
 /* ---- Loops ---- */
