@@ -42,15 +42,29 @@ static const struct {
     {" raise ", HAZARD_OWN_THREAD,
      "a pool's threads block signals, so it would never arrive; use kill(getpid(), ...)"},
     {" pthread_exit thrd_exit ", HAZARD_OWN_THREAD, "that makes the call fail; return instead"},
+    {" pthread_mutex_unlock pthread_rwlock_unlock mtx_unlock ", HAZARD_CALLERS_LOCK,
+     "only the thread that took a lock may release it; take it in the body"},
 };
+
+/** How many may be held, or how many more. */
+typedef struct {
+    int exclusive, for_reading;
+} locks;
 
 /** What a caller needs to know of a function. */
 typedef struct {
     GPtrArray *hazards;
-    int lock_change; /* how many more it may hold when it returns */
-    bool has_locks;  /* it takes or releases one */
-    bool forks;      /* it may return as the child, which is alone in its process */
+    locks lock_change; /* when it returns */
+    bool has_locks;    /* it takes or releases one */
+    bool may_lock;     /* it takes one, or calls a function that is not seen */
+    bool forks;        /* it may return as the child, which is alone in its process */
 } findings;
+
+/** What holds before a step, along the edges that lead forwards. */
+typedef struct {
+    locks held;
+    bool is_reached, may_be_child;
+} step_state;
 
 typedef struct {
     GHashTable *known;
@@ -59,7 +73,8 @@ typedef struct {
     const GPtrArray *trusted;
     findings *found;
     GHashTable *keys; /* of its hazards so far */
-    bool is_locked, may_be_child, has_set_errno;
+    step_state now;
+    bool has_set_errno;
 } search;
 
 static const findings *examine(GHashTable *known, arena *memory, const c_graph *graph);
@@ -82,12 +97,51 @@ static int judge_name(const char *name)
     return g_regex_match(releases, name, 0, NULL) ? -1 : g_regex_match(takes, name, 0, NULL);
 }
 
-static int find_lock_change(const search *in, const c_call *call)
+static locks find_lock_change(const search *in, const c_call *call)
 {
     const findings *callee = call->body ? examine(in->known, in->memory, call->body) : NULL;
     if (callee && callee->has_locks)
         return callee->lock_change;
-    return call->queued ? 0 : judge_name(call->name);
+    int change = call->queued ? 0 : judge_name(call->name);
+    return change > 0 && strstr(call->name, "rdlock") ? (locks){0, 1} : (locks){change, 0};
+}
+
+/* A release does not say of which kind, so it is of a read lock while there is one. */
+static locks add_locks(locks held, locks change)
+{
+    int readers_released = CLAMP(-change.exclusive, 0, held.for_reading);
+    return (locks){held.exclusive + change.exclusive + readers_released,
+                   held.for_reading + change.for_reading - readers_released};
+}
+
+/* Returns how many it releases without taking them, which must have been held from its start. */
+static int count_locks(const search *in, step_state *states)
+{
+    int fewest = 0;
+    FOR_EACH (const c_step, step, in->graph->steps) {
+        step_state *before = &states[step_index];
+        if (step_index > 0 && !before->is_reached) /* only a jump back leads here */
+            before->held.exclusive = 1;
+        locks change = step->kind == STEP_CALL ? find_lock_change(in, &step->call) : (locks){0};
+        locks after = add_locks(before->held, change);
+        in->found->has_locks |= change.exclusive != 0 || change.for_reading != 0;
+        fewest = MIN(fewest, after.exclusive);
+        for (const edge *way = step->edges; way; way = way->next) {
+            step_state *next = &states[way->to->index];
+            if (way->to->index <= step_index)
+                continue;
+            locks most = {MAX(next->held.exclusive, after.exclusive),
+                          MAX(next->held.for_reading, after.for_reading)};
+            next->held = next->is_reached ? most : after;
+            next->is_reached = true;
+        }
+    }
+    return -fewest;
+}
+
+static bool may_lock_unseen(const c_call *call)
+{
+    return judge_name(call->name) > 0 || (call->origin <= CALLEE_SYSTEM && !call->body);
 }
 
 /* Such as `begin_update(); ... end_update();`, from a source that is not seen. */
@@ -129,8 +183,11 @@ static bool is_answered(const GPtrArray *trusted, const hazard *found)
 static void add_hazard(search *in, hazard found)
 {
     found.graph = in->graph;
-    bool is_excused = (found.kind <= HAZARD_HIDDEN_STATE && in->is_locked) ||
-                      (found.kind <= HAZARD_OWN_THREAD && in->may_be_child) ||
+    found.is_read_locked =
+        in->now.held.for_reading > 0 || (found.inner && found.inner->is_read_locked);
+    bool is_excused = (found.kind <= HAZARD_HIDDEN_STATE && in->now.held.exclusive > 0) ||
+                      (found.kind <= HAZARD_OWN_THREAD && in->now.may_be_child) ||
+                      (found.kind == HAZARD_CALLERS_LOCK && in->found->may_lock) ||
                       (found.kind == HAZARD_READ_ERRNO && in->has_set_errno);
     if (is_excused || (found.kind != HAZARD_SETS_STATE && is_answered(in->trusted, &found)))
         return;
@@ -165,7 +222,8 @@ static void inherit(search *in, const c_step *step, const findings *callee)
                 add_write(in, &lent->place, step->where, inner);
         }
     }
-    in->may_be_child |= callee->forks;
+    in->now.may_be_child |= callee->forks;
+    in->found->may_lock |= callee->may_lock;
     in->found->has_locks |= callee->has_locks;
 }
 
@@ -194,8 +252,8 @@ static void examine_library_call(search *in, const c_step *step)
                                                   : arena_printf(in->memory, "use %s_r()", name),
                                 .where = step->where});
     }
-    in->may_be_child |= IS_ONE_OF(name, "fork", "vfork", "forkpty");
-    in->may_be_child &= !IS_ONE_OF(name, "wait", "waitpid", "waitid", "wait4");
+    in->now.may_be_child |= IS_ONE_OF(name, "fork", "vfork", "forkpty");
+    in->now.may_be_child &= !IS_ONE_OF(name, "wait", "waitpid", "waitid", "wait4");
 }
 
 static void examine_step(search *in, const c_step *step)
@@ -213,6 +271,7 @@ static void examine_step(search *in, const c_step *step)
     else if (step->kind == STEP_WRITE)
         add_write(in, place, step->where, NULL);
     in->has_set_errno |= sets_errno(step);
+    in->found->may_lock |= step->kind == STEP_CALL && may_lock_unseen(&step->call);
 }
 
 bool sets_errno(const c_step *step)
@@ -233,34 +292,25 @@ static bool only_restores_errno(const c_graph *graph)
     return is_written;
 }
 
-/* Finds the locks that each step may hold, and whether a child may take it, along the edges that
- * lead forwards. */
 static void examine_steps(search *in)
 {
     const GPtrArray *steps = in->graph->steps;
     scope brackets = find_brackets(in->graph);
-    g_assert(steps->len > 0); /* there is always the way out */
-    int *held = g_new(int, steps->len);
-    bool *in_child = g_new0(bool, steps->len);
-    for (guint i = 0; i < steps->len; i++)
-        held[i] = i == 0 ? 0 : G_MININT;
+    step_state *states = arena_allocate(in->memory, steps->len * sizeof *states);
+    int held_from_start = count_locks(in, states);
     FOR_EACH (const c_step, step, steps) {
-        int count = held[step_index] == G_MININT ? 1 : held[step_index];
-        in->is_locked = count > 0 || (step_index > brackets.first && step_index < brackets.end);
-        in->may_be_child = in_child[step_index];
+        bool is_bracketed = step_index > brackets.first && step_index < brackets.end;
+        in->now = states[step_index];
+        in->now.held.exclusive += held_from_start + is_bracketed;
         examine_step(in, step);
-        int change = step->kind == STEP_CALL ? find_lock_change(in, &step->call) : 0;
-        in->found->has_locks |= change != 0;
-        for (const edge *way = step->edges; way; way = way->next) {
-            held[way->to->index] = MAX(held[way->to->index], count + change);
-            in_child[way->to->index] |= in->may_be_child;
-        }
+        for (const edge *way = step->edges; way; way = way->next)
+            states[way->to->index].may_be_child |= in->now.may_be_child;
     }
-    in->found->forks = in_child[steps->len - 1];
-    in->found->lock_change =
-        held[steps->len - 1] == G_MININT ? 0 : CLAMP(held[steps->len - 1], -MOST_LOCKS, MOST_LOCKS);
-    g_free(held);
-    g_free(in_child);
+    step_state way_out = states[steps->len - 1];
+    in->found->forks = way_out.may_be_child;
+    if (way_out.is_reached)
+        in->found->lock_change = (locks){CLAMP(way_out.held.exclusive, -MOST_LOCKS, MOST_LOCKS),
+                                         MIN(way_out.held.for_reading, MOST_LOCKS)};
 }
 
 static const findings *examine(GHashTable *known, arena *memory, const c_graph *graph)

@@ -10,6 +10,7 @@ typedef enum {
     HAZARD_HIDDEN_STATE,    /* a library function has it */
     HAZARD_PROCESS_STATE,   /* a library function changes it */
     HAZARD_OWN_THREAD,      /* a library function acts on the thread that calls it */
+    HAZARD_CALLERS_LOCK,    /* it releases one before anything can have taken it */
     HAZARD_READ_ERRNO,      /* before anything can have set it */
     HAZARD_NEEDS_STATE,     /* of its thread's: a variable, a key, or a place to jump to */
     HAZARD_SETS_STATE,      /* which is no hazard, but answers that */
@@ -24,6 +25,7 @@ typedef struct hazard {
     span where;
     const c_place *place;       /* of a variable */
     const struct hazard *inner; /* if that is a call: the same within the callee */
+    bool is_read_locked;        /* here or within the callee */
 } hazard;
 
 /** Returns an empty table for find_hazards() to remember its answers in. */

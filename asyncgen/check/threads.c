@@ -58,8 +58,8 @@ static void warn(const thread_check *check, const hazard *found, bool is_loop)
     case HAZARD_WRITE:
     case HAZARD_PARAMETER_WRITE:
         report_warning(log, found->where,
-                       "'%s' writes %s with no lock held, and can run on two threads at once", name,
-                       spell(check, found));
+                       "'%s' writes %s with %s held, and can run on two threads at once", name,
+                       spell(check, found), found->is_read_locked ? "only a read lock" : "no lock");
         advice =
             is_loop ? "let the index or async_parallel_slot() pick the element; return a value "
                       "and add 'reduce'; or use a lock or _Atomic"
@@ -77,6 +77,10 @@ static void warn(const thread_check *check, const hazard *found, bool is_loop)
         report_warning(log, found->where, "'%s' calls %s(), which %s", name, found->name,
                        found->kind == HAZARD_OWN_THREAD ? "acts on the pool's thread"
                                                         : "affects every thread of the process");
+        break;
+    case HAZARD_CALLERS_LOCK:
+        report_warning(log, found->where,
+                       "'%s' releases a lock that only its caller's thread holds", name);
         break;
     case HAZARD_READ_ERRNO:
         report_warning(log, found->where,
