@@ -259,11 +259,12 @@ static void write_bytes(reading *in, const call_site *call, guint position)
     const char *copied = strchr(call->library->arguments, 'c');
     guint source = copied ? (guint)(copied - call->library->arguments) : call->count;
     value from = argument_at(call, source);
-    if (to.kind != VALUE_POINTER || to.target == from.target)
+    if (to.kind != VALUE_POINTER)
         return;
-    if (points_to(to, OBJECT_LOCAL) && *to.member == '\0' && range_is(to.number, 0))
+    bool overwrites = to.target != from.target && range_is(to.number, 0);
+    if (overwrites && points_to(to, OBJECT_LOCAL) && *to.member == '\0')
         discard_object(state, to.target);
-    else if (range_is(to.number, 0) && to.slot == 0)
+    else if (overwrites && to.slot == 0)
         clear_within(state, to);
 
     /* A copy of one struct, or of one pointer, is an assignment. */

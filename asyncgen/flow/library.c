@@ -18,8 +18,7 @@ enum {
 
 static const library_function functions[] = {
     /* Memory */
-    ROW("free cfree g_free sqlite3_free fclose pclose closedir freeaddrinfo freeifaddrs", "f",
-        CLEANS),
+    ROW("free cfree g_free sqlite3_free closedir freeaddrinfo freeifaddrs", "f", CLEANS),
     ROW("munmap", "f-", CLEANS),
     ROW("realloc reallocarray g_realloc", "f--", ALLOCATES),
     ROW("malloc calloc aligned_alloc g_malloc g_malloc0", "--", ALLOCATES),
@@ -108,6 +107,8 @@ static const library_function functions[] = {
     ROW("on_exit async_on_shutdown async_set_error_handler", "-k--", 0),
     {"tsearch", "ku-", 0, "tree"},
     {"tdelete tdestroy", "uu-", LIBRARY_REPLACES, "tree"},
+    {"setvbuf setbuf setbuffer", "-k--", 0, "stream"},
+    {"fclose pclose", "f", CLEANS | LIBRARY_REPLACES, "stream"},
     {"openlog closelog", "k--", LIBRARY_REPLACES, "log"},
 
     /* A thread's own state */
