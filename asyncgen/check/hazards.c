@@ -199,28 +199,42 @@ static void add_hazard(search *in, hazard found)
     g_ptr_array_add(in->found->hazards, added);
 }
 
-static void add_write(search *in, const c_place *place, span where, const hazard *inner)
+/* Data may hold a permutation to store by. But to count by it is to expect repeats. */
+static void add_write(search *in, const c_place *place, guint8 picked_by, span where,
+                      const hazard *inner)
 {
+    bool is_own = (picked_by & FROM_CALL) || ((picked_by & FROM_DATA) && !place->is_updated);
+    bool is_picked = picked_by & FROM_PARAMETER;
     hazard found = {HAZARD_WRITE, place->name, .where = where, .place = place, .inner = inner};
-    if (place->kind == PLACE_ARGUMENT)
+    if (place->kind == PLACE_STATIC)
+        found.kind = is_picked ? HAZARD_PICKED_WRITE : HAZARD_WRITE;
+    else if (place->kind == PLACE_ARGUMENT && place->parameter >= 0 && !is_picked)
         found.kind = HAZARD_PARAMETER_WRITE;
-    if (place->name && !place->is_own && (place->kind == PLACE_STATIC || place->parameter >= 0))
+    else
+        return;
+    if (place->name && !is_own)
         add_hazard(in, found);
+}
+
+static void inherit_write(search *in, const c_step *step, const hazard *inner)
+{
+    for (const loan *lent = step->call.loans; lent; lent = lent->next) {
+        if ((int)lent->position == inner->place->parameter && *lent->member == '\0')
+            add_write(in, &lent->place, lent->place.picked_by, step->where, inner);
+    }
 }
 
 static void inherit(search *in, const c_step *step, const findings *callee)
 {
     for (guint i = 0; i < MIN(callee->hazards->len, MOST_INHERITED); i++) {
         const hazard *inner = callee->hazards->pdata[i];
-        if (inner->kind != HAZARD_PARAMETER_WRITE) {
+        if (inner->kind == HAZARD_PARAMETER_WRITE)
+            inherit_write(in, step, inner);
+        else if (inner->kind == HAZARD_PICKED_WRITE)
+            add_write(in, inner->place, step->call.sources, step->where, inner);
+        else
             add_hazard(in, (hazard){inner->kind, inner->name, inner->advice, .where = step->where,
                                     .place = inner->place, .inner = inner});
-            continue;
-        }
-        for (const loan *lent = step->call.loans; lent; lent = lent->next) {
-            if ((int)lent->position == inner->place->parameter && *lent->member == '\0')
-                add_write(in, &lent->place, step->where, inner);
-        }
     }
     in->now.may_be_child |= callee->forks;
     in->found->may_lock |= callee->may_lock;
@@ -269,7 +283,7 @@ static void examine_step(search *in, const c_step *step)
         add_hazard(in, (hazard){step->kind == STEP_READ ? HAZARD_NEEDS_STATE : HAZARD_SETS_STATE,
                                 place->name, .where = step->where, .place = place});
     else if (step->kind == STEP_WRITE)
-        add_write(in, place, step->where, NULL);
+        add_write(in, place, place->picked_by, step->where, NULL);
     in->has_set_errno |= sets_errno(step);
     in->found->may_lock |= step->kind == STEP_CALL && may_lock_unseen(&step->call);
 }

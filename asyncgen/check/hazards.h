@@ -5,8 +5,9 @@
 #include "flow/graph.h"
 
 typedef enum {
-    HAZARD_WRITE,           /* of a global or a static. This and the next two need a lock. */
+    HAZARD_WRITE,           /* of a global or a static. This and the next three need a lock. */
     HAZARD_PARAMETER_WRITE, /* which is that, if a caller passes one */
+    HAZARD_PICKED_WRITE,    /* which is that, if a caller passes an index that is not its own */
     HAZARD_HIDDEN_STATE,    /* a library function has it */
     HAZARD_PROCESS_STATE,   /* a library function changes it */
     HAZARD_OWN_THREAD,      /* a library function acts on the thread that calls it */

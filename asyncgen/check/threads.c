@@ -131,7 +131,7 @@ static void check_body(const thread_check *check, const annotated_function *func
     FOR_EACH (const hazard, found, hazards) {
         bool is_harmless =
             (found->kind == HAZARD_PARAMETER_WRITE && !function->loop) ||
-            found->kind == HAZARD_SETS_STATE ||
+            found->kind == HAZARD_PICKED_WRITE || found->kind == HAZARD_SETS_STATE ||
             (found->kind <= HAZARD_HIDDEN_STATE && runs_alone) ||
             (found->kind == HAZARD_NEEDS_STATE && !is_callers_state(check, hazards, found));
         if (!is_harmless && warnings++ < MOST_WARNINGS)

@@ -20,7 +20,7 @@ value move_pointer(memory_state *state, value pointer, value by, long long size)
     if (!range_is(steps, 0))
         pointer.stride = MAX(pointer.stride, ABS(size));
     pointer.number = range_add(state->arena, pointer.number, steps, size);
-    pointer.is_picked |= (by.sources & (FROM_PARAMETER | FROM_CALL)) != 0;
+    pointer.picked_by |= by.sources & OWN_SOURCES;
     return pointer;
 }
 

@@ -463,7 +463,7 @@ static value translate_value(reading *in, const call_site *call, value theirs)
     ours.stride = MAX(ours.stride, theirs.stride);
     ours.is_bounded |= theirs.is_bounded;
     ours.is_possible |= theirs.is_possible;
-    ours.is_picked |= theirs.is_picked;
+    ours.picked_by |= theirs.picked_by ? FROM_CALL : 0;
     ours.is_held = theirs.is_held;
     return ours;
 }
@@ -598,6 +598,8 @@ static void append_call(reading *in, const call_site *call)
         .first_number = range_is_constant(first) ? range_constant(first) : 0};
     for (guint i = 0; i < call->count && call->callee && !call->library; i++) {
         argument given = call->arguments[i];
+        bool is_plain = type_is_integer(given.node->type) || given.node->kind == CODE_STRING;
+        step->call.sources |= is_plain ? given.value.sources & OWN_SOURCES : FROM_CALL;
         given.value.is_element &= given.node->kind != CODE_ADDRESS; /* &a[0] is not all of it */
         add_loans(&in->graph, &in->memory, &step->call, i, given.value, given.node->where);
     }

@@ -54,7 +54,8 @@ static c_place describe_place(const graph_builder *builder, const memory_state *
         .slot = is_at_start || place.slot ? place.slot : SLOT_ANY,
         .is_array = place.is_element && is_at_start,
         .is_indirect = target->kind == OBJECT_STATIC && target->pointer,
-        .is_own = place.is_picked || (target->kind == OBJECT_STATIC && is_taken_out),
+        .is_updated = place.is_updated,
+        .picked_by = target->kind == OBJECT_STATIC && is_taken_out ? FROM_CALL : place.picked_by,
     };
 }
 

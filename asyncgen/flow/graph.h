@@ -24,7 +24,8 @@ typedef struct {
     bool is_array;      /* all of one */
     bool is_indirect;   /* a static holds a pointer to it */
     bool is_jump;       /* it is a jmp_buf */
-    bool is_own; /* other calls have another one, such as an element that a parameter picks */
+    bool is_updated;    /* as by `+=` */
+    guint8 picked_by;   /* OWN_SOURCES, if other calls may have another one */
 } c_place;
 
 /** A pointer that a call is given. */
@@ -53,6 +54,7 @@ typedef struct {
     bool is_discarded, returns_future;
     bool is_second_null;    /* of its arguments */
     long long first_number; /* its first argument if that is a constant, or else 0 */
+    guint8 sources;         /* the OWN_SOURCES of its arguments, and of what they may lead to */
     const loan *loans;
     struct c_graph *body;             /* set by check, if it runs here and some source has it */
     const annotated_function *queued; /* set by check, if it is queued */

@@ -251,7 +251,7 @@ value load(memory_state *state, value place, const c_type *type)
         if (!whole) {
             value first = first_content(state, make_cell(state, place, 0, type));
             first.is_possible |= place.is_possible;
-            first.is_picked = place.is_picked || place.slot != 0;
+            first.picked_by = place.picked_by || place.slot != 0 ? FROM_CALL : 0;
             /* One element's number says nothing of another's. */
             if (first.kind == VALUE_NUMBER && (place.slot || place.is_possible))
                 first = (value){0};
@@ -368,7 +368,7 @@ static value choose(value earlier, value later)
         later.number.flags = flags;
         later.stride = MAX(earlier.stride, later.stride);
         later.is_possible |= earlier.is_possible;
-        later.is_picked |= earlier.is_picked;
+        later.picked_by |= earlier.picked_by;
         return later;
     }
     value either = interest_in(earlier) > interest_in(later) ? earlier : later;

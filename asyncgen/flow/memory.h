@@ -36,7 +36,9 @@ typedef enum {
     FROM_PARAMETER = 1 << 0,
     FROM_CALL = 1 << 1,   /* or from something else that each call may have its own of */
     FROM_MEMORY = 1 << 2, /* that other code can change, so the value may be out of date */
-    FROM_START = 1 << 3   /* the status of starting a thread, which is 0 if that has worked */
+    FROM_START = 1 << 3,  /* the status of starting a thread, which is 0 if that has worked */
+    FROM_DATA = 1 << 4,   /* the contents of the call's own text or array, which others may share */
+    OWN_SOURCES = FROM_PARAMETER | FROM_CALL | FROM_DATA
 } value_source;
 
 /* A slot tells the elements of an array apart. An even one stands for a constant index, and an odd
@@ -54,13 +56,14 @@ typedef struct {
     long long stride;   /* of the last step that moved the pointer */
     guint slot;
     guint8 sources;   /* value_source */
+    guint8 picked_by; /* the OWN_SOURCES of the indexes that led here */
     bool is_element;  /* of the array that `member` is */
     bool is_bounded;  /* by a member, so that what is read there is within the target */
     bool is_trailing; /* in an array of one element that ends a struct */
     bool is_possible; /* on some ways here, it is something else */
     bool is_held;     /* by something that is stored here */
-    bool is_picked;   /* by an index that is the call's own */
     bool is_atomic;   /* it is accessed so */
+    bool is_updated;  /* as by `+=` */
 } value;
 
 typedef struct cell {

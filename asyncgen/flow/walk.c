@@ -181,6 +181,24 @@ static value read_place(walker *walk, value place, const c_node *node)
     return load(&walk->in.memory, place, node->type);
 }
 
+static guint8 as_data(guint8 sources)
+{
+    return (sources & (FROM_MEMORY | FROM_START)) | FROM_DATA;
+}
+
+static value evaluate_place(walker *walk, const c_node *node)
+{
+    value place = locate(walk, node), content = read_place(walk, place, node);
+    /* `*(int *)argument` is one number, as a parameter is. */
+    bool is_one_of_many = node->type->size == 1 || !range_is_constant(place.number);
+    bool is_data = node->kind == CODE_ELEMENT && type_is_integer(node->type) && is_one_of_many;
+    if (is_data && ((walk->sources | content.sources) & OWN_SOURCES)) {
+        content.sources = as_data(walk->sources | content.sources);
+        walk->sources = 0;
+    }
+    return content;
+}
+
 /* ---- Jumps ---- */
 
 static position here(const walker *walk)
@@ -258,6 +276,11 @@ static bool is_certain(value v)
     return range_is_constant(number_in(v)) && !(v.sources & FROM_MEMORY);
 }
 
+static bool depends_on_arguments(value v)
+{
+    return v.sources & (FROM_PARAMETER | FROM_DATA);
+}
+
 /* Looks through `!`, comparisons with zero, and hints. */
 static const c_node *find_subject(const c_node *node, bool *is_negated)
 {
@@ -313,7 +336,7 @@ static void branch(walker *walk, const c_node *node, junction *yes, junction *no
     }
     bool is_pointer = node->type->kind == TYPE_POINTER;
     whole->is_condition |= !is_pointer;
-    whole->tests_parameters |= !is_pointer && (outcome.sources & FROM_PARAMETER);
+    whole->tests_parameters |= !is_pointer && depends_on_arguments(outcome);
     position before = here(walk);
     if (outcome.sources & FROM_START)
         forget_threads(&walk->in);
@@ -392,6 +415,7 @@ static value evaluate_assignment(walker *walk, const c_node *node)
         note_access(walk, place, left);
     if (node->operation[0] != '\0') {
         before = read_place(walk, place, left);
+        place.is_updated = true;
         given = calculate(&walk->in.memory, node->operation, before, given, node);
         given.sources = walk->sources |= before.sources;
     }
@@ -479,7 +503,10 @@ static value evaluate_call(walker *walk, const c_node *node, bool is_discarded)
         call.library = find_library_function(call.callee->name, call.callee->origin);
 
     value result = apply_call(&walk->in, &call);
-    walk->sources |= FROM_CALL;
+    /* What tolower() or a hash makes of data is data too. */
+    bool gives_data = (walk->sources & OWN_SOURCES) == FROM_DATA ||
+                      (call.summary && (call.summary->result.sources & OWN_SOURCES) == FROM_DATA);
+    walk->sources = gives_data ? as_data(walk->sources) : walk->sources | FROM_CALL;
     if (!may_return(&call)) {
         walk->in.graph.last = NULL;
         walk->exits++;
@@ -638,7 +665,7 @@ static void execute_switch(walker *walk, const c_node *node)
         go_back(walk, own.start);
     arrive(walk, &after);
     walk->in.is_guarded |=
-        is_condition && (own.subject.sources & FROM_PARAMETER) && walk->exits != exits;
+        is_condition && depends_on_arguments(own.subject) && walk->exits != exits;
 }
 
 static void execute_case(walker *walk, const c_node *node)
@@ -752,7 +779,7 @@ static value evaluate_by_kind(walker *walk, const c_node *node)
     case CODE_MEMBER:
     case CODE_ELEMENT:
     case CODE_COMPOUND:
-        return read_place(walk, locate(walk, node), node);
+        return evaluate_place(walk, node);
     case CODE_ADDRESS:
         return locate(walk, node->parts[0]);
     case CODE_UNARY:
@@ -801,7 +828,8 @@ static value evaluate_by_kind(walker *walk, const c_node *node)
         for (guint i = 0; i < node->count; i++)
             note_escape(&walk->in, evaluate(walk, node->parts[i]),
                         (pointer_use){.where = node->where}, true);
-        walk->sources |= FROM_CALL; /* such as an atomic counter's next value */
+        if (node->type->kind != TYPE_VOID)
+            walk->sources |= FROM_CALL; /* such as an atomic counter's next value */
         break;
     }
     return (value){0};
