@@ -73,6 +73,7 @@ typedef struct {
     const GPtrArray *trusted;
     findings *found;
     GHashTable *keys; /* of its hazards so far */
+    const c_step *step;
     step_state now;
     bool has_set_errno;
 } search;
@@ -180,16 +181,22 @@ static bool is_answered(const GPtrArray *trusted, const hazard *found)
     return false;
 }
 
+static bool is_excused(const search *in, hazard_kind kind)
+{
+    if (kind == HAZARD_CALLERS_LOCK) /* a condition may be whether it has taken the lock */
+        return in->found->may_lock || in->step->call.is_conditional;
+    return (kind <= HAZARD_HIDDEN_STATE && in->now.held.exclusive > 0) ||
+           (kind <= HAZARD_OWN_THREAD && in->now.may_be_child) ||
+           (kind == HAZARD_READ_ERRNO && in->has_set_errno);
+}
+
 static void add_hazard(search *in, hazard found)
 {
     found.graph = in->graph;
     found.is_read_locked =
         in->now.held.for_reading > 0 || (found.inner && found.inner->is_read_locked);
-    bool is_excused = (found.kind <= HAZARD_HIDDEN_STATE && in->now.held.exclusive > 0) ||
-                      (found.kind <= HAZARD_OWN_THREAD && in->now.may_be_child) ||
-                      (found.kind == HAZARD_CALLERS_LOCK && in->found->may_lock) ||
-                      (found.kind == HAZARD_READ_ERRNO && in->has_set_errno);
-    if (is_excused || (found.kind != HAZARD_SETS_STATE && is_answered(in->trusted, &found)))
+    if (is_excused(in, found.kind) ||
+        (found.kind != HAZARD_SETS_STATE && is_answered(in->trusted, &found)))
         return;
     int length = (int)identifier_length(found.name);
     if (!g_hash_table_add(in->keys, g_strdup_printf("%d%.*s", found.kind, length, found.name)))
@@ -314,6 +321,7 @@ static void examine_steps(search *in)
     int held_from_start = count_locks(in, states);
     FOR_EACH (const c_step, step, steps) {
         bool is_bracketed = step_index > brackets.first && step_index < brackets.end;
+        in->step = step;
         in->now = states[step_index];
         in->now.held.exclusive += held_from_start + is_bracketed;
         examine_step(in, step);

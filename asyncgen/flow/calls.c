@@ -592,6 +592,7 @@ static void append_call(reading *in, const call_site *call)
         may_wait(call),
         .may_set_errno =
             !call->library || !(call->is_discarded || has_trait(call, LIBRARY_KEEPS_ERRNO)),
+        .is_conditional = in->conditions > 0,
         .is_discarded = call->is_discarded,
         .returns_future = type_is_future(call->node->type),
         .is_second_null = call->count > 1 && is_zero(call->arguments[1].node),

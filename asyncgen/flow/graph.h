@@ -50,7 +50,7 @@ typedef struct {
     callee_origin origin;
     guint argument_count;
     bool may_wait; /* for another thread, unless its body says otherwise */
-    bool may_set_errno;
+    bool may_set_errno, is_conditional;
     bool is_discarded, returns_future;
     bool is_second_null;    /* of its arguments */
     long long first_number; /* its first argument if that is a constant, or else 0 */
