@@ -190,8 +190,10 @@ static value evaluate_place(walker *walk, const c_node *node)
 {
     value place = locate(walk, node), content = read_place(walk, place, node);
     /* `*(int *)argument` is one number, as a parameter is. */
-    bool is_one_of_many = node->type->size == 1 || !range_is_constant(place.number);
-    bool is_data = node->kind == CODE_ELEMENT && type_is_integer(node->type) && is_one_of_many;
+    bool is_one_of_many = node->kind == CODE_ELEMENT
+                              ? node->type->size == 1 || !range_is_constant(place.number)
+                              : node->kind == CODE_MEMBER && place.slot == SLOT_ANY;
+    bool is_data = is_one_of_many && content.kind < VALUE_POINTER;
     if (is_data && ((walk->sources | content.sources) & OWN_SOURCES)) {
         content.sources = as_data(walk->sources | content.sources);
         walk->sources = 0;
