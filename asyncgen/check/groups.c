@@ -127,8 +127,7 @@ static void check_group(source_unit *unit, const c_graph *graph, const c_node *b
 {
     const c_node *call;
     const c_variable *variable = find_beginning(beginning, &call);
-    if (variable->is_static || variable->has_cleanup ||
-        is_trusted(g_hash_table_lookup(unit->trusted, graph->function->name), variable->name))
+    if (variable->is_static || variable->has_cleanup || is_trusted(graph->trusted, variable->name))
         return;
     g_autoptr(GHashTable) endings = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) visited = g_hash_table_new(NULL, NULL);
@@ -164,7 +163,7 @@ void check_groups(source_unit *unit)
         return;
     FOR_EACH (const c_graph, graph, unit->graphs) {
         const c_body *body = g_hash_table_lookup(unit->bodies, graph->function->name);
-        if (!graph->is_partial && !graph->unread)
+        if (!graph->is_partial)
             find_groups(unit, graph, body->code, body->code, false);
     }
 }

@@ -70,7 +70,6 @@ typedef struct {
     GHashTable *known;
     arena *memory;
     const c_graph *graph;
-    const GPtrArray *trusted;
     findings *found;
     GHashTable *keys; /* of its hazards so far */
     const c_step *step;
@@ -196,7 +195,7 @@ static void add_hazard(search *in, hazard found)
     found.is_read_locked =
         in->now.held.for_reading > 0 || (found.inner && found.inner->is_read_locked);
     if (is_excused(in, found.kind) ||
-        (found.kind != HAZARD_SETS_STATE && is_answered(in->trusted, &found)))
+        (found.kind != HAZARD_SETS_STATE && is_answered(in->graph->trusted, &found)))
         return;
     int length = (int)identifier_length(found.name);
     if (!g_hash_table_add(in->keys, g_strdup_printf("%d%.*s", found.kind, length, found.name)))
@@ -345,16 +344,9 @@ static const findings *examine(GHashTable *known, arena *memory, const c_graph *
     g_hash_table_insert(known, (void *)graph, found);
 
     g_autoptr(GHashTable) keys = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    const char *name = graph->function->name;
-    search in = {known,
-                 memory,
-                 graph,
-                 g_hash_table_lookup(graph->unit->trusted, name),
-                 found,
-                 keys,
-                 .has_set_errno = only_restores_errno(graph)};
+    search in = {known, memory, graph, found, keys, .has_set_errno = only_restores_errno(graph)};
     if (graph->unread)
-        add_hazard(&in, (hazard){HAZARD_UNREAD, name, graph->unread->message,
+        add_hazard(&in, (hazard){HAZARD_UNREAD, graph->function->name, graph->unread->message,
                                  .where = graph->unread->where});
     else
         examine_steps(&in);

@@ -12,7 +12,6 @@ typedef struct {
     const program *whole;
     GHashTable *listeners; /* event -> list of annotated_function */
     const c_graph *graph;
-    const GPtrArray *trusted; /* by its function */
     const c_step *step;
 } loan_check;
 
@@ -170,8 +169,8 @@ static void check_loan(const loan_check *check, const loan *lent,
     if (!what || (!tag && !is_shared_type))
         return;
     const c_parameter *parameter = function->code->parameters->pdata[lent->position];
-    if (is_trusted(function->trusted, parameter->name) || is_trusted(check->trusted, name) ||
-        is_trusted(check->trusted, lent->place.name))
+    if (is_trusted(function->trusted, parameter->name) || is_trusted(check->graph->trusted, name) ||
+        is_trusted(check->graph->trusted, lent->place.name))
         return;
     diagnostics *log = check->whole->log;
     span where = tag ? tag->where : function->code->where;
@@ -203,7 +202,8 @@ static void check_future(const loan_check *check)
     bool is_ours =
         queued || program_find_function(check->whole, unit, call->name) ||
         (g_str_has_prefix(call->name, "async_") && !g_str_equal(call->name, "async_retain"));
-    if ((!is_async_name && !(call->returns_future && is_ours)) || is_trusted(check->trusted, NULL))
+    if ((!is_async_name && !(call->returns_future && is_ours)) ||
+        is_trusted(check->graph->trusted, NULL))
         return;
     diagnostics *log = check->whole->log;
     span where = check->step->where;
@@ -251,10 +251,9 @@ void check_loans(const program *whole)
     GHashTable *listeners = find_listeners(whole);
     FOR_EACH (const source_unit, unit, whole->units) {
         FOR_EACH (const c_graph, graph, unit->graphs) {
-            const GPtrArray *trusted = g_hash_table_lookup(unit->trusted, graph->function->name);
             FOR_EACH (const c_step, step, graph->steps) {
                 if (step->kind == STEP_CALL && step->call.origin != CALLEE_POINTER)
-                    check_call(&(loan_check){whole, listeners, graph, trusted, step});
+                    check_call(&(loan_check){whole, listeners, graph, step});
             }
         }
     }

@@ -129,12 +129,13 @@ static void check_body(const thread_check *check, const annotated_function *func
     const GPtrArray *hazards = find_hazards(check->hazards, check->whole->memory, function->graph);
     int warnings = 0;
     FOR_EACH (const hazard, found, hazards) {
+        bool is_for_callers = (found->kind == HAZARD_PARAMETER_WRITE && !function->loop) ||
+                              found->kind == HAZARD_PICKED_WRITE ||
+                              found->kind == HAZARD_SETS_STATE;
         bool is_harmless =
-            (found->kind == HAZARD_PARAMETER_WRITE && !function->loop) ||
-            found->kind == HAZARD_PICKED_WRITE || found->kind == HAZARD_SETS_STATE ||
             (found->kind <= HAZARD_HIDDEN_STATE && runs_alone) ||
             (found->kind == HAZARD_NEEDS_STATE && !is_callers_state(check, hazards, found));
-        if (!is_harmless && warnings++ < MOST_WARNINGS)
+        if (!is_for_callers && !is_harmless && warnings++ < MOST_WARNINGS)
             warn(check, found, function->loop);
     }
 }
@@ -173,13 +174,12 @@ static const annotated_function *find_awaited(const program *whole, const source
 
 static void check_errno_after_await(const program *whole, const c_graph *graph)
 {
-    const GPtrArray *trusted = g_hash_table_lookup(graph->unit->trusted, graph->function->name);
     const annotated_function *awaited = NULL;
     FOR_EACH (const c_step, step, graph->steps) {
         if (sets_errno(step))
             awaited =
                 step->kind == STEP_CALL ? find_awaited(whole, graph->unit, step->call.name) : NULL;
-        if (!awaited || !is_errno(step, STEP_READ) || is_trusted(trusted, "errno"))
+        if (!awaited || !is_errno(step, STEP_READ) || is_trusted(graph->trusted, "errno"))
             continue;
         report_warning(whole->log, step->where,
                        "this errno is not the one that '%s' has set: that is another thread's",

@@ -14,7 +14,7 @@ static const c_variable other_threads = {"another thread", &any_pointer, -1, .is
 static const c_variable errno_state = {"errno", &any_pointer, -1, .is_static = true,
                                        .is_thread_local = true};
 
-static value argument_at(const call_site *call, guint position)
+value argument_at(const call_site *call, guint position)
 {
     return position < call->count ? call->arguments[position].value : (value){0};
 }

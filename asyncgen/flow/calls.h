@@ -21,6 +21,9 @@ typedef struct {
     bool is_discarded;
 } call_site;
 
+/** Returns an unknown value if the call has too few. */
+value argument_at(const call_site *call, guint position);
+
 /** Notes what it does, and returns its result. */
 value apply_call(reading *in, const call_site *call);
 

@@ -79,10 +79,11 @@ typedef struct edge {
 typedef struct c_graph {
     const source_unit *unit;
     const c_function *function;
-    GPtrArray *steps;      /* c_step, in the order of the text. The last is the way out. */
-    const c_error *unread; /* the first error that cost the parser some of the body, or NULL */
-    bool is_partial;       /* it may have more steps */
-    bool is_called;        /* set by check: by name, and not only through a pointer */
+    const GPtrArray *trusted; /* by its @trust, or NULL */
+    GPtrArray *steps;         /* c_step, in the order of the text. The last is the way out. */
+    const c_error *unread;    /* the first error that cost the parser some of the body, or NULL */
+    bool is_partial;          /* it may have more steps */
+    bool is_called;           /* set by check: by name, and not only through a pointer */
     enum { WAITING_UNKNOWN, NEVER_WAITS, MAY_WAIT } waiting; /* set by check */
 } c_graph;
 

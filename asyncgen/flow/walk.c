@@ -81,8 +81,7 @@ static void note_access(walker *walk, value place, const c_node *node)
                (pointer_use){USE_REACH, .where = node->where, .type = node->type});
 }
 
-/* An array of one element at the end of a struct is C89's flexible array, unless it is a jmp_buf.
- */
+/* An array of one element that ends a struct is C89's flexible array, unless it is a jmp_buf. */
 static bool is_trailing_array(const c_node *member)
 {
     const c_type *type = member->type;
@@ -463,10 +462,10 @@ static const summary *find_summary(unit_reading *all, const c_body *body, const 
     if (!general || general->arguments->len == 0)
         return general;
     g_autoptr(GString) key = g_string_new(call->callee->name);
-    for (guint i = 0; i < MIN(call->count, body->parameters->len); i++) {
-        if (is_certain(call->arguments[i].value))
-            g_string_append_printf(key, " %u=%lld", i,
-                                   range_constant(call->arguments[i].value.number));
+    for (guint i = 0; i < body->parameters->len; i++) {
+        value given = argument_at(call, i);
+        if (is_certain(given))
+            g_string_append_printf(key, " %u=%lld", i, range_constant(given.number));
     }
     if (!g_hash_table_contains(all->summaries, key->str) && all->budget > 0 &&
         all->depth < DEEPEST_READING) {
@@ -876,7 +875,9 @@ static summary *summarise(unit_reading *all, const c_body *body, const call_site
     arena *lasting = call ? unit->scratch : unit->memory;
     summary *made = ARENA_NEW(unit->scratch, summary);
     c_graph *graph = ARENA_NEW(lasting, c_graph);
-    *graph = (c_graph){unit, body->function, arena_list(lasting), .unread = body->error};
+    *graph =
+        (c_graph){unit, body->function, g_hash_table_lookup(unit->trusted, body->function->name),
+                  arena_list(lasting), .unread = body->error};
     walker walk = {
         {.graph = {lasting, graph, NULL}, .summary = made, .holders = arena_list(unit->scratch)},
         .all = all};
@@ -884,11 +885,10 @@ static summary *summarise(unit_reading *all, const c_body *body, const call_site
     memory_begin(state, unit->scratch);
     *made = (summary){state->arguments, arena_list(unit->scratch), .is_partial = body->is_partial};
     FOR_EACH (const c_variable, parameter, body->parameters) {
-        if (call && parameter_index < call->count &&
-            is_certain(call->arguments[parameter_index].value))
+        value given = call ? argument_at(call, parameter_index) : (value){0};
+        if (is_certain(given))
             store(state, pointer_to(state, object_of(state, parameter)), parameter->type,
-                  number_of(state, range_constant(call->arguments[parameter_index].value.number)),
-                  NOWHERE);
+                  number_of(state, range_constant(given.number)), NOWHERE);
     }
 
     const snapshot *at_start = state->now;
