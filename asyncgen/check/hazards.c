@@ -209,7 +209,7 @@ static void add_hazard(search *in, hazard found)
 static void add_write(search *in, const c_place *place, guint8 picked_by, span where,
                       const hazard *inner)
 {
-    bool is_own = (picked_by & FROM_CALL) || ((picked_by & FROM_DATA) && !place->is_updated);
+    bool is_own = (picked_by & FROM_CALL) || ((picked_by & FROM_DATA) && !place->is_counted);
     bool is_picked = picked_by & FROM_PARAMETER;
     hazard found = {HAZARD_WRITE, place->name, .where = where, .place = place, .inner = inner};
     if (place->kind == PLACE_STATIC)

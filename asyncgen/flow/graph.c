@@ -54,7 +54,7 @@ static c_place describe_place(const graph_builder *builder, const memory_state *
         .slot = is_at_start || place.slot ? place.slot : SLOT_ANY,
         .is_array = place.is_element && is_at_start,
         .is_indirect = target->kind == OBJECT_STATIC && target->pointer,
-        .is_updated = place.is_updated,
+        .is_counted = place.is_counted,
         .picked_by = target->kind == OBJECT_STATIC && is_taken_out ? FROM_CALL : place.picked_by,
     };
 }

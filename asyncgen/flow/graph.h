@@ -24,7 +24,7 @@ typedef struct {
     bool is_array;      /* all of one */
     bool is_indirect;   /* a static holds a pointer to it */
     bool is_jump;       /* it is a jmp_buf */
-    bool is_updated;    /* as by `+=` */
+    bool is_counted;    /* it goes up or down by a constant */
     guint8 picked_by;   /* OWN_SOURCES, if other calls may have another one */
 } c_place;
 

@@ -235,6 +235,13 @@ bool has_several_contents(const memory_state *state, const object *owner)
     return count > 1;
 }
 
+/* All the calls of a loop's body get the same arguments, but for the index. */
+static bool differs_by_call(const memory_state *state, const object *owner)
+{
+    return is_from_caller(owner) &&
+           (!state->index || !owner->variable || owner->variable == state->index);
+}
+
 value load(memory_state *state, value place, const c_type *type)
 {
     for (int copies = 0; copies < MOST_COPIES && place.kind >= VALUE_POINTER; copies++) {
@@ -255,7 +262,7 @@ value load(memory_state *state, value place, const c_type *type)
             /* One element's number says nothing of another's. */
             if (first.kind == VALUE_NUMBER && (place.slot || place.is_possible))
                 first = (value){0};
-            first.sources = is_from_caller(place.target) ? FROM_PARAMETER : 0;
+            first.sources = differs_by_call(state, place.target) ? FROM_PARAMETER : 0;
             return first;
         }
         if (whole->content.kind != VALUE_RECORD || whole->content.is_held)

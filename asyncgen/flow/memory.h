@@ -63,7 +63,7 @@ typedef struct {
     bool is_possible; /* on some ways here, it is something else */
     bool is_held;     /* by something that is stored here */
     bool is_atomic;   /* it is accessed so */
-    bool is_updated;  /* as by `+=` */
+    bool is_counted;  /* it goes up or down by a constant */
 } value;
 
 typedef struct cell {
@@ -94,6 +94,7 @@ typedef struct {
     long long join_budget; /* in cells */
     GPtrArray *arguments;  /* object: all of that kind */
     const amount *zero;
+    const c_variable *index; /* if the body is a parallel loop's */
 } memory_state;
 
 /** For a pointer whose type the code does not name. */

@@ -416,7 +416,7 @@ static value evaluate_assignment(walker *walk, const c_node *node)
         note_access(walk, place, left);
     if (node->operation[0] != '\0') {
         before = read_place(walk, place, left);
-        place.is_updated = true;
+        place.is_counted = strchr("+-", node->operation[0]) && is_certain(given);
         given = calculate(&walk->in.memory, node->operation, before, given, node);
         given.sources = walk->sources |= before.sources;
     }
@@ -568,6 +568,8 @@ static void widen(walker *walk, const loop_form *form, const loop_variable *vari
     unsigned doubts = travel.flags | (is_loose ? RANGE_LOOSE : 0) | (may_stop ? RANGE_MAY_STOP : 0);
     number->flags |= RANGE_VARIES | (moved ? doubts : RANGE_OPEN);
     content.stride = MAX(content.stride, size);
+    if (step != 0 && (content.sources & FROM_DATA)) /* as from start[i]: a range of its own */
+        content.sources |= FROM_CALL;
     set_variable(walk, variable->name, content);
 }
 
@@ -883,8 +885,11 @@ static summary *summarise(unit_reading *all, const c_body *body, const call_site
         .all = all};
     memory_state *state = &walk.in.memory;
     memory_begin(state, unit->scratch);
+    const annotated_function *entry = unit_find_loop(unit, body->function->name);
     *made = (summary){state->arguments, arena_list(unit->scratch), .is_partial = body->is_partial};
     FOR_EACH (const c_variable, parameter, body->parameters) {
+        if (entry && entry->loop->index == parameter_index)
+            state->index = parameter;
         value given = call ? argument_at(call, parameter_index) : (value){0};
         if (is_certain(given))
             store(state, pointer_to(state, object_of(state, parameter)), parameter->type,
