@@ -44,7 +44,6 @@ static void describe_functions(const emitter *emit,
             describe(emit, scope_append(emit->memory, function->loop ? loops : functions),
                      function);
     }
-    scope_set_flag(emit->file, "has_entries", functions->len + loops->len > 0);
 }
 
 static void describe_proxy_uses(const emitter *emit)
