@@ -17,7 +17,9 @@ typedef struct {
     GHashTable *files;   /* those that have been read */
     GPtrArray *anchors;  /* char: those that the linker must be asked for */
     GHashTable *holders; /* source -> the first archive that has it; NULL if it is linked anyway */
+    const char *lazy_objects; /* stands for the archive of objects that may be left out */
     bool needs_runtime, needs_store, needs_postgres;
+    bool passes_on; /* the output loads a library that was kept, so later links must keep it too */
 } needs;
 
 static const char prefix[] = "async_";
@@ -58,19 +60,12 @@ static void note_anchor(needs *found, const char *anchor, const char *archive)
         g_ptr_array_add(found->anchors, (void *)anchor);
 }
 
-/* Returns whether a shared library with this name in it acts although nothing refers to it. */
-static bool note_name(needs *found, const char *name, bool is_shared, bool may_run_on)
+static void note_name(needs *found, const char *name, bool may_run_on)
 {
-    if (is_shared)
-        return IS_ONE_OF(name, "async_abi_add_job", "async_abi_add_listener",
-                         "async_abi_add_configurer") ||
-               g_str_has_prefix(name, "async_anchor_") || g_str_has_prefix(name, "async_store_");
-
     found->api = found->api ? found->api : read_api(found->memory);
     found->needs_runtime |= may_run_on || g_hash_table_contains(found->api, name);
     found->needs_store |= strstr(name, "async_store_needs_") || strstr(name, "async_sqlite_");
     found->needs_postgres |= strstr(name, "async_postgres_") != NULL;
-    return false;
 }
 
 static bool read_input(needs *found, const char *path, const char *archive);
@@ -103,8 +98,8 @@ static bool is_shared_library(const char *bytes, size_t length)
            bytes[TYPE_FIELD] + bytes[TYPE_FIELD + 1] == SHARED_TYPE;
 }
 
-/* Returns whether it is a shared library that acts although nothing refers to it. `archive` is NULL
- * for an object that is sure to be linked. */
+/* Returns whether it is a shared library that uses the runtime. That may act although nothing
+ * refers to it, or load one that does. `archive` is NULL if an object is sure to be linked. */
 static bool read_input(needs *found, const char *path, const char *archive)
 {
     if (!g_file_test(path, G_FILE_TEST_IS_REGULAR) || !g_hash_table_add(found->files, (void *)path))
@@ -116,28 +111,29 @@ static bool read_input(needs *found, const char *path, const char *archive)
     size_t length = g_mapped_file_get_length(file);
     const char *end = bytes + length;
     bool is_shared = is_shared_library(bytes, length);
+    archive = is_shared ? NULL : starts_with(bytes, length, "!<") ? path : archive;
     if (starts_with(bytes, length, "!<thin>"))
         read_thin_archive(found, path, bytes, length);
 
     const char *at = memmem(bytes, length, prefix, strlen(prefix));
-    /* LLVM's bitcode has no terminator between names, and generated C has none at all. */
-    bool has_terminators =
-        !g_str_has_suffix(path, ".c") && !(at && memmem(bytes, length, "BC\xC0\xDE", 4));
-    bool acts = false;
+    bool is_text = at && !memchr(bytes, '\0', length);
+    /* LLVM's bitcode has no terminator between names. */
+    bool names_run_on = at && memmem(bytes, length, "BC\xC0\xDE", 4);
+    bool uses_runtime = is_shared && memmem(bytes, length, "libasyncrt", strlen("libasyncrt"));
     for (; at; at = memmem(at, (size_t)(end - at), prefix, strlen(prefix))) {
         const char *start = at;
         while (at < end && (g_ascii_isalnum(*at) || *at == '_'))
             at++;
         const char *name = arena_text(found->memory, start, (size_t)(at - start));
-        bool is_whole = at < end && *at == '\0';
+        bool is_whole = is_text || (at < end && *at == '\0');
         if (g_str_has_prefix(name, "async_anchor_") && (is_whole || !archive))
-            note_anchor(found, name, is_shared ? NULL : archive);
-        if (is_whole)
-            acts |= note_name(found, name, is_shared, false);
-        if (!has_terminators)
-            note_name(found, name, is_shared, true);
+            note_anchor(found, name, archive);
+        if (is_shared) /* it may hold the runtime itself */
+            uses_runtime |= g_str_has_prefix(name, "async_abi_");
+        else if (is_whole || names_run_on)
+            note_name(found, name, names_run_on);
     }
-    return acts;
+    return uses_runtime;
 }
 
 /* ---- What is added ---- */
@@ -166,8 +162,10 @@ static void keep_library(arena *memory, const command *given, const char *path)
 static void read_link_input(needs *found, const command *given, const char *path)
 {
     const char *name = path_name(found->memory, path);
-    if (!g_str_has_prefix(name, "libasyncrt.") && read_input(found, path, path))
-        keep_library(found->memory, given, path);
+    if (g_str_has_prefix(name, "libasyncrt.") || !read_input(found, path, found->lazy_objects))
+        return;
+    keep_library(found->memory, given, path);
+    found->passes_on |= given->is_shared;
 }
 
 static bool is_hosts_folder(const char *folder)
@@ -222,7 +220,10 @@ static void add_runtime(const needs *found, const command *given, const GPtrArra
                              "-Wl,--push-state,--no-as-needed,-u,async_store_%s,%s,--pop-state",
                              stores[i], flag));
     }
-    ADD_WORDS(given->last, "-Wl,--push-state,--as-needed,-lasyncrt,--pop-state", "-lpthread");
+    ADD_WORDS(given->last,
+              found->passes_on ? "-Wl,--push-state,--no-as-needed,-Bdynamic,-lasyncrt,--pop-state"
+                               : "-Wl,--push-state,--as-needed,-lasyncrt,--pop-state",
+              "-lpthread");
     if (given->is_static && (g_strcmp0(chosen, "sqlite") == 0 || mentions(given, "asyncrt-sqlite")))
         ADD_WORDS(given->last, "-lsqlite3", "-lm");
     if (given->is_shared) /* a worker may still be running its code when it is closed */
@@ -231,20 +232,20 @@ static void add_runtime(const needs *found, const command *given, const GPtrArra
 
 void link_prepare(workspace *work, command *given, const GPtrArray *generated, bool uses_runtime)
 {
-    if (given->inputs->len == 0)
+    if (given->inputs->len == 0 && !given->has_linker_flags)
         return;
     arena *memory = work->memory;
     needs found = {.memory = memory,
                    .files = arena_table(memory),
                    .anchors = arena_list(memory),
                    .holders = arena_table(memory),
+                   .lazy_objects = mentions(given, "--start-lib") ? "--start-lib" : NULL,
                    .needs_runtime = uses_runtime || generated->len > 0 ||
                                     mentions(given, "-lasyncrt") || mentions(given, "libasyncrt")};
     bool names_more = given->has_linker_flags;
-    const char *lazy_objects = mentions(given, "--start-lib") ? "--start-lib" : NULL;
     FOR_EACH (const input, each, given->inputs) {
         if (each->kind == INPUT_FILE && input_is_plain(each))
-            read_input(&found, each->name, lazy_objects);
+            read_input(&found, each->name, found.lazy_objects);
         names_more |= !input_is_plain(each);
     }
     FOR_EACH (const char, path, generated)
@@ -265,6 +266,6 @@ void link_prepare(workspace *work, command *given, const GPtrArray *generated, b
             g_hash_table_add(asked, (void *)anchor))
             ADD_WORDS(given->last, arena_printf(memory, "-Wl,-u,%s", anchor));
     }
-    if (found.needs_runtime && !given->is_partial)
+    if ((found.needs_runtime || found.passes_on) && !given->is_partial)
         add_runtime(&found, given, opened);
 }
