@@ -4,6 +4,7 @@
 #include "base/words.h"
 
 #include <string.h>
+#include <unistd.h>
 
 typedef struct {
     arena *memory;
@@ -48,13 +49,16 @@ static void read_valued(reader *in, const compiler_flag *flag)
             ADD_WORDS(lists[i].list, value);
     }
     out->has_other_folders |= ((flag->traits & FLAG_PATH) && strchr("-=$", *value)) ||
-                              g_str_has_prefix(name, "-iwithprefix");
+                              g_str_has_prefix(name, "-iwithprefix") ||
+                              g_str_equal(name, "-ivfsoverlay");
     out->has_linker_flags |= IS_ONE_OF(name, "-Xlinker", "-T", "-specs");
     out->is_partial |= g_str_equal(name, "-Xlinker") && g_str_equal(value, "-r");
     if (g_str_equal(name, "-o"))
         out->output = value;
     else if (g_str_equal(name, "-MF"))
         out->depfile = value;
+    else if (g_str_equal(name, "-MJ"))
+        out->record = value;
     else if (g_str_equal(name, "-x"))
         in->language = value;
     else if (g_str_equal(name, "-include-pch"))
@@ -104,6 +108,23 @@ static bool is_program(const char *word)
     return path || word[identifier_length(word)] == '='; /* as in `env NAME=value gcc` */
 }
 
+/* clang reads and writes as if it had been started there, so the launcher goes there too. */
+static void enter_working_folder(arena *memory, GPtrArray *words)
+{
+    static const char flag[] = "-working-directory";
+    for (guint i = 0; i < words->len; i++) {
+        const char *word = words->pdata[i];
+        if (!g_str_has_prefix(word, flag))
+            continue;
+        const char *folder = word + strlen(flag);
+        bool is_joined = *folder || i + 1 == words->len;
+        if (chdir(is_joined ? folder + (*folder == '=') : words->pdata[++i]) == 0)
+            words->pdata[i] =
+                arena_printf(memory, "%s%s", is_joined ? "-working-directory=" : "",
+                             (char *)arena_adopt(memory, g_get_current_dir(), g_free));
+    }
+}
+
 command *command_read(char **argv, arena *memory, diagnostics *log)
 {
     command *out = ARENA_NEW(memory, command);
@@ -133,13 +154,16 @@ command *command_read(char **argv, arena *memory, diagnostics *log)
     if (g_ptr_array_find_with_equal_func(out->words, "--", g_str_equal, &end_of_flags))
         g_ptr_array_remove_index(out->words, end_of_flags);
     out->has_response_file = response_files->len > 0;
+    enter_working_folder(memory, out->words);
     reader in = {memory, out, "none"};
     const GPtrArray *flags = read_flags(memory, out->words, NULL);
     FOR_EACH (const compiler_flag, flag, flags)
         read_flag(&in, flag);
-    if (!out->writes_depfile && g_getenv("DEPENDENCIES_OUTPUT")) {
+    const char *wanted = g_getenv("DEPENDENCIES_OUTPUT");
+    wanted = wanted ? wanted : g_getenv("SUNPRO_DEPENDENCIES");
+    if (!out->writes_depfile && wanted) {
         out->writes_depfile = true;
-        out->depfile = split_text(memory, g_getenv("DEPENDENCIES_OUTPUT"), " ")[0];
+        out->depfile = split_text(memory, wanted, " ")[0];
     }
     add_words(out->folders, (const char *const *)split_text(memory, g_getenv("CPATH"), ":"));
     add_words(out->system_folders,

@@ -38,6 +38,7 @@ typedef struct {
     GPtrArray *inputs;
     const char *output;  /* or NULL */
     const char *depfile; /* or NULL */
+    const char *record;  /* the file of clang's -MJ, or NULL */
     bool writes_depfile;
     bool is_static, is_shared, is_partial;
     bool has_linker_flags; /* which may name inputs too */

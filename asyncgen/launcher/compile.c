@@ -193,6 +193,9 @@ static bool prepare_source(compile_plan *plan, const input *source)
         if (!make_header(plan, wanted))
             return false;
     }
+    /* Only so does gcc record what a precompiled header is made from. */
+    if (found.is_annotated && source->kind == INPUT_HEADER && !plan->given->writes_depfile)
+        ADD_WORDS(plan->given->last, "-MD", "-MF", workspace_path(plan->work, "dependencies"));
     bool is_ours = g_str_has_suffix(path, ".async.c");
     return !found.is_annotated || is_ours || source->kind != INPUT_C ||
            plan->given->stage == STAGE_DEPENDENCIES || substitute(plan, source, path);

@@ -104,6 +104,24 @@ static void mend_depfiles(const mender *mend, const command *given)
     }
 }
 
+/* ---- Compile commands ---- */
+
+/* An editor that reads it needs the user's source, and none of our folders. */
+static void mend_record(const mender *mend, const char *path)
+{
+    arena *memory = mend->work->memory;
+    const char *text = read_text(memory, path);
+    FOR_EACH (const temporary_file, file, mend->temporaries) {
+        if (file->origins->len > 0)
+            text = replace(memory, text, literally(memory, file->path), file->origins->pdata[0]);
+    }
+    const char *ours = literally(memory, mend->work->folder);
+    text = replace(memory, text,
+                   arena_printf(memory, "(, \"-(I|iquote)\")?, \"[^\"]*%s[^\"]*\"", ours), "");
+    if (*text)
+        workspace_write(mend->work, path, text, strlen(text));
+}
+
 int run_and_mend(workspace *work, const command *given, const GPtrArray *words,
                  const GPtrArray *temporaries)
 {
@@ -119,6 +137,8 @@ int run_and_mend(workspace *work, const command *given, const GPtrArray *words,
         fputs(mend_rules(&mend, read_text(work->memory, rules)), stdout);
     else if (given->writes_depfile)
         mend_depfiles(&mend, given);
+    if (given->record)
+        mend_record(&mend, given->record);
     return status == 0 && (fflush(stdout) != 0 || diagnostics_failed(work->log)) ? EXIT_FAILURE
                                                                                  : status;
 }

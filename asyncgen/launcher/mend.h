@@ -1,4 +1,5 @@
-/* Puts the user's paths in place of the launcher's, in the compiler's messages and depfiles. */
+/* Puts the user's paths in place of the launcher's, in the compiler's messages, depfiles and
+ * commands. */
 #ifndef ASYNCGEN_LAUNCHER_MEND_H
 #define ASYNCGEN_LAUNCHER_MEND_H
 

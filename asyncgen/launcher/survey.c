@@ -14,11 +14,12 @@ typedef struct {
     arena *memory;
     const command *given;
     survey found;
-    GHashTable *seen;    /* files by their identity, and names that have been searched for */
-    GHashTable *tags;    /* word -> whether it resembles an annotation */
-    GPtrArray *texts;    /* char: of the files */
-    GPtrArray *macros;   /* char: those that stand for a header's name */
-    bool needs_compiler; /* to say which files are read */
+    GHashTable *seen;       /* files by their identity, and names that have been searched for */
+    GHashTable *tags;       /* word -> whether it resembles an annotation */
+    GPtrArray *texts;       /* char: of the files */
+    GPtrArray *macros;      /* char: those that stand for a header's name */
+    bool needs_compiler;    /* to say which files are read */
+    bool lacks_precompiled; /* a header is on the path only in gcc's precompiled form */
 } surveyor;
 
 /* ---- Annotations ---- */
@@ -41,6 +42,8 @@ static bool has_likely_tag(surveyor *in, const char *text, size_t length)
     return has_other_at_sign(text, length);
 }
 
+/* Whatever may open a comment is tried. To tell literals apart would take the language's version.
+ */
 static bool has_annotation(surveyor *in, const char *text, size_t length)
 {
     if (memmem(text, length, "ASYNC_PROXY", strlen("ASYNC_PROXY")))
@@ -48,16 +51,12 @@ static bool has_annotation(surveyor *in, const char *text, size_t length)
     if (!has_likely_tag(in, text, length))
         return false;
     const source_file file = {"", text, length, NULL};
-    for (const char *at = text, *end = text + length; (at += strcspn(at, "/\"'")) < end;) {
-        const char *start = at;
-        at = *at ? skip_token(at, end) : at + 1;
-        bool is_comment = start[0] == '/' && at - start > 1;
-        while (is_comment && start[1] == '/' && strncmp(at + strspn(at, " \t"), "//", 2) == 0)
-            at = skip_token(at + strspn(at, " \t"), end);
-        span comment = {&file, (size_t)(start - text), (size_t)(at - start)};
-        /* A line comment after code is not always one with those below it. */
-        if (is_comment && has_likely_tag(in, start, comment.length) &&
-            (start[1] == '/' || find_annotations(in->memory, comment, NULL)->len > 0))
+    for (const char *at = text, *end = text + length; (at = memchr(at, '/', (size_t)(end - at)));
+         at++) {
+        span comment = {&file, (size_t)(at - text), (size_t)(skip_token(at, end) - at)};
+        /* What a line comment means depends on those around it. */
+        if (comment.length > 1 && has_likely_tag(in, at, comment.length) &&
+            (at[1] == '/' || find_annotations(in->memory, comment, NULL)->len > 0))
             return true;
     }
     return false;
@@ -72,37 +71,39 @@ static const char *file_in(arena *memory, const char *folder, const char *name)
 }
 
 /* A link to a file has other neighbours, so it counts as another. */
-static void add_file(surveyor *in, const char *path)
+static const char *identity_of(arena *memory, const char *path)
 {
     struct stat file, folder;
-    if (stat(path, &file) == 0 && stat(path_folder(in->memory, path), &folder) == 0 &&
-        g_hash_table_add(in->seen, arena_printf(in->memory, "%ju %ju %ju", (uintmax_t)file.st_dev,
-                                                (uintmax_t)file.st_ino, (uintmax_t)folder.st_ino)))
+    return stat(path, &file) == 0 && stat(path_folder(memory, path), &folder) == 0
+               ? arena_printf(memory, "%ju %ju %ju", (uintmax_t)file.st_dev, (uintmax_t)file.st_ino,
+                              (uintmax_t)folder.st_ino)
+               : "";
+}
+
+static void add_file(surveyor *in, const char *path)
+{
+    if (g_hash_table_add(in->seen, (void *)identity_of(in->memory, path)))
         g_ptr_array_add(in->found.files, (void *)path);
 }
 
-/* Returns the first file of that name in the folders. With `follows_all`, surveys each instead. */
-static const char *search(surveyor *in, const GPtrArray *folders, const char *name,
-                          bool follows_all)
+static bool is_systems(const char *path)
 {
-    FOR_EACH (const char, folder, folders) {
-        const char *path =
-            g_str_has_prefix(folder, "/usr/include") && folders == in->given->system_folders
-                ? NULL
-                : file_in(in->memory, folder, name);
-        if (path && !follows_all)
-            return path;
-        if (path)
-            add_file(in, path);
-    }
-    return NULL;
+    return g_str_has_prefix(path, "/usr/include");
 }
 
-static const char *search_path(surveyor *in, const char *name, bool is_quoted, bool follows_all)
+/* Returns a list of the files of that name on the include path. */
+static const GPtrArray *search(const surveyor *in, const char *name, bool is_quoted)
 {
-    const char *path = is_quoted ? search(in, in->given->quote_folders, name, follows_all) : NULL;
-    path = path ? path : search(in, in->given->folders, name, follows_all);
-    return path ? path : search(in, in->given->system_folders, name, follows_all);
+    const command *given = in->given;
+    const GPtrArray *const lists[] = {given->quote_folders, given->folders, given->system_folders};
+    GPtrArray *paths = arena_list(in->memory);
+    for (size_t i = is_quoted ? 0 : 1; i < G_N_ELEMENTS(lists); i++) {
+        FOR_EACH (const char, folder, lists[i]) {
+            if (lists[i] != given->system_folders || !is_systems(folder))
+                ADD_WORDS(paths, file_in(in->memory, folder, name));
+        }
+    }
+    return paths;
 }
 
 /* One whose source is not found is left to the compiler: its #include may not be compiled. */
@@ -111,7 +112,8 @@ static void want_header(surveyor *in, const char *name, const char *folder)
     const char *source_name =
         arena_printf(in->memory, "%.*s.c", (int)(strlen(name) - strlen(generated_suffix)), name);
     const char *source = file_in(in->memory, folder, source_name);
-    source = source ? source : search_path(in, source_name, true, false);
+    const GPtrArray *others = search(in, source_name, true);
+    source = source || others->len == 0 ? source : others->pdata[0];
     in->found.includes_runtime = true;
     if (source) {
         wanted_header *wanted = ARENA_NEW(in->memory, wanted_header);
@@ -133,11 +135,23 @@ static void follow(surveyor *in, const char *name, const char *folder, bool is_q
     }
     const char *path =
         (is_quoted && !is_next) || *name == '/' ? file_in(in->memory, folder, name) : NULL;
-    if (!path &&
-        g_hash_table_add(in->seen, arena_printf(in->memory, "%d%d%s", is_quoted, is_next, name)))
-        path = search_path(in, name, is_quoted, is_next);
     if (path)
         add_file(in, path);
+    if (path ||
+        !g_hash_table_add(in->seen, arena_printf(in->memory, "%d%d%s", is_quoted, is_next, name)))
+        return;
+    const GPtrArray *paths = search(in, name, is_quoted);
+    FOR_EACH (const char, each, paths) {
+        if (each_index == 0 || is_next)
+            add_file(in, each);
+        else /* the compiler's order is not always that of the flags */
+            in->needs_compiler |= !g_str_equal(identity_of(in->memory, each),
+                                               identity_of(in->memory, paths->pdata[0]));
+    }
+    const char *precompiled = arena_printf(in->memory, "%s.gch", name);
+    in->lacks_precompiled |=
+        is_quoted && paths->len == 0 &&
+        (file_in(in->memory, folder, precompiled) || search(in, precompiled, true)->len > 0);
 }
 
 /* ---- Directives ---- */
@@ -220,7 +234,7 @@ GPtrArray *ask_for_dependencies(workspace *work, GPtrArray *words, const char *s
     GPtrArray *names = arena_list(work->memory);
     const char *answer = workspace_path(work, "dependencies");
     g_autofree char *rule = NULL;
-    ADD_WORDS(words, "-MM", "-MG", "-MF", answer, "-MT", "object", "-xc", source);
+    ADD_WORDS(words, "-MG", "-MF", answer, "-MT", "object", "-xc", source);
     if (!answer || workspace_run(work, words, "/dev/null", "/dev/null") != 0 ||
         !g_file_get_contents(answer, &rule, NULL, NULL) || strpbrk(rule, "$'\"") ||
         !split_words(work->memory, rule, names) || names->len == 0)
@@ -232,14 +246,18 @@ GPtrArray *ask_for_dependencies(workspace *work, GPtrArray *words, const char *s
 static void ask_compiler(surveyor *in, workspace *work, const char *path, const char *folder)
 {
     GPtrArray *words = command_for_questions(in->given, in->memory);
-    ADD_WORDS(words, "-iquote", folder);
+    ADD_WORDS(words, "-M", "-iquote", folder);
+    if (in->lacks_precompiled)
+        ADD_WORDS(words, "-fpch-deps", "-fpch-preprocess");
     const GPtrArray *names = ask_for_dependencies(work, words, path);
     if (!names) {
         in->found.is_annotated = true; /* the generator finds out */
         return;
     }
-    FOR_EACH (const char, name, names)
-        follow(in, name, g_file_test(name, G_FILE_TEST_EXISTS) ? "." : folder, true, false);
+    FOR_EACH (const char, name, names) {
+        if (!is_systems(name))
+            follow(in, name, g_file_test(name, G_FILE_TEST_EXISTS) ? "." : folder, true, false);
+    }
 }
 
 survey survey_source(workspace *work, const command *given, const char *path, const char *folder)
@@ -252,7 +270,8 @@ survey survey_source(workspace *work, const command *given, const char *path, co
                    arena_table(memory),
                    arena_list(memory),
                    arena_list(memory),
-                   given->has_other_folders};
+                   given->has_other_folders,
+                   false};
     const GPtrArray *files = in.found.files;
     add_file(&in, path);
     FOR_EACH (const char, name, given->forced_includes)
@@ -264,7 +283,7 @@ survey survey_source(workspace *work, const command *given, const char *path, co
 
     FOR_EACH (const char, macro, in.macros)
         in.needs_compiler = in.needs_compiler || is_defined(&in, macro);
-    if (in.needs_compiler)
+    if (in.needs_compiler || in.lacks_precompiled)
         ask_compiler(&in, work, path, folder);
     for (; next < files->len; next++)
         read_file(&in, files->pdata[next], path_folder(memory, files->pdata[next]));

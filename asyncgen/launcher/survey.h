@@ -21,8 +21,8 @@ typedef struct {
 /** `folder` is where the source's own #include "..." looks first. */
 survey survey_source(workspace *work, const command *given, const char *path, const char *folder);
 
-/** Runs a compiler's `words` on `source`, and returns a list of the files that it reads, other than
- * the system's; or NULL if it fails, or if their names cannot be told. */
+/** Runs a compiler's `words`, with their -M or -MM, on `source`. Returns a list of the files that
+ * it reads; or NULL if it fails, or if their names cannot be told. */
 GPtrArray *ask_for_dependencies(workspace *work, GPtrArray *words, const char *source);
 
 #endif
