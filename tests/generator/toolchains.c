@@ -42,6 +42,12 @@ static const char *const commands[] = {
     "src/*.c -o app",
     "PATH=" FOLDER ":$PATH cc $SANITIZER_FLAGS -Iinc src/*.c -o app",
     "PATH=" FOLDER ":$PATH asyncgen-cc $SANITIZER_FLAGS -Iinc src/*.c -o app",
+    "mkdir old && echo 'void send_mail(void);' >old/mail.h && " LAUNCH
+    "-Iold -Iinc -isystem old src/*.c -o app",
+    "sed -i '1c#define NAME(x) #x\\n#include NAME(mail.h)' src/mail.c && " LAUNCH
+    "-isystem inc src/*.c -o app",
+    LAUNCH "-Iinc -c src/*.c && " LAUNCH "-Wl,mail.o,app.o -o app",
+    LAUNCH "-Iinc -S src/*.c && " LAUNCH "*.s -o app",
     "asyncgen cc " FOLDER "/cc $SANITIZER_FLAGS -Iinc src/*.c -o app",
 };
 
@@ -68,6 +74,10 @@ TEST_LOOP(a_call_is_queued_however_the_compiler_and_its_headers_are_named, COUNT
     "build() { asyncgen-" compiler " -Werror -O2 -Iinc $1 src/*.c -o app; } && "                   \
     "build -fprofile-generate && ./app && " merge " && build -fprofile-use"
 
+#define ONLY_PRECOMPILED(compiler, suffix)                                                         \
+    "sed -i /pragma/d inc/mail.h && sed -i /mail.h/d src/*.c && asyncgen-" compiler                \
+    " inc/mail.h -o early" suffix " && asyncgen-" compiler " -include early src/*.c -o app"
+
 static const char *const builds[] = {
     CMAKE(PRECOMPILE, "CC=asyncgen-gcc cmake"),
     CMAKE(PRECOMPILE, "CC=asyncgen-clang cmake"),
@@ -77,11 +87,20 @@ static const char *const builds[] = {
     CMAKE(OPTIMISED_LIBRARY, "CC=asyncgen-clang cmake"),
     MESON("gcc"),
     MESON("clang"),
+    ONLY_PRECOMPILED("gcc", ".gch"),
+    ONLY_PRECOMPILED("clang", ".pch"),
     PROFILE("gcc", "true"),
     PROFILE("clang", "llvm-profdata merge *.profraw -o default.profdata"),
     "asyncgen-clang -Xclang -fno-pch-timestamp -Xclang -I -Xclang inc -fdebug-compilation-dir . "
     "-resource-dir $(clang -print-resource-dir) src/*.c -o app",
     "asyncgen-clang -Iinc -o app -- src/*.c",
+    "cd tmp && asyncgen-clang -working-directory ${PWD%/*} -Iinc -MD -c src/mail.c && cd .. && ! "
+    "grep $TMPDIR mail.d && asyncgen-clang -working-directory=src -I../inc app.c ../mail.o -o "
+    "../app",
+    "echo \"{'version': 0, 'roots': [{'name': '$PWD/unreal/mail.h', 'type': 'file', "
+    "'external-contents': '$PWD/inc/mail.h'}]}\" >overlay && asyncgen-clang -ivfsoverlay overlay "
+    "-I$PWD/unreal src/*.c -o app",
+    "SUNPRO_DEPENDENCIES=rules asyncgen-gcc -Iinc src/*.c -o app && ! grep $TMPDIR rules",
     "asyncgen-gcc -Iinc --write-user-dependencies --dumpbase x.c -c src/mail.c -o mail.o && ! grep "
     "tmp/ mail.d && "
     "asyncgen-gcc -Iinc -fPIC --shared src/mail.c -o mail.so && readelf -d mail.so | grep NODELETE "
@@ -124,6 +143,47 @@ TEST(coloured_messages_do_not_name_our_files)
     const char *said = assert_status(run("asyncgen-clang -fcolor-diagnostics -c a.c"), 1).err;
     assert_contains(said, "In file included from a.c:1:");
     assert_lacks(strstr(said, "bad.h:"), "In file included");
+}
+
+TEST(clangs_record_of_a_compile_has_the_users_source)
+{
+    write_project();
+    const char *record = run_ok("echo '#include \"mail.async.h\"' >>src/mail.c && "
+                                "asyncgen-clang -Iinc -MJ record -c src/mail.c && cat record")
+                             .out;
+    assert_contains(record, "\"file\": \"src/mail.c\"");
+    assert_contains(record, "\"-xc\", \"src/mail.c\", \"-I\", \"inc\"");
+    assert_lacks(record, getenv("TMPDIR"));
+}
+
+TEST(a_digit_separator_hides_no_annotation)
+{
+    write_file("a.c", "int n = 1'000; /* @async */ void f(void) {}\n");
+    assert_contains(run_ok(LAUNCH "-std=c2x -c a.c && nm a.o").out, "f_async");
+}
+
+static const char *const strict_compilers[] = {
+    "gcc -std=c89 -pedantic -Wall -Wextra -Wc90-c99-compat -Wdeclaration-after-statement",
+    "clang -std=c99 -Weverything -Wno-padded"};
+
+TEST_LOOP(generated_code_adds_no_warning, COUNT_OF(strict_compilers))
+{
+    write_file("a.c", "struct fixed { const int n; };\n"
+                      "/* @scheduled(fixed_rate = 1s) */\nstatic void job(void) {}\n"
+                      "/* @async @copy(p[2 * n]) */\nstatic struct fixed f(const int *p, int n)\n"
+                      "{ struct fixed one = {1}; (void)p, (void)n; return one; }\n"
+                      "/* @async */\nstatic void g(void) {}\n"
+                      "int main(void) { async_release(g_async()); return 0; }\n");
+    run_ok("sed -i '1i#include <asyncrt.h>' a.c && asyncgen-%s -Werror -c a.c",
+           strict_compilers[_i]);
+}
+
+TEST(a_header_that_exists_only_precompiled_stops_the_build)
+{
+    write_project();
+    run_ok("sed -i /pragma/d inc/mail.h && asyncgen-gcc inc/mail.h -o src/mail.h.gch");
+    assert_contains(assert_status(run("asyncgen-gcc -c src/mail.c"), 1).err,
+                    "'mail.h' file not found");
 }
 
 TEST(an_annotated_source_that_is_compiled_as_cxx_says_so)
@@ -231,6 +291,7 @@ static const char *const links[] = {
     "asyncgen cc $CC -r core.o lib/libnews.a -o part.o && " LAUNCH "main.o part.o -ldl && ./a.out",
     BOTH_KINDS " && ./a.out",
     LAUNCH "main.o -Llib -lscript -ldl && ./a.out",
+    COPY "echo 'INPUT(fan.o)' >objects && " LAUNCH "main.o -Llib -lcopy objects -ldl && ./a.out",
     LAUNCH "main.o -Wl,@flags -ldl && ./a.out",
     LAUNCH "main.o -Blib -lnews -ldl && ./a.out",
     SHARED("one.so") LAUNCH "main.o -ldl && ./a.out ./one.so",
@@ -238,6 +299,9 @@ static const char *const links[] = {
     "main.o lib/libnews.a -ldl && ./a.out ./one.so ./two.so",
     SHARED("lib/libone.so") LAUNCH "main.o -Llib -Wl,--as-needed -lone -ldl && "
                                    "LD_LIBRARY_PATH=lib ./a.out",
+    SHARED("libone.so") LAUNCH
+    "-shared -Wl,--as-needed,-rpath,$PWD core.o -L. -lone -o two.so && " LAUNCH
+    "main.o -Wl,--as-needed ./two.so -ldl && ./a.out",
 };
 
 TEST_LOOP(a_listener_in_a_library_hears_once, COUNT_OF(links))
