@@ -42,8 +42,7 @@ static bool has_likely_tag(surveyor *in, const char *text, size_t length)
     return has_other_at_sign(text, length);
 }
 
-/* Whatever may open a comment is tried. To tell literals apart would take the language's version.
- */
+/* It tries whatever may open a comment, since to tell literals apart takes the version of C. */
 static bool has_annotation(surveyor *in, const char *text, size_t length)
 {
     if (memmem(text, length, "ASYNC_PROXY", strlen("ASYNC_PROXY")))
@@ -51,13 +50,17 @@ static bool has_annotation(surveyor *in, const char *text, size_t length)
     if (!has_likely_tag(in, text, length))
         return false;
     const source_file file = {"", text, length, NULL};
-    for (const char *at = text, *end = text + length; (at = memchr(at, '/', (size_t)(end - at)));
-         at++) {
+    const char *end = text + length, *line_end = text, *block_end = text; /* of one with no tag */
+    for (const char *at = text; (at = memchr(at, '/', (size_t)(end - at))); at++) {
+        bool is_line = at[1] == '/';
+        const char **untagged_end = is_line ? &line_end : &block_end;
+        if ((!is_line && at[1] != '*') || at + strlen("/**/") <= *untagged_end)
+            continue;
         span comment = {&file, (size_t)(at - text), (size_t)(skip_token(at, end) - at)};
-        /* What a line comment means depends on those around it. */
-        if (comment.length > 1 && has_likely_tag(in, at, comment.length) &&
-            (at[1] == '/' || find_annotations(in->memory, comment, NULL)->len > 0))
-            return true;
+        if (!has_likely_tag(in, at, comment.length))
+            *untagged_end = at + comment.length;
+        else if (is_line || find_annotations(in->memory, comment, NULL)->len > 0)
+            return true; /* what a line comment means depends on those around it */
     }
     return false;
 }
