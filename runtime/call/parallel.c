@@ -19,19 +19,20 @@ typedef unsigned long long count;
 typedef struct {
     _Alignas(CACHE_LINE) _Atomic count next;
     count end;
+    bool is_working; /* its slot's thread; this stays set if a body ends that */
 } share;
 
-typedef struct {
+typedef struct loop_run {
     const async_abi_loop *loop;
     const void *frame;
     const void *origin;
     async_executor *executor;
+    const struct loop_run *outer; /* see find_outer() */
     async_group *helpers;
     count indexes, units;
-    int slots;
+    int threads, slots;
     share *shares;
-    char *results;      /* of each block; or NULL */
-    atomic_int working; /* stays up if a body ends its thread */
+    char *results; /* of each block; or NULL */
     atomic_bool stops;
     _Atomic(failure *) failure; /* the first */
 } loop_run;
@@ -95,25 +96,6 @@ static count next_chunk(count taken, instant time)
     return fitting > 0 ? fitting : 1;
 }
 
-static void work(loop_run *run, int slot, const scope *own)
-{
-    const async_abi_signals signals = {&own->failure, &run->stops};
-    count wanted = 1, first, taken;
-    instant before = spin_clock();
-    for (int i = 0; i < run->slots; i++) {
-        share *from = &run->shares[(slot + i) % run->slots];
-        while (!async_abi_loop_stops(&signals) &&
-               !(scope_may_be_interrupted() && async_interrupted()) &&
-               (taken = take_units(from, wanted, &first)) > 0) {
-            run_units(run, first, first + taken, &signals);
-            instant now = spin_clock();
-            if (taken == wanted || now - before > CHUNK_TIME)
-                wanted = next_chunk(taken, now - before);
-            before = now;
-        }
-    }
-}
-
 static bool has_work_left(const loop_run *run)
 {
     int slot = run->slots;
@@ -135,19 +117,50 @@ static void call_helper(loop_run *run, int slot)
                     async_abi_submit(&builder, &(async_options){.executor = run->executor}));
 }
 
-/* Each calls two more, so that the caller of a short loop does not pay for a large pool. */
-static void take_part(loop_run *run, int slot)
+/* Each calls two more, so that the caller of a short loop does not pay for a large pool. Returns
+ * false, and calls none, while a loop around this one has work for all threads. */
+static bool call_helpers(loop_run *run, int slot)
 {
+    for (const loop_run *outer = run->outer; outer; outer = outer->outer) {
+        if (has_work_left(outer))
+            return false;
+    }
     for (int next = 2 * slot + 1; next < run->slots && next <= 2 * slot + 2 && has_work_left(run);
          next++)
         call_helper(run, next);
+    return true;
+}
+
+static void work(loop_run *run, int slot, const scope *own)
+{
+    const async_abi_signals signals = {&own->failure, &run->stops};
+    bool has_called = call_helpers(run, slot);
+    count wanted = 1, first, taken;
+    instant before = spin_clock();
+    for (int i = 0; i < run->slots; i++) {
+        share *from = &run->shares[(slot + i) % run->slots];
+        while (!async_abi_loop_stops(&signals) &&
+               !(scope_may_be_interrupted() && async_interrupted()) &&
+               (taken = take_units(from, wanted, &first)) > 0) {
+            run_units(run, first, first + taken, &signals);
+            instant now = spin_clock();
+            if (taken == wanted || now - before > CHUNK_TIME)
+                wanted = next_chunk(taken, now - before);
+            before = now;
+            has_called = has_called || call_helpers(run, slot);
+        }
+    }
+}
+
+static void take_part(loop_run *run, int slot)
+{
     int outer_slot = current_slot;
     current_slot = slot;
     scope own = {.stopping = &run->stops, .is_part = true};
     scope_enter(&own);
-    run->working++;
+    run->shares[slot].is_working = true;
     work(run, slot, &own);
-    run->working--;
+    run->shares[slot].is_working = false;
     failure *failed = scope_leave(&own);
     current_slot = outer_slot;
     if (unlikely(failed || own.saw_interrupt))
@@ -170,12 +183,23 @@ static count count_blocks(count indexes)
     return blocks < indexes ? blocks : indexes;
 }
 
-static int count_slots(async_executor *executor)
+static int count_threads(async_executor *executor)
 {
     executor_lock(executor);
     int core = executor->config.core;
     executor_unlock(executor);
     return core > 1 ? core : 1;
+}
+
+/* Returns the nearest loop around it that has a slot for each thread of its executor, or NULL. */
+static const loop_run *find_outer(const loop_run *run)
+{
+    if (!current_scope || !current_scope->is_part)
+        return NULL;
+    const loop_run *outer = CONTAINER_OF(current_scope->stopping, loop_run, stops);
+    if (outer->executor != run->executor)
+        return NULL;
+    return outer->slots == outer->threads ? outer : outer->outer;
 }
 
 static async_status fail_as_direct_call(const async_abi_loop *loop, failure *why)
@@ -190,14 +214,17 @@ static async_status run_loop(loop_run *run, void *result)
     for (int i = 0; i < run->slots; i++) {
         atomic_init(&run->shares[i].next, part_start(run->units, (count)run->slots, (count)i));
         run->shares[i].end = part_start(run->units, (count)run->slots, (count)i + 1);
+        run->shares[i].is_working = false;
     }
     run->helpers = group_begin_for_loop(run->loop->helper.name, run->origin);
     take_part(run, 0);
     /* A group that has no memory interrupts its members. */
     if (async_group_end(run->helpers) == ASYNC_NO_MEMORY && run->stops)
         stop(run, &failure_no_memory);
-    if (run->working > 0)
-        stop(run, failure_new(ASYNC_FAILED, "a thread ended in the middle of it"));
+    for (int i = 0; i < run->slots; i++) {
+        if (run->shares[i].is_working)
+            stop(run, failure_new(ASYNC_FAILED, "a thread ended in the middle of it"));
+    }
     if (run->failure)
         return fail_as_direct_call(run->loop, run->failure);
     if (run->stops) {
@@ -223,8 +250,9 @@ async_status async_abi_run_loop(const async_abi_loop *loop, const void *frame, c
 
     loop_run run = {loop, frame, origin, executor, .indexes = indexes};
     run.units = loop->fold ? count_blocks(indexes) : indexes;
-    run.slots = count_slots(executor);
-    run.slots = (count)run.slots < run.units ? run.slots : (int)run.units;
+    run.outer = find_outer(&run);
+    run.threads = run.outer ? run.outer->threads : count_threads(executor);
+    run.slots = (count)run.threads < run.units ? run.threads : (int)run.units;
     size_t shares_size = (size_t)run.slots * sizeof(share);
     size_t results_size =
         loop->fold ? (size_t)run.units * loop->result_size + loop->result_align : 0;
@@ -251,5 +279,5 @@ int async_parallel_slots(async_executor *executor)
     failure *why = NULL;
     if (!executor && !(executor = declared_resolve(&declared_parallel, &why)))
         report_failure(why);
-    return executor ? count_slots(executor) : 1;
+    return executor ? count_threads(executor) : 1;
 }
