@@ -13,6 +13,8 @@ SIMULATED_RUNTIME := $(patsubst %.c,$(BUILD)/obj/simulated/%.o,$(RUNTIME_SOURCES
 SIMULATED_FUNCTIONS := $(shell sed -n 's/^STAND_IN.[^,]*, \([a-z_]*\),.*/\1/p' \
 	tests/simulation/simulator/scheduler.c)
 
+$(BUILD)/obj/tests/simulation/simulator/wake_ups.o: TEST_CFLAGS = -Iruntime
+
 # The library's own build has checked these sources, so this one neither warns nor lints.
 $(SIMULATED_RUNTIME): LINTER =
 $(BUILD)/obj/simulated/%.o: %.c

@@ -13,6 +13,7 @@
 #include "checker.h"
 #include "perform.h"
 #include "scheduler.h"
+#include "wake_ups.h"
 
 #include <getopt.h>
 #include <malloc.h>
@@ -120,7 +121,7 @@ static _Noreturn void simulate(uint64_t seed)
         plan_print();
         printf("History\n");
     }
-    sim_run(seed, perform_plan, fail_as_hang);
+    sim_run(seed, perform_plan, fail_as_hang, check_no_wake_up_is_lost);
 }
 
 /* A child's report of one line goes through a pipe, so that it can be put after the seed. */

@@ -38,7 +38,7 @@ static live_executor *live(const executor_plan *executor)
 
 async_executor *handle_of(const executor_plan *executor)
 {
-    return live(executor)->handle;
+    return live(executor)->is_closing ? NULL : live(executor)->handle;
 }
 
 static pthread_t start_thread(void *(*run)(void *), const void *argument)

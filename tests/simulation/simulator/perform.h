@@ -4,6 +4,7 @@
 
 #include "plan.h"
 
+/** Returns NULL before it is created, and once it is being destroyed. */
 async_executor *handle_of(const executor_plan *executor);
 void set_variable(const char *name, int number, const char *unit);
 

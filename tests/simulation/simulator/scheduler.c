@@ -68,6 +68,7 @@ static int64_t now, idle_time, next_alarm = NEVER, last_progress;
 static int steps_left, steps_without_progress, lowest_priority;
 static bool is_frozen;
 static void (*report_hang)(const char *how);
+static void (*report_idle)(void);
 
 /* ---- Choosing who runs ---- */
 
@@ -94,7 +95,10 @@ static void skip_to_next_alarm(void)
     bool is_idle = true;
     for (const thread *t = threads; t < threads + thread_count; t++)
         is_idle &= t->state != STALLED;
-    idle_time += is_idle ? next_alarm - now : 0;
+    if (is_idle) {
+        report_idle();
+        idle_time += next_alarm - now;
+    }
     now = next_alarm;
 }
 
@@ -428,7 +432,8 @@ STAND_IN(int, eventfd_write, int descriptor, eventfd_t value)
 
 /* ---- The run ---- */
 
-void sim_run(uint64_t seed, void *(*first)(void *), void (*on_hang)(const char *how))
+void sim_run(uint64_t seed, void *(*first)(void *), void (*on_hang)(const char *how),
+             void (*on_idle)(void))
 {
     dice = ~seed;
     strategy.by_priority = ONE_IN(2);
@@ -439,6 +444,7 @@ void sim_run(uint64_t seed, void *(*first)(void *), void (*on_hang)(const char *
     strategy.cpus = ONE_OF(1, 2, 8, 64);
     strategy.wakes_spuriously = ONE_IN(4);
     report_hang = on_hang;
+    report_idle = on_idle;
 
     sem_init(&has_parked, 0, 0);
     pthread_key_create(&exit_key, end_thread);

@@ -11,8 +11,9 @@
 #define SIM_MS INT64_C(1000000)
 
 /** Runs `first` as the first thread, which must end the process. Calls `on_hang` if no thread has
- * called sim_progress() for too long. */
-_Noreturn void sim_run(uint64_t seed, void *(*first)(void *), void (*on_hang)(const char *how));
+ * called sim_progress() for too long, and `on_idle` before each step of sim_idle_time(). */
+_Noreturn void sim_run(uint64_t seed, void *(*first)(void *), void (*on_hang)(const char *how),
+                       void (*on_idle)(void));
 void sim_progress(void);
 
 /** Lets another thread run, if the seed says so. */
