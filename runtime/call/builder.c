@@ -47,7 +47,7 @@ void *async_abi_begin(async_abi_builder *builder, const async_abi_function *func
         return NULL;
     }
     call->function = function;
-    call->maker = current_body;
+    atomic_init(&call->maker, current_body.id);
     call->blocks.origin = origin;
     char *frame = call_frame(call), *next = frame + function->frame_size;
     *builder = (async_abi_builder){

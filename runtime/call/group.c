@@ -19,8 +19,7 @@ struct async_group {
     const char *loop;
     const void *origin;
     const void *thread; /* the owner's */
-    body_id body;
-    list_node node; /* among the listed ones */
+    list_node node;     /* among the listed ones */
     bool is_listed;
 
     atomic_bool is_cancelled, has_stored;
@@ -383,7 +382,6 @@ static async_group *begin(const async_group_options *options, const char *loop, 
     group->loop = loop;
     group->origin = origin;
     group->thread = &current_scope;
-    group->body = current_body;
     group->node = (list_node){0};
     group->is_listed = group->is_collecting = group->has_heeded_interrupt = false;
     group->first_collected = ASYNC_OK;
@@ -435,8 +433,10 @@ static inline async_future *supervise(async_group *group, async_future *member, 
         tools_release(member);
         atomic_compare_exchange_strong(&member->supervisor, &(supervisor *){NULL},
                                        &group->supervisor);
-        if (is_owners && member->maker == group->body && group->body == current_body)
+        if (is_owners && HINT(member->maker) == current_body.id) {
+            SET_HINT(member->maker, current_body.family);
             SET_HINT(member->grouping, GROUPED_BY_MAKER);
+        }
     }
     unsigned long flags = future_flags(member);
     bool has_succeeded = (flags & (FUTURE_DONE | FUTURE_FAILED)) == FUTURE_DONE;

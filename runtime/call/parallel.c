@@ -1,14 +1,12 @@
-/* A parallel loop. Each thread that takes part has a slot, and each slot a share of the range, so a
- * loop that is run again finds its data in the same caches. A thread takes chunks from its own
- * share and then from the others', so the loop ends even if no helper ever comes.
- *
- * The range is counted in units. A unit is one index, or in a reduction one of a fixed number of
- * blocks, whose results the caller then folds in order. */
+#include "call/parallel.h"
+
 #include "call/builder.h"
 #include "call/group.h"
+#include "executor/run.h"
 #include "future/body.h"
 
 #include <limits.h>
+#include <pthread.h>
 
 #define CHUNK_TIME (10 * MICROSECOND)
 
@@ -31,6 +29,9 @@ typedef struct loop_run {
     async_group *helpers;
     count indexes, units;
     int threads, slots;
+    scope *caller;
+    void *memory; /* for the next two */
+    record_class size_class;
     share *shares;
     char *results; /* of each block; or NULL */
     atomic_bool stops;
@@ -173,6 +174,22 @@ void async_abi_help_loop(void *frame)
     take_part(helper->run, helper->slot);
 }
 
+static loop_run *loop_of(const scope *part)
+{
+    return CONTAINER_OF(part->stopping, loop_run, stops);
+}
+
+bool loops_stop_on_this_thread(void)
+{
+    bool is_in_loop = false;
+    for (const scope *each = current_scope; each; each = each->outer) {
+        if (each->is_part)
+            stop(loop_of(each), NULL);
+        is_in_loop |= each->is_part;
+    }
+    return is_in_loop;
+}
+
 /* ---- The caller ---- */
 
 /* This depends on nothing but the range, and so neither does a reduction's result. */
@@ -196,7 +213,7 @@ static const loop_run *find_outer(const loop_run *run)
 {
     if (!current_scope || !current_scope->is_part)
         return NULL;
-    const loop_run *outer = CONTAINER_OF(current_scope->stopping, loop_run, stops);
+    const loop_run *outer = loop_of(current_scope);
     if (outer->executor != run->executor)
         return NULL;
     return outer->slots == outer->threads ? outer : outer->outer;
@@ -209,6 +226,28 @@ static async_status fail_as_direct_call(const async_abi_loop *loop, failure *why
     return status;
 }
 
+/* The helpers use the stack of a caller whose thread is ending. */
+static void abandon(void *argument)
+{
+    loop_run *run = argument;
+    current_scope = run->caller;
+    stop(run, NULL);
+    async_group_end(run->helpers);
+    failure_release(run->failure);
+    record_free(run->memory, run->size_class);
+}
+
+__attribute__((noinline)) static void take_callers_part(loop_run *run)
+{
+    const body_ids outer = current_body;
+    if (outer.id == 0) /* so that a fatal exit() can tell the calls that the body has made */
+        current_body = body_new_ids();
+    pthread_cleanup_push(abandon, run);
+    take_part(run, 0);
+    pthread_cleanup_pop(0);
+    current_body = outer;
+}
+
 static async_status run_loop(loop_run *run, void *result)
 {
     for (int i = 0; i < run->slots; i++) {
@@ -217,7 +256,7 @@ static async_status run_loop(loop_run *run, void *result)
         run->shares[i].is_working = false;
     }
     run->helpers = group_begin_for_loop(run->loop->helper.name, run->origin);
-    take_part(run, 0);
+    take_callers_part(run);
     /* A group that has no memory interrupts its members. */
     if (async_group_end(run->helpers) == ASYNC_NO_MEMORY && run->stops)
         stop(run, &failure_no_memory);
@@ -248,7 +287,7 @@ async_status async_abi_run_loop(const async_abi_loop *loop, const void *frame, c
     if (indexes == 0)
         return ASYNC_OK;
 
-    loop_run run = {loop, frame, origin, executor, .indexes = indexes};
+    loop_run run = {loop, frame, origin, executor, .indexes = indexes, .caller = current_scope};
     run.units = loop->fold ? count_blocks(indexes) : indexes;
     run.outer = find_outer(&run);
     run.threads = run.outer ? run.outer->threads : count_threads(executor);
@@ -257,15 +296,15 @@ async_status async_abi_run_loop(const async_abi_loop *loop, const void *frame, c
     size_t results_size =
         loop->fold ? (size_t)run.units * loop->result_size + loop->result_align : 0;
     size_t size = CACHE_LINE + shares_size + results_size;
-    record_class size_class = record_class_for(&size);
-    char *memory = record_allocate(size_class, size);
+    run.size_class = record_class_for(&size);
+    char *memory = run.memory = record_allocate(run.size_class, size);
     if (!memory)
         return fail_as_direct_call(loop, &failure_no_memory);
     char *shares = memory + padding_to(memory, CACHE_LINE), *results = shares + shares_size;
     run.shares = (share *)(void *)shares;
     run.results = loop->fold ? results + padding_to(results, loop->result_align) : NULL;
     async_status status = run_loop(&run, result);
-    record_free(memory, size_class);
+    record_free(memory, run.size_class);
     return status;
 }
 

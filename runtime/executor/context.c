@@ -3,7 +3,7 @@
 #include "future/report.h"
 
 THREAD_LOCAL worker_context *current_context;
-THREAD_LOCAL body_id current_body;
+THREAD_LOCAL body_ids current_body;
 
 void context_begin_guest(worker_context *guest, async_executor *executor)
 {

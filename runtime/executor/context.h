@@ -42,8 +42,13 @@ typedef struct worker_context {
 
 extern THREAD_LOCAL worker_context *current_context;
 
+typedef struct {
+    body_id id;
+    body_id family; /* the same; but a member that its owner has taken back has the owner's */
+} body_ids;
+
 /** The body that this thread is running, or the last one if a worker is between two. */
-extern THREAD_LOCAL body_id current_body;
+extern THREAD_LOCAL body_ids current_body;
 
 /** Starts a context on a borrowed thread. It needs the executor's lock, and ending it does not. */
 void context_begin_guest(worker_context *guest, async_executor *executor);

@@ -9,7 +9,7 @@ static async_future *take_member(call_ring *ring, body_id maker)
     ring_position head = ring_head(ring);
     for (ring_position at = head; at != ring_tail(ring) && at - head < MOST_LOOKS; at++) {
         async_future *call = *ring_slot(ring, at);
-        if (call && HINT(call->grouping) == GROUPED_BY_MAKER && call->maker == maker) {
+        if (call && HINT(call->grouping) == GROUPED_BY_MAKER && HINT(call->maker) == maker) {
             ring_remove(ring, call);
             return call;
         }

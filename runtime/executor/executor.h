@@ -250,7 +250,8 @@ extern halt_state halt;
 
 static inline bool call_is_spared(const async_future *call)
 {
-    return call->maker != 0 && call->maker == halt.spared;
+    body_id maker = HINT(call->maker);
+    return maker != 0 && maker == halt.spared;
 }
 
 /** A plain call on one of the runtime's own pools does not, being a timed action (call/alarm.h). */

@@ -36,15 +36,21 @@ static inline body_id new_body_id(void)
     return last;
 }
 
-/* A member that its maker takes back, to wait for it, is part of that body. So is one that outlives
- * a fatal exit(), whose own calls are then spared too. */
+body_ids body_new_ids(void)
+{
+    body_id id = new_body_id();
+    return (body_ids){id, id};
+}
+
+/* A call that outlives a fatal exit() takes its maker's id, so that its own calls are spared too.
+ */
 static inline void begin_body(async_future *call)
 {
-    bool is_part = (HINT(call->grouping) == GROUPED_BY_MAKER && call->maker == current_body &&
-                    current_body != 0) ||
-                   unlikely(call_is_spared(call));
-    current_body = is_part ? call->maker : new_body_id();
-    SET_HINT(call->body, current_body);
+    body_id maker = HINT(call->maker);
+    current_body.id = unlikely(call_is_spared(call)) ? maker : new_body_id();
+    if (HINT(call->grouping) != GROUPED_BY_MAKER || maker != current_body.family || maker == 0)
+        current_body.family = current_body.id;
+    SET_HINT(call->body, current_body.family);
     call_set_phase(call, PHASE_RUNNING);
     if (unlikely(is_simulated()) && !call->function->is_runtimes)
         simulation.bodies++;
@@ -250,7 +256,7 @@ __attribute__((noinline)) static void borrow_thread(async_future *call)
 void call_run_here(async_future *call)
 {
     async_executor *executor = call->executor;
-    body_id outer_body = current_body;
+    body_ids outer_body = current_body;
     worker_context guest;
     bool is_guest = executor && !(current_context && current_context->executor == executor &&
                                   !current_context->excused);

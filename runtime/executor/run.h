@@ -14,6 +14,9 @@ void call_run_here(async_future *call);
 /** The same, for a thread that waits for it. It refuses the call if the stack is used up. */
 void call_run_for_waiter(async_future *call);
 
+/** For a body that is no call's. */
+body_ids body_new_ids(void);
+
 /** Ends a call whose body has ended its thread. */
 void call_abandon(async_future *call);
 

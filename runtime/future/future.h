@@ -157,9 +157,9 @@ struct async_future {
     atomic_ushort lane; /* while it is queued: 0 for the shared queue, or a deque's number */
     union {
         atomic_uint position; /* while it is queued */
-        atomic_uint body;     /* while it runs: a body_id */
+        atomic_uint body;     /* while it runs: its family */
     };
-    body_id maker;
+    _Atomic body_id maker; /* its id, or once GROUPED_BY_MAKER its family */
 
     const async_abi_function *function; /* NULL unless it is a call or a stage */
     async_executor *executor;           /* may dangle once the call has ended */

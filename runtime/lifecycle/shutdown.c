@@ -3,6 +3,7 @@
 #include "base/records.h"
 #include "base/timer.h"
 #include "call/close.h"
+#include "call/parallel.h"
 #include "call/rules.h"
 #include "executor/context.h"
 #include "executor/declared.h"
@@ -179,8 +180,8 @@ static bool refuses_to_shut_down(void)
 /* Halts the work if this exit() is fatal. Returns whether another thread's exit status counts. */
 static bool note_exit(exit_kind kind)
 {
-    bool is_task = current_context != NULL;
     bool is_in_handler = exit_is_in_signal_handler();
+    bool is_task = (loops_stop_on_this_thread() && !is_in_handler) || current_context;
     bool is_fatal = is_task ? kind != EXIT_SUCCEEDS : is_in_handler && kind == EXIT_FAILS;
     if (is_in_handler)
         executors_note_interruption();
@@ -189,8 +190,8 @@ static bool note_exit(exit_kind kind)
     if (halts || (is_task && !shutdown.exiting))
         shutdown.exiting = &depth;
     if (halts)
-        executors_halt(is_task ? current_body : 0);
-    else if (is_fatal && current_body == halt.spared) /* so those calls fail too */
+        executors_halt(is_task ? current_body.id : 0);
+    else if (current_body.id == halt.spared) /* so those calls exit too */
         halt.spared = 0;
     bool gives_way = shutdown.exiting && shutdown.exiting != &depth;
     lock_release(&shutdown.lock);
@@ -205,7 +206,8 @@ static void handle_exit(exit_kind kind)
         return;
     if (!shutdown.exit_is_handled && depth < DEEPEST_SHUTDOWN) {
         exit_add_handler(handle_exit);
-        if (note_exit(kind) && depth == 0 && current_context &&
+        /* After a halt no call starts, and those that run may still use this thread's stack. */
+        if (note_exit(kind) && !halt.is_on && depth == 0 && current_context &&
             context_outermost(current_context)->role != CONTEXT_GUEST) {
             worker_excuse_this_thread();
             pthread_exit(NULL); /* or a pool would gain a thread for each call that exits */

@@ -264,6 +264,41 @@ static void in_a_body_that_a_task_waits_for(void)
 
 typedef enum { ELSEWHERE, IN_HANDLER, IN_BODY } exit_place;
 
+static void exit_in_part(const void *frame, unsigned long long from, unsigned long long to,
+                         void *result, const async_abi_signals *signals)
+{
+    (void)frame, (void)from, (void)to, (void)result, (void)signals;
+    if (async_parallel_slot() == 0)
+        exit(status);
+    async_sleep(ASYNC_FOREVER); /* until the loop stops */
+}
+
+static void in_the_callers_part_of_a_loop(void)
+{
+    static const async_abi_loop loop = {{ASYNC_ABI_HELPER("loop")}, exit_in_part, NULL, 0, 0};
+    setenv("ASYNC_PARALLEL_CORE", "2", true);
+    hold_until_closing(hold);
+    async_abi_run_loop(&loop, NULL, 2, NULL, NULL);
+}
+
+static void own_members(void *context)
+{
+    async_group *group = async_group_begin(NULL);
+    async_group_add(group, async_submit(pool, hold_then_exit, context, NULL));
+    for (int i = 0; i < QUEUED; i += 2) {
+        async_group_add(group, async_submit(pool, count, &counts->queued_runs, NULL));
+        async_execute(pool, count, &counts->queued_runs, NULL);
+    }
+    async_group_end(group);
+}
+
+static void in_a_member_that_its_owner_runs(void)
+{
+    pool = create("p", "core=1");
+    gate_open(&holder.may_end);
+    finish(async_submit(pool, own_members, &holder, NULL));
+}
+
 static const struct {
     void (*scenario)(void);
     exit_place place;
@@ -280,6 +315,8 @@ static const struct {
              {in_an_inline_body, IN_BODY},
              {in_a_body_with_its_own_thread, IN_BODY},
              {in_a_job, IN_BODY},
+             {in_the_callers_part_of_a_loop, IN_BODY},
+             {in_a_member_that_its_owner_runs, IN_BODY},
              {in_a_body_that_a_task_waits_for, IN_BODY},
              {in_a_stage_while_tasks_wait, IN_BODY},
              {in_a_body_while_the_loops_thread_shuts_down, IN_BODY}};
@@ -413,4 +450,37 @@ TEST_LOOP(bodies_that_all_exit_do_not_grow_the_pool, 3)
     play(in_every_body);
     ck_assert_int_le(counts->own_runs, size);
     ck_assert_int_le(counts->threads, 2L * size);
+}
+
+static void exit_when_halted(void *context)
+{
+    sleep_then_hold(context);
+    exit(status + 1);
+}
+
+static void count_if_done(void *future)
+{
+    counts->own_runs += async_is_done(future);
+}
+
+static void in_two_bodies(void)
+{
+    static job later;
+    gate_open(&later.may_end);
+    async_future *second = async_submit(create("other", "core=1"), exit_when_halted, &later, NULL);
+    gate_pass(&later.started);
+    async_on_shutdown(count_if_done, second);
+    async_release(queue_behind(hold_then_exit));
+    gate_open(&holder.may_end);
+    finish(second);
+    counts->own_runs++;
+    sleep_for_ever();
+}
+
+/* Its members may share its locals. */
+TEST(a_body_that_exits_after_a_fatal_exit_keeps_its_thread_and_wakes_nobody)
+{
+    status = 3;
+    play(in_two_bodies);
+    ck_assert_int_eq(counts->own_runs, 0);
 }

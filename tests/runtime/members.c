@@ -160,7 +160,7 @@ TEST_LOOP(exit_in_a_member_ends_the_process, 2)
 
 /* ---- Loops ---- */
 
-static void (*in_helper)(void *);
+static void (*in_helper)(void *), (*in_caller)(void *) = nothing;
 
 static void run_part(const void *frame, unsigned long long from, unsigned long long to,
                      void *result, const async_abi_signals *signals)
@@ -168,6 +168,7 @@ static void run_part(const void *frame, unsigned long long from, unsigned long l
     (void)frame, (void)from, (void)to, (void)result, (void)signals;
     if (async_parallel_slot() == 0) {
         gate_pass(&first.started);
+        in_caller(NULL);
     } else {
         gate_open(&first.started);
         in_helper(NULL);
@@ -203,6 +204,26 @@ TEST(a_loop_fails_if_a_body_ends_a_helpers_thread)
 {
     record_errors();
     assert_outcome(run_loop(end_thread), ASYNC_FAILED);
+}
+
+static void sleep_until_stopped(void *unused)
+{
+    (void)unused;
+    async_sleep(ASYNC_FOREVER);
+    note(&second);
+}
+
+static void *call_loop(void *unused)
+{
+    run_loop(sleep_until_stopped);
+    return unused;
+}
+
+TEST(a_thread_that_ends_in_its_own_loop_stops_the_helpers_and_waits_for_them)
+{
+    in_caller = end_thread;
+    join_thread(start_thread(call_loop, NULL));
+    ck_assert_int_eq(second.runs, 1);
 }
 
 /* ---- Real threads, for the sanitizers ---- */
