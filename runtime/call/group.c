@@ -6,7 +6,7 @@
 #include "executor/run.h"
 #include "future/body.h"
 
-enum { DEFAULT_WINDOW = 1024, SHARDS = 16, MOST_WATCHED = 32 };
+enum { DEFAULT_WINDOW = 1024, SHARDS = 16, MOST_WATCHED = 256, QUEUED_WATCHED = 32 };
 
 typedef struct {
     roster roster;
@@ -228,9 +228,12 @@ static bool run_any_member(async_group *group)
         size_t next = own->untried > own->members.first ? own->untried : own->members.first;
         async_future *member = next < own->members.end ? own->members.slots[next++] : NULL;
         own->untried = next;
+        async_retain(member);
         lock_release(&own->lock);
-        if (!member || try_to_run(group, member))
-            return member != NULL;
+        bool has_run = member && try_to_run(group, member);
+        async_release(member);
+        if (!member || has_run)
+            return has_run;
     }
     return false;
 }
@@ -270,15 +273,21 @@ static inline void await_member(async_group *group, async_future *member)
         note_first(&group->first_failure, outcome->error.status);
 }
 
-/* Only the oldest are likely to be running. */
+/* Those far back in a queue are not likely to end first. */
 static void await_any_member(async_group *group)
 {
     async_future *oldest[MOST_WATCHED];
     roster *own = &group->own;
     lock_acquire(&own->lock);
-    size_t count = roster_count(own) < MOST_WATCHED ? roster_count(own) : MOST_WATCHED;
-    memcpy(oldest, own->members.slots + own->members.first, count * sizeof(async_future *));
+    size_t count = 0;
+    for (size_t queued = 0;
+         count < roster_count(own) && count < MOST_WATCHED && queued < QUEUED_WATCHED; count++) {
+        oldest[count] = async_retain(own->members.slots[own->members.first + count]);
+        queued += member_awaits_turn(oldest[count]);
+    }
     lock_release(&own->lock);
+    if (count == 0) /* a member that was adding has swept them away */
+        return;
     async_future *any = async_any(oldest, count);
     await_slowly(group, any);
     /* The winner's body may still run. There is none in a circle, or without memory. */
@@ -287,6 +296,8 @@ static void await_any_member(async_group *group)
     async_release(winner);
     future_mark(any, FUTURE_OBSERVED);
     async_release(any);
+    while (count > 0)
+        async_release(oldest[--count]);
 }
 
 /* ---- Collecting ---- */
@@ -324,43 +335,36 @@ static void deliver(async_group *group, async_future *member)
         member_forget(member);
 }
 
-/* Collects what has ended out of turn. Returns false for lack of memory. */
-static bool sweep(roster *own)
-{
-    member_array left = {0};
-    lock_acquire(&own->lock);
-    bool is_swept = roster_rebuild(own, true, &left);
-    lock_release(&own->lock);
-    roster_dispose(&left);
-    return is_swept;
-}
-
 /* Collects the members that have ended, in order, and waits until no more than `most` are left. */
 static void collect(async_group *group, size_t most)
 {
     roster *own = &group->own;
-    bool is_in_order = group->options.each || most == 0, is_swept = false;
     group->is_collecting = true;
     for (;;) {
         lock_acquire(&own->lock);
         size_t count = roster_count(own);
+        bool is_in_order = group->options.each || most == 0 || group->stopped != ASYNC_OK;
+        if (!is_in_order && count > most)
+            roster_bring_ended_forward(own);
         async_future *oldest = count > 0 ? own->members.slots[own->members.first] : NULL;
         bool has_ended = oldest && member_has_ended(oldest);
         own->members.first += has_ended;
+        if (!has_ended && count > most)
+            async_retain(oldest);
         lock_release(&own->lock);
         if (has_ended) {
             deliver(group, oldest);
-        } else if (!oldest || count <= most) {
+            continue;
+        }
+        if (count <= most)
             break;
-        } else if (!is_in_order && !is_swept) {
-            is_in_order = !(is_swept = sweep(own));
-        } else if (!run_any_member(group)) {
-            is_swept = false;
+        if (!run_any_member(group)) {
             if (is_in_order)
                 await_member(group, oldest);
             else
                 await_any_member(group);
         }
+        async_release(oldest);
     }
     group->is_collecting = false;
 }
@@ -461,7 +465,7 @@ static inline bool enrol(async_group *group, async_future *member, bool is_owner
         return false;
     member_array left = {0};
     lock_acquire(&home->lock);
-    bool is_added = roster_append(home, member, !has_one_roster(group), &left);
+    bool is_added = roster_append(home, member, !group->options.each && !group->loop, &left);
     async_future *late = is_added ? supervise(group, member, is_owners) : NULL;
     lock_release(&home->lock);
     if (unlikely(late))

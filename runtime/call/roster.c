@@ -2,7 +2,7 @@
 
 #include "future/body.h"
 
-enum { FEWEST_SLOTS = 16 };
+enum { FEWEST_SLOTS = 16, MOST_PASSED = 256 };
 
 void member_stop(async_future *member)
 {
@@ -21,6 +21,20 @@ void member_forget(async_future *member)
             report_error(&outcome->error);
     }
     async_release(member);
+}
+
+void roster_bring_ended_forward(roster *self)
+{
+    async_future **slots = self->members.slots + self->members.first;
+    for (size_t i = 0, passed = 0; i < roster_count(self) && passed < MOST_PASSED; i++) {
+        async_future *member = slots[i];
+        if (member_has_ended(member)) {
+            slots[i] = slots[0];
+            slots[0] = member;
+            return;
+        }
+        passed += member_awaits_turn(member);
+    }
 }
 
 static record_class class_for(size_t capacity, size_t *bytes)

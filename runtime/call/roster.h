@@ -1,7 +1,7 @@
-/* References to a group's members, in the order of their adding. One that has not ended only
- * ever moves to a lower position, so a walk from the top down misses none, even if it drops the
- * lock in between. All zeros is an empty roster. It must not move, since it keeps the first few in
- * itself. */
+/* References to a group's members, in the order of their adding. Once the group has stopped, one
+ * that has not ended only moves to a lower position, so a walk from the top down misses none, even
+ * if it drops the lock in between. All zeros is an empty roster. It must not move, since it keeps
+ * the first few in itself. */
 #ifndef ASYNCRT_CALL_ROSTER_H
 #define ASYNCRT_CALL_ROSTER_H
 
@@ -36,6 +36,12 @@ static inline bool member_has_ended(const async_future *member)
     return phase != PHASE_RUNNING && phase != PHASE_QUEUED && phase != PHASE_MOVING;
 }
 
+static inline bool member_awaits_turn(const async_future *member)
+{
+    call_phase phase = call_phase_of(member);
+    return phase == PHASE_QUEUED || phase_is_held_at_gate(phase);
+}
+
 /** Cancels and interrupts it, even if a deadline has ended its future. */
 void member_stop(async_future *member);
 
@@ -48,6 +54,9 @@ static inline size_t roster_count(const roster *self)
 {
     return self->members.end - self->members.first;
 }
+
+/** Swaps the oldest with one that has ended, if it finds one that is not far back in a queue. */
+void roster_bring_ended_forward(roster *self);
 
 /** Moves the members to an array with room for as many again, or returns false. With `sweeps`,
  * those that have ended stay behind. Give `*left` to roster_dispose() once the lock is dropped. */

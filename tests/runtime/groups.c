@@ -1,4 +1,5 @@
 /* Groups, as a program sees them. Loops need generated code: see the generator's programs. */
+#include "call/group.h"
 #include "runtime/fixture.h"
 
 #include <asyncrt_test.h>
@@ -167,4 +168,66 @@ TEST(the_dump_shows_a_group_and_its_queued_members)
     assert_outcome(async_group_end(group), ASYNC_CANCELLED);
     ck_assert_int_eq(jobs[1].runs, 0);
     gate_open(&jobs[0].may_end);
+}
+
+/* ---- A window without `each` ---- */
+
+enum { PENDING = 40 };
+
+static void pass_when_waited_for(void *unused)
+{
+    (void)unused;
+    EVENTUALLY(waiting_tasks() == 1);
+}
+
+static void add_past_pending_members(void *unused)
+{
+    async_promise *promises[PENDING];
+    group = async_group_begin(&(async_group_options){.window = PENDING});
+    for (int i = 0; i < PENDING; i++) {
+        async_future *future;
+        promises[i] = async_promise_new(&future);
+        async_group_add(group, future);
+    }
+    add(nothing, unused);
+    async_group_add(group,
+                    async_submit(create("other", "core=1"), pass_when_waited_for, NULL, NULL));
+    for (int i = 0; i < PENDING; i++) {
+        async_promise_complete(promises[i], NULL);
+        async_promise_release(promises[i]);
+    }
+    assert_outcome(async_group_end(group), ASYNC_OK);
+}
+
+TEST(members_that_take_long_do_not_hold_up_a_window)
+{
+    pool = create("p", "core=1");
+    finish(async_submit(pool, add_past_pending_members, NULL, NULL));
+}
+
+static atomic_int links_left = 1000;
+
+static void add_next_link(void *unused)
+{
+    if (--links_left > 0)
+        add(add_next_link, unused);
+    else
+        gate_open(&jobs[1].started);
+}
+
+static void note_members(const group_summary *summary, void *members)
+{
+    *(size_t *)members = summary->members;
+}
+
+TEST(a_window_does_not_keep_what_members_have_added_once_that_has_ended)
+{
+    pool = create("p", "core=1");
+    group = async_group_begin(&(async_group_options){.window = 100});
+    add(add_next_link, NULL);
+    gate_pass(&jobs[1].started);
+    size_t members = SIZE_MAX;
+    groups_visit(note_members, &members);
+    ck_assert_uint_lt(members, 100);
+    assert_outcome(async_group_end(group), ASYNC_OK);
 }
