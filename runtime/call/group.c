@@ -195,6 +195,11 @@ static void on_failure(supervisor *self, async_future *member, const failure *ou
         cancel_members(group, group->options.each ? member : NULL);
 }
 
+static void on_interrupt(supervisor *self)
+{
+    cancel(CONTAINER_OF(self, async_group, supervisor), ASYNC_CANCELLED);
+}
+
 static inline void heed_interrupt(async_group *group)
 {
     if (unlikely(scope_may_be_interrupted()) && async_interrupted()) {
@@ -254,7 +259,11 @@ RARE static void give_up_on(async_group *group, async_future *cancelled)
 __attribute__((noinline)) static bool await_slowly(async_group *group, async_future *member)
 {
     for (bool was_in_circle = false;;) {
+        if (current_scope)
+            current_scope->awaited = &group->supervisor;
         async_status waited = wait_for_member(member, !group->has_heeded_interrupt);
+        if (current_scope)
+            current_scope->awaited = NULL;
         if (waited == ASYNC_OK || (waited == ASYNC_INVALID && was_in_circle))
             return waited == ASYNC_OK;
         was_in_circle |= waited == ASYNC_INVALID;
@@ -379,7 +388,7 @@ static async_group *begin(const async_group_options *options, const char *loop, 
         return &without_memory;
     }
     /* Member by member, since clearing the whole takes as long as the rest of a small group. */
-    group->supervisor = (supervisor){on_failure, current_scope};
+    group->supervisor = (supervisor){on_failure, on_interrupt, current_scope};
     group->options = options ? *options : (async_group_options){0};
     if (group->options.each && group->options.window == 0)
         group->options.window = DEFAULT_WINDOW;

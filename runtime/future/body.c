@@ -8,7 +8,7 @@
 
 typedef struct {
     list_node node;
-    const scope *scope;
+    scope *scope;
     latch *wake;
 } sleeper;
 
@@ -44,8 +44,33 @@ static const scope *find_interrupted(const scope *running)
     return running;
 }
 
+/* A group's owner that waits may be under a call which ends only once the members are interrupted.
+ * Returns such an owner that is interrupted, from `running` outwards; or NULL. */
+static scope *find_buried_owner(scope *running)
+{
+    for (scope *owner = NULL; running; running = running->outer) {
+        owner = running->awaited ? running : owner;
+        if (owner && has_own_interrupt(running))
+            return owner;
+        owner = shares_outer_interrupts(running) ? owner : NULL;
+    }
+    return NULL;
+}
+
+static scope *find_interrupt_to_pass_on(void)
+{
+    return scope_may_be_interrupted() ? find_buried_owner(current_scope->outer) : NULL;
+}
+
 bool async_interrupted(void)
 {
+    if (!current_scope)
+        return false;
+    for (scope *owner; (owner = find_interrupt_to_pass_on());) {
+        supervisor *group = owner->awaited;
+        owner->awaited = NULL;
+        group->on_interrupt(group);
+    }
     const scope *interrupted = find_interrupted(current_scope);
     if (!interrupted)
         return false;
@@ -86,7 +111,8 @@ bool scope_wait_interruptibly(latch *wake, instant deadline)
     list_append(&interruptible.sleepers, &self.node);
     lock_release(&interruptible.lock);
 
-    bool opened = find_interrupted(self.scope) || latch_wait(wake, deadline);
+    bool opened =
+        find_interrupted(self.scope) || find_interrupt_to_pass_on() || latch_wait(wake, deadline);
 
     lock_acquire(&interruptible.lock);
     list_remove(&interruptible.sleepers, &self.node);
@@ -99,7 +125,7 @@ void scope_wake_interrupted(void)
     interrupts_raised++;
     lock_acquire(&interruptible.lock);
     for (EACH(sleeper, each, interruptible.sleepers, node)) {
-        if (find_interrupted(each->scope))
+        if (find_interrupted(each->scope) || find_buried_owner(each->scope->outer))
             latch_open(each->wake);
     }
     lock_release(&interruptible.lock);
@@ -107,9 +133,13 @@ void scope_wake_interrupted(void)
 
 async_status async_sleep(long ms)
 {
-    latch wake = {0};
-    scope_wait_interruptibly(&wake, clock_after(ms));
-    return async_interrupted() ? ASYNC_INTERRUPTED : ASYNC_OK;
+    for (instant deadline = clock_after(ms);;) {
+        bool is_woken = scope_wait_interruptibly(&(latch){0}, deadline);
+        if (async_interrupted())
+            return ASYNC_INTERRUPTED;
+        if (!is_woken)
+            return ASYNC_OK;
+    }
 }
 
 void body_fork(fork_stage stage)

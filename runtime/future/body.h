@@ -5,7 +5,8 @@
 #include "future/report.h"
 #include "future/watch.h"
 
-/** As latch_wait(), but an interrupt of the current scope opens the latch too. */
+/** As latch_wait(), but an interrupt of the current scope opens the latch too. So does one
+ * that async_interrupted() has to pass on. */
 bool scope_wait_interruptibly(latch *wake, instant deadline);
 
 /** Wakes the threads that wait in a scope which is now interrupted. */

@@ -18,6 +18,7 @@ typedef struct scope {
     const atomic_bool *stopping; /* the executor's request to all its tasks, or NULL */
     failure *failure;            /* from async_fail() */
     failure *caught;             /* lent out by async_catch() */
+    struct supervisor *awaited;  /* the group that it waits for, and has yet to interrupt */
     bool saw_interrupt;
     bool is_part; /* of the outer one, whose interrupts it shares: a loop's body */
 } scope;

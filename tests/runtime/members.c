@@ -294,3 +294,39 @@ TEST(members_that_stop_in_any_way_leave_the_owners_locals_alone)
     walk_trees(NULL);
     assert_outcome(finish(task), ASYNC_OK);
 }
+
+/* ---- An owner that is under another call ---- */
+
+static async_future *return_sleeper(void *context)
+{
+    return async_submit(pool, sleep_then_hold, context, NULL);
+}
+
+static void own_sleeper_for_thief(void *context)
+{
+    async_group *inner = async_group_begin(NULL);
+    async_group_add(inner, async_submit(pool, sleep_then_hold, context, NULL));
+    gate_open(&second.started);
+    gate_pass(&first.started);
+    async_group_end(inner);
+}
+
+static void own_indirect_sleeper(void *is_stolen)
+{
+    group = async_group_begin(NULL);
+    async_group_add(group, is_stolen ? async_submit(pool, own_sleeper_for_thief, &first, NULL)
+                                     : async_supply(pool, return_sleeper, &first, NULL));
+    if (is_stolen)
+        gate_pass(&second.started);
+    assert_outcome(async_group_end(group), ASYNC_CANCELLED);
+}
+
+TEST_LOOP(an_interrupt_reaches_the_members_while_the_owner_runs_what_they_wait_for, 2)
+{
+    pool = create("p", _i ? "core=2" : "core=1");
+    gate_open(&first.may_end);
+    async_future *owner = async_submit(pool, own_indirect_sleeper, _i ? &second : NULL, NULL);
+    gate_pass(&first.started);
+    async_cancel(owner, true);
+    assert_outcome(finish(owner), ASYNC_CANCELLED);
+}
