@@ -58,10 +58,9 @@ failure *failure_copy(const async_error *error, bool expected)
         texts[i] = next;
         next = stpcpy(next, original) + 1;
     }
-    copy->error = (async_error){error->status, error->code, texts[0], texts[1], texts[2], texts[3]};
-    copy->expected = expected;
-    copy->is_permanent = copy->is_timeout = copy->is_snooze = false;
-    atomic_init(&copy->references, 1);
+    *copy = (failure){.error = {error->status, error->code, texts[0], texts[1], texts[2], texts[3]},
+                      .expected = expected,
+                      .references = 1};
     return copy;
 }
 

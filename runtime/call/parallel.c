@@ -157,7 +157,7 @@ static void take_part(loop_run *run, int slot)
 {
     int outer_slot = current_slot;
     current_slot = slot;
-    scope own = {.stopping = &run->stops, .is_part = true};
+    scope own = {.stopping = &run->stops, .task = scope_task(run->caller), .is_part = true};
     scope_enter(&own);
     run->shares[slot].is_working = true;
     work(run, slot, &own);

@@ -95,7 +95,7 @@ bool scope_find_interrupt(void)
 
 int async_attempt(void)
 {
-    const async_future *call = current_scope ? current_scope->call : NULL;
+    const async_future *call = scope_task(current_scope);
     const call_policy *policy = call ? call_policy_of(call) : NULL;
     return policy ? policy->retries + 1 : 1;
 }
@@ -186,8 +186,11 @@ void scope_raise(failure *raised, const char *function)
     failure *named = running && running->call
                          ? describe_failure(running->call, running->executor, error, false)
                          : failure_copy(&error, false);
-    if (raised->is_permanent && named != failure_plain(error.status))
-        named->is_permanent = true;
+    if (named != failure_plain(error.status)) {
+        named->is_permanent = raised->is_permanent;
+        named->is_snooze = raised->is_snooze;
+        named->pause = raised->pause;
+    }
     failure_release(raised);
     if (running)
         running->failure = named;
@@ -213,7 +216,7 @@ void async_fail_permanently(int code, const char *format, ...)
 
 void async_snooze(long ms)
 {
-    const async_future *call = current_scope ? current_scope->call : NULL;
+    const async_future *call = scope_task(current_scope);
     const async_abi_function *function = call ? call->function : NULL;
     if (!function ||
         !(function_retries(function) || (function->stored && function->stored->is_durable))) {

@@ -19,11 +19,18 @@ typedef struct scope {
     failure *failure;            /* from async_fail() */
     failure *caught;             /* lent out by async_catch() */
     struct supervisor *awaited;  /* the group that it waits for, and has yet to interrupt */
+    const async_future *task;    /* of a part: the call that runs its loop, or NULL */
     bool saw_interrupt;
     bool is_part; /* of the outer one, whose interrupts it shares: a loop's body */
 } scope;
 
 extern THREAD_LOCAL scope *current_scope;
+
+/** Returns the call on whose behalf a scope runs, or NULL. The scope may be NULL. */
+static inline const async_future *scope_task(const scope *running)
+{
+    return !running ? NULL : running->is_part ? running->task : running->call;
+}
 
 static inline void scope_enter(scope *entered)
 {

@@ -405,7 +405,7 @@ ASYNC_API void async_abi_help_loop(void *frame);
 #define ASYNC_ABI_HELPER_SIZE (2 * sizeof(void *))
 #define ASYNC_ABI_HELPER(loop_name)                                                                \
     .name = (loop_name), .frame_size = ASYNC_ABI_HELPER_SIZE, .frame_align = sizeof(void *),       \
-    .run = async_abi_help_loop
+    .is_runtimes = 1, .run = async_abi_help_loop
 
 /** Runs the loop for so many indexes, and returns when it has ended. */
 ASYNC_API async_status async_abi_run_loop(const async_abi_loop *loop, const void *frame,

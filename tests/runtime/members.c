@@ -325,7 +325,7 @@ TEST_LOOP(an_interrupt_reaches_the_members_while_the_owner_runs_what_they_wait_f
 {
     pool = create("p", _i ? "core=2" : "core=1");
     gate_open(&first.may_end);
-    async_future *owner = async_submit(pool, own_indirect_sleeper, _i ? &second : NULL, NULL);
+    owner = async_submit(pool, own_indirect_sleeper, _i ? &second : NULL, NULL);
     gate_pass(&first.started);
     async_cancel(owner, true);
     assert_outcome(finish(owner), ASYNC_CANCELLED);

@@ -334,3 +334,42 @@ TEST(a_deadline_during_an_attempt_cancels_the_future_that_it_returns)
     assert_outcome(finish(returned), ASYNC_CANCELLED);
     async_promise_release(promise);
 }
+
+/* ---- In a parallel loop ---- */
+
+static gate helper_has_run[3];
+
+static void run_part(const void *data, unsigned long long from, unsigned long long to, void *result,
+                     const async_abi_signals *signals)
+{
+    (void)data, (void)from, (void)to, (void)result, (void)signals;
+    gate *has_run = &helper_has_run[attempts];
+    if (async_parallel_slot() == 0) {
+        gate_pass(has_run);
+        return;
+    }
+    if (attempts == 0)
+        async_snooze(0);
+    else if (async_attempt() == 1)
+        async_fail(1, "not yet");
+    gate_open(has_run);
+}
+
+static void run_loop(void *data)
+{
+    static const async_abi_loop loop = {{ASYNC_ABI_HELPER("loop")}, run_part, NULL, 0, 0};
+    async_abi_run_loop(&loop, data, 2, NULL, NULL);
+    attempts++;
+}
+
+TEST(a_loops_body_knows_the_attempt_of_its_caller_and_can_snooze_it)
+{
+    static const async_abi_function looping = {
+        .name = "looping", .frame_align = 1, .run = run_loop, .policies = &policy};
+    setenv("ASYNC_PARALLEL_CORE", "2", true);
+    policy.numbers = (async_abi_numbers){.attempts = 2};
+    async_abi_builder builder;
+    async_abi_begin(&builder, &looping, NULL);
+    assert_outcome(finish(async_abi_submit(&builder, NULL)), ASYNC_OK);
+    ck_assert_int_eq(attempts, 3);
+}
