@@ -118,7 +118,6 @@ void executors_halt(body_id spared)
     for (async_executor *each = NULL; (each = registry_next(each));)
         atomic_store(&each->state.stopping, true);
     scope_wake_interrupted();
-    progress_announce();
 }
 
 /* Cancels, stores or drops the calls that have not started. */

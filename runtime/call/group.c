@@ -210,17 +210,24 @@ static inline void heed_interrupt(async_group *group)
 
 /* ---- The owner's waits ---- */
 
+static inline void set_awaited(supervisor *group)
+{
+    if (current_scope)
+        current_scope->awaited = group;
+}
+
 /* Returns whether this thread has run it. */
 static inline bool try_to_run(async_group *group, async_future *member)
 {
     heed_interrupt(group);
     if (future_is_inherited(member))
         return false;
-    if (!group->loop)
-        return thread_is_in_task() && wait_run_if_queued(member);
-    bool is_taken = call_take_queued(member);
-    if (is_taken)
+    set_awaited(&group->supervisor);
+    bool is_taken =
+        group->loop ? call_take_queued(member) : thread_is_in_task() && wait_run_if_queued(member);
+    if (is_taken && group->loop)
         call_run_here(member);
+    set_awaited(NULL);
     return is_taken;
 }
 
@@ -259,11 +266,9 @@ RARE static void give_up_on(async_group *group, async_future *cancelled)
 __attribute__((noinline)) static bool await_slowly(async_group *group, async_future *member)
 {
     for (bool was_in_circle = false;;) {
-        if (current_scope)
-            current_scope->awaited = &group->supervisor;
+        set_awaited(&group->supervisor);
         async_status waited = wait_for_member(member, !group->has_heeded_interrupt);
-        if (current_scope)
-            current_scope->awaited = NULL;
+        set_awaited(NULL);
         if (waited == ASYNC_OK || (waited == ASYNC_INVALID && was_in_circle))
             return waited == ASYNC_OK;
         was_in_circle |= waited == ASYNC_INVALID;

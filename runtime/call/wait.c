@@ -8,6 +8,7 @@
 #include "executor/cancel.h"
 #include "executor/pick.h"
 #include "executor/worker.h"
+#include "future/body.h"
 #include "future/describe.h"
 
 #include <sched.h>
@@ -212,7 +213,8 @@ __attribute__((noinline)) static async_status wait_until_done(waiter self, long 
     instant deadline = clock_after(ms), idle_since = 0;
     exploration view = {0};
     async_status status = ASYNC_OK;
-    while (status == ASYNC_OK && (agendas_catch_up(), !is_over(&self))) {
+    while (status == ASYNC_OK &&
+           (scope_pass_on_interrupts(), agendas_catch_up(), !is_over(&self))) {
         self.is_overdue = self.is_for_group && async_is_done(future);
         /* A wait behind a deadline has a limit too, which running a call here would break. */
         self.is_task = deadline == NEVER && (self.is_overdue || !future_ends_by_itself(future)) &&

@@ -22,26 +22,6 @@ async_future *executor_evict(async_executor *executor, bool (*is_chosen)(const a
     return call;
 }
 
-/* ---- Progress ---- */
-
-static atomic_uint progress;
-
-unsigned progress_ticket(void)
-{
-    return atomic_load(&progress);
-}
-
-void progress_wait(unsigned ticket, instant deadline)
-{
-    sleep_on_word(&progress, ticket, deadline);
-}
-
-void progress_announce(void)
-{
-    atomic_fetch_add(&progress, 1);
-    futex_wake(&progress, __INT_MAX__);
-}
-
 /* ---- Building ---- */
 
 static failure *complete_settings(async_executor *executor, bool may_persist)

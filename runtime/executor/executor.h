@@ -9,6 +9,7 @@
 #ifndef ASYNCRT_EXECUTOR_EXECUTOR_H
 #define ASYNCRT_EXECUTOR_EXECUTOR_H
 
+#include "base/progress.h"
 #include "executor/counters.h"
 #include "executor/deque.h"
 
@@ -267,15 +268,6 @@ static inline bool call_is_stopped(const async_future *call)
     return unlikely(call->executor ? executor_is_stopping(call->executor) : halt.is_on) &&
            call_heeds_stop(call);
 }
-
-/* ---- Progress ---- */
-
-/* Waiting for executors to get on. All such waits sleep on one word, because shutdown watches every
- * executor at once: read the ticket, look at the executors, then wait. */
-
-unsigned progress_ticket(void);
-void progress_wait(unsigned ticket, instant deadline);
-void progress_announce(void);
 
 /** Announces progress if anybody waits for this executor. Needs its lock. */
 static inline void progress_note(const async_executor *executor)

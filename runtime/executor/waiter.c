@@ -178,6 +178,7 @@ static void end_waiting(async_executor *pool, bool is_between_calls)
     state->resuming += !is_between_calls;
     for (unsigned ticket; ticket = progress_ticket(), must_stay(pool, is_between_calls);) {
         executor_unlock(pool);
+        scope_pass_on_interrupts();
         progress_wait(ticket, NEVER);
         executor_lock(pool);
     }
@@ -200,8 +201,8 @@ static bool sleep_until(waiter *self, instant deadline)
         progress_wait(self->ticket, deadline);
         return true;
     }
-    return self->is_interruptible ? scope_wait_interruptibly(self->wake, deadline)
-                                  : latch_wait(self->wake, deadline);
+    return self->kind == WAIT_FOR_FUTURE ? scope_wait(self->wake, deadline, self->is_interruptible)
+                                         : latch_wait(self->wake, deadline);
 }
 
 /* Nothing waits for such a thread, but what it waits for may be futures that follow each other in a

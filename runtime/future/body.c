@@ -1,5 +1,6 @@
 #include "future/body.h"
 
+#include "base/progress.h"
 #include "future/describe.h"
 
 #include <errno.h>
@@ -10,6 +11,7 @@ typedef struct {
     list_node node;
     scope *scope;
     latch *wake;
+    bool is_interruptible;
 } sleeper;
 
 static struct {
@@ -44,9 +46,8 @@ static const scope *find_interrupted(const scope *running)
     return running;
 }
 
-/* A group's owner that waits may be under a call which ends only once the members are interrupted.
- * Returns such an owner that is interrupted, from `running` outwards; or NULL. */
-static scope *find_buried_owner(scope *running)
+/* Returns an interrupted scope, from `running` outwards, that has a group to tell; or NULL. */
+static scope *find_interrupted_owner(scope *running)
 {
     for (scope *owner = NULL; running; running = running->outer) {
         owner = running->awaited ? running : owner;
@@ -59,19 +60,25 @@ static scope *find_buried_owner(scope *running)
 
 static scope *find_interrupt_to_pass_on(void)
 {
-    return scope_may_be_interrupted() ? find_buried_owner(current_scope->outer) : NULL;
+    return scope_may_be_interrupted() ? find_interrupted_owner(current_scope) : NULL;
 }
 
-bool async_interrupted(void)
+void scope_pass_on_interrupts(void)
 {
-    if (!current_scope)
-        return false;
     for (scope *owner; (owner = find_interrupt_to_pass_on());) {
         supervisor *group = owner->awaited;
         owner->awaited = NULL;
         group->on_interrupt(group);
     }
+}
+
+bool async_interrupted(void)
+{
     const scope *interrupted = find_interrupted(current_scope);
+    if (!interrupted && find_interrupt_to_pass_on()) {
+        scope_pass_on_interrupts();
+        interrupted = find_interrupted(current_scope);
+    }
     if (!interrupted)
         return false;
     for (const scope *member = current_scope; member != interrupted; member = member->outer) {
@@ -100,19 +107,22 @@ int async_attempt(void)
     return policy ? policy->retries + 1 : 1;
 }
 
-bool scope_wait_interruptibly(latch *wake, instant deadline)
+bool scope_wait(latch *wake, instant deadline, bool is_interruptible)
 {
-    if (!current_scope)
+    const scope *concerned = current_scope;
+    while (concerned && !is_interruptible && !concerned->awaited)
+        concerned = concerned->outer;
+    if (!concerned)
         return latch_wait(wake, deadline);
 
     /* An interrupter sets its flag and then takes the lock, so one of us sees the other. */
-    sleeper self = {.scope = current_scope, .wake = wake};
+    sleeper self = {.scope = current_scope, .wake = wake, .is_interruptible = is_interruptible};
     lock_acquire(&interruptible.lock);
     list_append(&interruptible.sleepers, &self.node);
     lock_release(&interruptible.lock);
 
-    bool opened =
-        find_interrupted(self.scope) || find_interrupt_to_pass_on() || latch_wait(wake, deadline);
+    bool opened = (is_interruptible && find_interrupted(self.scope)) ||
+                  find_interrupt_to_pass_on() || latch_wait(wake, deadline);
 
     lock_acquire(&interruptible.lock);
     list_remove(&interruptible.sleepers, &self.node);
@@ -125,16 +135,18 @@ void scope_wake_interrupted(void)
     interrupts_raised++;
     lock_acquire(&interruptible.lock);
     for (EACH(sleeper, each, interruptible.sleepers, node)) {
-        if (find_interrupted(each->scope) || find_buried_owner(each->scope->outer))
+        if ((each->is_interruptible && find_interrupted(each->scope)) ||
+            find_interrupted_owner(each->scope))
             latch_open(each->wake);
     }
     lock_release(&interruptible.lock);
+    progress_announce();
 }
 
 async_status async_sleep(long ms)
 {
     for (instant deadline = clock_after(ms);;) {
-        bool is_woken = scope_wait_interruptibly(&(latch){0}, deadline);
+        bool is_woken = scope_wait(&(latch){0}, deadline, true);
         if (async_interrupted())
             return ASYNC_INTERRUPTED;
         if (!is_woken)

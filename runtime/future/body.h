@@ -5,9 +5,14 @@
 #include "future/report.h"
 #include "future/watch.h"
 
-/** As latch_wait(), but an interrupt of the current scope opens the latch too. So does one
- * that async_interrupted() has to pass on. */
-bool scope_wait_interruptibly(latch *wake, instant deadline);
+/** A group's owner cannot act on an interrupt while its thread runs another call, or has lent its
+ * turn to a spare. That may last until the members are interrupted. So whatever the thread waits
+ * for, it calls this first, and again when it is woken. */
+void scope_pass_on_interrupts(void);
+
+/** As latch_wait(), but it also ends when there is an interrupt to pass on; and with
+ * `is_interruptible`, when the current scope is interrupted. */
+bool scope_wait(latch *wake, instant deadline, bool is_interruptible);
 
 /** Wakes the threads that wait in a scope which is now interrupted. */
 void scope_wake_interrupted(void);

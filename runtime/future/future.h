@@ -127,7 +127,7 @@ typedef enum {
 typedef struct supervisor {
     /* Runs on the thread that decides the outcome, before the member is done. */
     void (*on_failure)(struct supervisor *self, async_future *member, const failure *outcome);
-    /* Runs on the owner's thread, for an owner that is interrupted under another call. */
+    /* Runs on the owner's thread: see scope_pass_on_interrupts(). */
     void (*on_interrupt)(struct supervisor *self);
     const struct scope *owner; /* only to compare */
 } supervisor;

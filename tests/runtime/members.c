@@ -330,3 +330,42 @@ TEST_LOOP(an_interrupt_reaches_the_members_while_the_owner_runs_what_they_wait_f
     async_cancel(owner, true);
     assert_outcome(finish(owner), ASYNC_CANCELLED);
 }
+
+static void sleep_then_release_second(void *context)
+{
+    sleep_then_hold(context);
+    gate_open(&second.may_end);
+}
+
+static void wait_for_sibling(void *sibling)
+{
+    gate_open(&second.started);
+    async_wait(sibling);
+}
+
+static void own_sleeper_elsewhere(void *lends_turn)
+{
+    group = async_group_begin(NULL);
+    async_future *sleeper =
+        async_submit(create("other", "core=1"), sleep_then_release_second, &first, NULL);
+    async_group_add(group, async_retain(sleeper));
+    gate_pass(&first.started);
+    async_future *call = lends_turn ? async_submit(pool, hold, &second, NULL)
+                                    : async_submit(pool, wait_for_sibling, sleeper, NULL);
+    /* Only a spare thread runs an input of async_any. */
+    async_group_add(group,
+                    lends_turn ? async_any((async_future *[]){call, call}, 2) : async_retain(call));
+    assert_outcome(async_group_end(group), ASYNC_CANCELLED);
+    async_release(call);
+    async_release(sleeper);
+}
+
+TEST_LOOP(an_interrupt_reaches_the_members_while_the_owners_thread_is_blocked, 2)
+{
+    pool = create("p", "core=1");
+    gate_open(&first.may_end);
+    owner = async_submit(pool, own_sleeper_elsewhere, _i ? &second : NULL, NULL);
+    gate_pass(&second.started);
+    async_cancel(owner, true);
+    assert_outcome(finish(owner), ASYNC_CANCELLED);
+}
