@@ -210,10 +210,10 @@ static inline void heed_interrupt(async_group *group)
 
 /* ---- The owner's waits ---- */
 
-static inline void set_awaited(supervisor *group)
+void group_set_awaited(async_group *group)
 {
     if (current_scope)
-        current_scope->awaited = group;
+        current_scope->awaited = group && group != &without_memory ? &group->supervisor : NULL;
 }
 
 /* Returns whether this thread has run it. */
@@ -222,12 +222,12 @@ static inline bool try_to_run(async_group *group, async_future *member)
     heed_interrupt(group);
     if (future_is_inherited(member))
         return false;
-    set_awaited(&group->supervisor);
+    group_set_awaited(group);
     bool is_taken =
         group->loop ? call_take_queued(member) : thread_is_in_task() && wait_run_if_queued(member);
     if (is_taken && group->loop)
         call_run_here(member);
-    set_awaited(NULL);
+    group_set_awaited(NULL);
     return is_taken;
 }
 
@@ -266,9 +266,9 @@ RARE static void give_up_on(async_group *group, async_future *cancelled)
 __attribute__((noinline)) static bool await_slowly(async_group *group, async_future *member)
 {
     for (bool was_in_circle = false;;) {
-        set_awaited(&group->supervisor);
+        group_set_awaited(group);
         async_status waited = wait_for_member(member, !group->has_heeded_interrupt);
-        set_awaited(NULL);
+        group_set_awaited(NULL);
         if (waited == ASYNC_OK || (waited == ASYNC_INVALID && was_in_circle))
             return waited == ASYNC_OK;
         was_in_circle |= waited == ASYNC_INVALID;

@@ -231,6 +231,7 @@ static void abandon(void *argument)
 {
     loop_run *run = argument;
     current_scope = run->caller;
+    group_set_awaited(NULL);
     stop(run, NULL);
     async_group_end(run->helpers);
     failure_release(run->failure);
@@ -256,7 +257,9 @@ static async_status run_loop(loop_run *run, void *result)
         run->shares[i].is_working = false;
     }
     run->helpers = group_begin_for_loop(run->loop->helper.name, run->origin);
+    group_set_awaited(run->helpers);
     take_callers_part(run);
+    group_set_awaited(NULL);
     /* A group that has no memory interrupts its members. */
     if (async_group_end(run->helpers) == ASYNC_NO_MEMORY && run->stops)
         stop(run, &failure_no_memory);

@@ -226,6 +226,37 @@ TEST(a_thread_that_ends_in_its_own_loop_stops_the_helpers_and_waits_for_them)
     ck_assert_int_eq(second.runs, 1);
 }
 
+static async_future *helper_has_stopped;
+
+static void wait_for_helper(void *unused)
+{
+    (void)unused;
+    async_wait(helper_has_stopped);
+}
+
+static void sleep_then_open(void *unused)
+{
+    sleep_until_stopped(unused);
+    gate_open(&second.may_end);
+}
+
+static void run_waiting_loop(void *unused)
+{
+    (void)unused;
+    assert_outcome(run_loop(sleep_then_open), ASYNC_INTERRUPTED);
+}
+
+TEST(an_interrupt_reaches_the_helpers_while_the_callers_part_waits)
+{
+    helper_has_stopped = occupy(create("other", "core=1"), &second);
+    in_caller = wait_for_helper;
+    owner = async_submit(create("p", "core=1"), run_waiting_loop, NULL, NULL);
+    gate_pass(&first.started);
+    async_cancel(owner, true);
+    assert_outcome(finish(owner), ASYNC_CANCELLED);
+    finish(helper_has_stopped);
+}
+
 /* ---- Real threads, for the sanitizers ---- */
 
 enum { ROUNDS = 300, TREE = 31 };
