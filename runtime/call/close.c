@@ -43,6 +43,8 @@ static bool is_idle(async_executor *executor)
 /* Sleeps until there is progress. Returns ASYNC_INVALID if the executor never can become idle. */
 static async_status sleep_for(waiter *self, instant deadline)
 {
+    if (!halt.is_on) /* which interrupts all, but spares the exiting body's members */
+        scope_pass_on_interrupts();
     self->verdict = VERDICT_NONE;
     waiter_sleep(self, deadline);
     worker_obey(self);

@@ -363,14 +363,14 @@ static void collect(async_group *group, size_t most)
         async_future *oldest = count > 0 ? own->members.slots[own->members.first] : NULL;
         bool has_ended = oldest && member_has_ended(oldest);
         own->members.first += has_ended;
-        if (!has_ended && count > most)
-            async_retain(oldest);
+        if (!has_ended)
+            oldest = count > most ? async_retain(oldest) : NULL;
         lock_release(&own->lock);
         if (has_ended) {
             deliver(group, oldest);
             continue;
         }
-        if (count <= most)
+        if (!oldest)
             break;
         if (!run_any_member(group)) {
             if (is_in_order)

@@ -6,8 +6,8 @@
 #include "future/watch.h"
 
 /** A group's owner cannot act on an interrupt while its thread runs another call, or has lent its
- * turn to a spare. That may last until the members are interrupted. So whatever the thread waits
- * for, it calls this first, and again when it is woken. */
+ * turn to a spare. That may last until the members are interrupted. So a thread that waits for
+ * other calls runs this first, and again when it is woken. */
 void scope_pass_on_interrupts(void);
 
 /** As latch_wait(), but it also ends when there is an interrupt to pass on; and with

@@ -374,15 +374,26 @@ static void wait_for_sibling(void *sibling)
     async_wait(sibling);
 }
 
-static void own_sleeper_elsewhere(void *lends_turn)
+static void drain_sibling(void *executor)
 {
+    gate_open(&second.started);
+    async_executor_drain(executor, ASYNC_FOREVER);
+}
+
+static enum { WAITS_FOR_SIBLING, DRAINS, LENDS_TURN, BLOCKAGES } blockage;
+
+static void own_sleeper_elsewhere(void *unused)
+{
+    (void)unused;
+    async_executor *other = create("other", "core=1");
+    bool lends_turn = blockage == LENDS_TURN;
     group = async_group_begin(NULL);
-    async_future *sleeper =
-        async_submit(create("other", "core=1"), sleep_then_release_second, &first, NULL);
+    async_future *sleeper = async_submit(other, sleep_then_release_second, &first, NULL);
     async_group_add(group, async_retain(sleeper));
     gate_pass(&first.started);
-    async_future *call = lends_turn ? async_submit(pool, hold, &second, NULL)
-                                    : async_submit(pool, wait_for_sibling, sleeper, NULL);
+    async_future *call = lends_turn           ? async_submit(pool, hold, &second, NULL)
+                         : blockage == DRAINS ? async_submit(pool, drain_sibling, other, NULL)
+                                              : async_submit(pool, wait_for_sibling, sleeper, NULL);
     /* Only a spare thread runs an input of async_any. */
     async_group_add(group,
                     lends_turn ? async_any((async_future *[]){call, call}, 2) : async_retain(call));
@@ -391,11 +402,12 @@ static void own_sleeper_elsewhere(void *lends_turn)
     async_release(sleeper);
 }
 
-TEST_LOOP(an_interrupt_reaches_the_members_while_the_owners_thread_is_blocked, 2)
+TEST_LOOP(an_interrupt_reaches_the_members_while_the_owners_thread_is_blocked, BLOCKAGES)
 {
+    blockage = _i;
     pool = create("p", "core=1");
     gate_open(&first.may_end);
-    owner = async_submit(pool, own_sleeper_elsewhere, _i ? &second : NULL, NULL);
+    owner = async_submit(pool, own_sleeper_elsewhere, NULL, NULL);
     gate_pass(&second.started);
     async_cancel(owner, true);
     assert_outcome(finish(owner), ASYNC_CANCELLED);
