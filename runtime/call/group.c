@@ -353,21 +353,18 @@ static void deliver(async_group *group, async_future *member)
 static void collect(async_group *group, size_t most)
 {
     roster *own = &group->own;
+    bool is_in_order = group->options.each || most == 0;
     group->is_collecting = true;
     for (;;) {
         lock_acquire(&own->lock);
-        size_t count = roster_count(own);
-        bool is_in_order = group->options.each || most == 0 || group->stopped != ASYNC_OK;
-        if (!is_in_order && count > most)
-            roster_bring_ended_forward(own);
-        async_future *oldest = count > 0 ? own->members.slots[own->members.first] : NULL;
-        bool has_ended = oldest && member_has_ended(oldest);
-        own->members.first += has_ended;
-        if (!has_ended)
-            oldest = count > most ? async_retain(oldest) : NULL;
+        bool is_full = roster_count(own) > most;
+        async_future *ended =
+            roster_take_ended(own, is_full && !is_in_order, group->stopped != ASYNC_OK);
+        async_future *oldest =
+            is_full && !ended ? async_retain(own->members.slots[own->members.first]) : NULL;
         lock_release(&own->lock);
-        if (has_ended) {
-            deliver(group, oldest);
+        if (ended) {
+            deliver(group, ended);
             continue;
         }
         if (!oldest)

@@ -23,18 +23,22 @@ void member_forget(async_future *member)
     async_release(member);
 }
 
-void roster_bring_ended_forward(roster *self)
+async_future *roster_take_ended(roster *self, bool out_of_turn, bool has_stopped)
 {
-    async_future **slots = self->members.slots + self->members.first;
-    for (size_t i = 0, passed = 0; i < roster_count(self) && passed < MOST_PASSED; i++) {
-        async_future *member = slots[i];
+    member_array *members = &self->members;
+    size_t passed = 0;
+    for (size_t i = members->first; i < members->end && passed < MOST_PASSED; i++) {
+        async_future *member = members->slots[i];
         if (member_has_ended(member)) {
-            slots[i] = slots[0];
-            slots[0] = member;
-            return;
+            size_t filler = has_stopped && i > members->first ? --members->end : members->first++;
+            members->slots[i] = members->slots[filler];
+            return member;
         }
+        if (!out_of_turn)
+            break;
         passed += member_awaits_turn(member);
     }
+    return NULL;
 }
 
 static record_class class_for(size_t capacity, size_t *bytes)

@@ -55,8 +55,9 @@ static inline size_t roster_count(const roster *self)
     return self->members.end - self->members.first;
 }
 
-/** Swaps the oldest with one that has ended, if it finds one that is not far back in a queue. */
-void roster_bring_ended_forward(roster *self);
+/** Removes and returns the oldest if it has ended, or NULL. With `out_of_turn`, any other that is
+ * not far back in a queue will do, and the rest then lose their order. */
+async_future *roster_take_ended(roster *self, bool out_of_turn, bool has_stopped);
 
 /** Moves the members to an array with room for as many again, or returns false. With `sweeps`,
  * those that have ended stay behind. Give `*left` to roster_dispose() once the lock is dropped. */

@@ -231,3 +231,14 @@ TEST(a_window_does_not_keep_what_members_have_added_once_that_has_ended)
     ck_assert_uint_lt(members, 100);
     assert_outcome(async_group_end(group), ASYNC_OK);
 }
+
+TEST(a_full_window_tells_of_a_stop_while_its_oldest_member_still_runs)
+{
+    record_errors();
+    pool = create("p", "core=1");
+    group = async_group_begin(&(async_group_options){.window = 1});
+    async_group_add(group, occupy(pool, &jobs[0]));
+    assert_outcome(async_group_add(group, async_failed(7, "no")), ASYNC_FAILED);
+    gate_open(&jobs[0].may_end);
+    assert_outcome(async_group_end(group), ASYNC_FAILED);
+}

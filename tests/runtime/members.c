@@ -380,7 +380,9 @@ static void drain_sibling(void *executor)
     async_executor_drain(executor, ASYNC_FOREVER);
 }
 
-static enum { WAITS_FOR_SIBLING, DRAINS, LENDS_TURN, BLOCKAGES } blockage;
+enum { WAITS_FOR_SIBLING, DRAINS, LENDS_TURN, BLOCKAGES };
+
+static int blockage;
 
 static void own_sleeper_elsewhere(void *unused)
 {
