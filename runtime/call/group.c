@@ -39,6 +39,13 @@ struct async_group {
 /* What async_group_begin() returns when there is no memory. */
 static async_group without_memory;
 
+static THREAD_LOCAL int open_groups;
+
+bool groups_are_open_here(void)
+{
+    return open_groups > 0;
+}
+
 static bool has_one_roster(const async_group *group)
 {
     return group->options.window > 0;
@@ -389,6 +396,7 @@ static async_group *begin(const async_group_options *options, const char *loop, 
         report_no_memory(loop ? loop : "async_group_begin");
         return &without_memory;
     }
+    open_groups++;
     /* Member by member, since clearing the whole takes as long as the rest of a small group. */
     group->supervisor = (supervisor){on_failure, on_interrupt, current_scope};
     group->options = options ? *options : (async_group_options){0};
@@ -583,5 +591,6 @@ async_status async_group_end(async_group *group)
     if (status == ASYNC_OK && group->has_stored)
         status = ASYNC_STORED;
     leave(group);
+    open_groups--;
     return status;
 }

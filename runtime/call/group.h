@@ -17,6 +17,9 @@ async_group *group_begin_for_loop(const char *loop, const void *origin);
 /** Names the group to which this scope's interrupt is passed on, or NULL: see future/body.h. */
 void group_set_awaited(async_group *group);
 
+/** Returns whether this thread has begun one that it has not ended. */
+bool groups_are_open_here(void);
+
 typedef struct {
     const char *loop;   /* its name, or NULL */
     const void *origin; /* the address from which it was begun */

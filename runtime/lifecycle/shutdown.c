@@ -3,6 +3,7 @@
 #include "base/records.h"
 #include "base/timer.h"
 #include "call/close.h"
+#include "call/group.h"
 #include "call/parallel.h"
 #include "call/rules.h"
 #include "executor/context.h"
@@ -198,6 +199,14 @@ static bool note_exit(exit_kind kind)
     return gives_way;
 }
 
+/* For a body that exits after another. Its thread ends, or a pool would gain one for each call that
+ * exits. But members may be using its stack, and after a halt no further call starts anyway. */
+static bool may_end_thread(void)
+{
+    bool is_worker = current_context && context_outermost(current_context)->role != CONTEXT_GUEST;
+    return is_worker && depth == 0 && !halt.is_on && !groups_are_open_here();
+}
+
 /* A task may call exit() while main returns. The C library gives each handler to one of them and
  * lets the other end the process, so this one keeps itself registered until the drain is over. */
 static void handle_exit(exit_kind kind)
@@ -206,11 +215,9 @@ static void handle_exit(exit_kind kind)
         return;
     if (!shutdown.exit_is_handled && depth < DEEPEST_SHUTDOWN) {
         exit_add_handler(handle_exit);
-        /* After a halt no call starts, and those that run may still use this thread's stack. */
-        if (note_exit(kind) && !halt.is_on && depth == 0 && current_context &&
-            context_outermost(current_context)->role != CONTEXT_GUEST) {
+        if (note_exit(kind) && may_end_thread()) {
             worker_excuse_this_thread();
-            pthread_exit(NULL); /* or a pool would gain a thread for each call that exits */
+            pthread_exit(NULL);
         }
         waiter self;
         step_aside(&self);

@@ -484,3 +484,33 @@ TEST(a_body_that_exits_after_a_fatal_exit_keeps_its_thread_and_wakes_nobody)
     play(in_two_bodies);
     ck_assert_int_eq(counts->own_runs, 0);
 }
+
+static void exit_with_open_group(void *unused)
+{
+    (void)unused;
+    async_group_add(async_group_begin(NULL), async_submit(pool, count, &counts->queued_runs, NULL));
+    EVENTUALLY(registry_is_shutting_down());
+    gate_open(&holder.may_end);
+    exit(status);
+}
+
+static void in_a_body_and_then_in_an_owner(void)
+{
+    static job first;
+    async_release(queue_behind(hold));
+    async_future *owner = async_submit(create("b", "core=1"), exit_with_open_group, NULL, NULL);
+    async_on_shutdown(count_if_done, owner);
+    gate_open(&first.may_end);
+    async_execute(create("a", "core=1"), hold_then_exit, &first, NULL);
+    sleep_for_ever();
+}
+
+TEST(an_owner_that_exits_second_keeps_its_thread)
+{
+    if (!STATUS_IS_KNOWN) /* any exit() in a body is then fatal */
+        return;
+    status = 0;
+    play(in_a_body_and_then_in_an_owner);
+    ck_assert_int_eq(counts->queued_runs, QUEUED + 1);
+    ck_assert_int_eq(counts->own_runs, 0);
+}
