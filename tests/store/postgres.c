@@ -243,6 +243,36 @@ HEAVY_TEST_LOOP(no_statement_changes_a_whole_backlog, COUNT_OF(floods))
     assert_no_errors();
 }
 
+/* Each kind of step has its statements planned, and then runs again beside a backlog. */
+HEAVY_TEST(plans_for_an_empty_queue_do_not_read_a_backlog)
+{
+    enum { BACKLOG = 20000 };
+    use_postgres();
+    put("note held batch=held delay=3600000");
+    run_sql("ALTER TABLE async_calls SET (autovacuum_enabled = off)");
+    run_sql("VACUUM ANALYZE");
+    depot running = serve("ASYNC_WORK_CORE=1 depot");
+    for (int round = 1; round <= 2; round++) {
+        tell(running, "ship a.1 batch=b delay=1; publish a.2 after=b; hourly h; single s");
+        await_lines("ran", 4 * round);
+        if (round == 1)
+            run_sql(format_text(
+                "BEGIN; LOCK async_calls;"
+                "WITH held AS MATERIALIZED (SELECT * FROM async_calls WHERE id = 1)"
+                "INSERT INTO async_calls (function, signature, arguments, due, batch, after_batch,"
+                "  state) SELECT function, signature, arguments, due, 'later', batch,"
+                "  CASE n %% 2 WHEN 0 THEN 'blocked' ELSE 'delayed' END"
+                " FROM held, generate_series(1, %d) AS n; COMMIT",
+                BACKLOG));
+    }
+    close_depot(running);
+    await_rows("SELECT count(*) " SESSIONS, "0\n");
+    ck_assert_int_lt(number_in("SELECT sum(idx_tup_read) FROM pg_stat_user_indexes"
+                               " WHERE relname = 'async_calls'"),
+                     BACKLOG / 2);
+    assert_no_errors();
+}
+
 HEAVY_TEST(processes_that_share_jobs_and_lines_do_not_deadlock)
 {
     use_postgres();

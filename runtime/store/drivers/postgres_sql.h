@@ -25,6 +25,7 @@
 #define NAME "text COLLATE \"C\""
 #define BY_KEY_ALONE ""
 #define BY_ID "(id + 0)"
+#define ROW_KEY "ctid"
 #define ARGUMENTS "arguments"
 #define RETURNING_ID " RETURNING CASE state WHEN 'running' THEN id END"
 #define NEXT_ID "(SELECT nextval(pg_get_serial_sequence('async_calls', 'id')))"
@@ -43,17 +44,17 @@
 #define FOR_UPDATE " FOR UPDATE"
 #define SKIP_LOCKED FOR_UPDATE " SKIP LOCKED"
 
-#define TRIGGER(name, event, condition, body)                                                      \
+#define TRIGGER_ON(table, name, event, condition, body)                                            \
     "CREATE OR REPLACE FUNCTION " name "() RETURNS trigger LANGUAGE plpgsql"                       \
     " SET search_path FROM CURRENT AS $body$ BEGIN" body " RETURN NULL; END $body$;"               \
-    "CREATE TRIGGER " name " AFTER " event " ON async_calls FOR EACH ROW WHEN (" condition ")"     \
+    "CREATE TRIGGER " name " AFTER " event " ON " table " FOR EACH ROW WHEN (" condition ")"       \
     " EXECUTE FUNCTION " name "();"
 
 /* To change a batch's counts would lock them. So a trigger adds a row, and a chore sums those. */
 #define COUNT_IF(condition, changes)                                                               \
     " IF " condition " THEN INSERT INTO async_changes VALUES (" changes "); END IF;"
 #define UNSUMMED(name) " UNION ALL SELECT " COUNTS " FROM async_changes WHERE name = " name
-#define ANY_UNSUMMED "(SELECT min(name) FROM async_changes) IS NOT NULL"
+#define ANY_UNSUMMED HAS_ROW(" FROM async_changes ORDER BY name")
 #define SUM_CHANGES                                                                                \
     "WITH taken AS (DELETE FROM async_changes WHERE ctid " AMONG(                                  \
     "  SELECT ctid FROM async_changes WHERE " HAS_LOCK " ORDER BY name LIMIT 10000") " RETURNING *)" \
@@ -62,7 +63,7 @@
 
 /* Whoever ends a turn may not see a call that is just being put in line. So a trigger notes the
  * lines in async_ended, and a chore finds their next calls. */
-#define ANY_TURN_HAS_ENDED "(SELECT min(id) FROM async_ended) IS NOT NULL"
+#define ANY_TURN_HAS_ENDED HAS_ROW(" FROM async_ended ORDER BY id")
 #define OWN_STATEMENTS                                                                             \
     [SQL_TRY_LOCK] = (                                                                             \
         "SELECT set_config('asyncrt.has_lock',"                                                    \

@@ -6,6 +6,7 @@
 // clang-format off
 #define DIGITS(number) #number
 #define AS_DIGITS(macro) DIGITS(macro)
+#define TRIGGER(...) TRIGGER_ON("async_calls", __VA_ARGS__)
 #define ONE_IF(condition) "CASE WHEN " condition " THEN 1 ELSE 0 END"
 
 /* The conditions of partial indexes. SQLite uses one only for a query that repeats its condition. */
@@ -73,7 +74,8 @@
             "  AND new.state <> 'running';")
 
 /* A call that a rate for the store has let through counts against that `until` a time in ms, which
- * is NULL while the call may yet start. */
+ * is NULL while the call may yet start. A rate may be a million, so triggers count those rows. Only
+ * chores add and remove them, so nobody waits for a count. */
 #define MIGRATION_3_BATCHES                                                                        \
     "ALTER TABLE async_calls ADD batch " NAME ";"                                                  \
     "ALTER TABLE async_calls ADD after_batch " NAME ";"                                            \
@@ -84,9 +86,15 @@
     "CREATE INDEX async_batches_clear ON async_batches (name) WHERE " IS_CLEAR ";"                 \
     "CREATE INDEX async_batches_over ON async_batches (changed) WHERE " IS_OVER ";"                \
     "CREATE TABLE async_starts (call bigint, token bigint, name text, per bigint, until bigint,"   \
-    "  PRIMARY KEY (call, token))" BY_KEY_ALONE ";"                                                \
+    "  PRIMARY KEY (call, token));"                                                                \
     "CREATE INDEX async_starts_by_name ON async_starts (name, until);"                             \
-    "CREATE INDEX async_starts_by_time ON async_starts (until);"
+    "CREATE INDEX async_starts_by_time ON async_starts ((until + 0));"                             \
+    "CREATE TABLE async_rates (name text PRIMARY KEY, starts bigint)" BY_KEY_ALONE ";"             \
+    TRIGGER_ON("async_starts", "async_starts_count_in", "INSERT", "true",                          \
+               " INSERT INTO async_rates VALUES (new.name, 1)"                                     \
+               " ON CONFLICT (name) DO UPDATE SET starts = async_rates.starts + 1;")               \
+    TRIGGER_ON("async_starts", "async_starts_count_out", "DELETE", "true",                         \
+               " UPDATE async_rates SET starts = starts - 1 WHERE name = old.name;")
 
 /* Users' databases have been through the migrations, so what those lead to never changes. A step
  * leaves out only what a later one would drop.

@@ -26,6 +26,7 @@
 #define NAME "TEXT"
 #define BY_KEY_ALONE " WITHOUT ROWID"
 #define BY_ID "id"
+#define ROW_KEY "rowid"
 #define ARGUMENTS "coalesce((SELECT json FROM async_arguments WHERE call = id), arguments)"
 #define RETURNING_ID "; SELECT id FROM async_calls WHERE state = 'running' AND owner = $8"
 #define NEXT_ID "(SELECT seq + 1 FROM sqlite_sequence WHERE name = 'async_calls')"
@@ -43,8 +44,8 @@
 #define OWN_STATEMENTS                                                                             \
     [SQL_TRY_LOCK] = "", [SQL_LOCK] = "", [SQL_END_TURNS] = "", [SQL_SUM_CHANGES] = ""
 
-#define TRIGGER(name, event, condition, body)                                                      \
-    "CREATE TRIGGER " name " AFTER " event " ON async_calls WHEN " condition " BEGIN" body " END;"
+#define TRIGGER_ON(table, name, event, condition, body)                                            \
+    "CREATE TRIGGER " name " AFTER " event " ON " table " WHEN " condition " BEGIN" body " END;"
 #define COUNT_IF(condition, changes)                                                               \
     " INSERT INTO async_batches SELECT " changes ", strftime('%s', 'now') * 1000"                  \
     " WHERE " condition ADD_TO_COUNTS ";"

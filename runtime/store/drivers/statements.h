@@ -10,6 +10,7 @@
  *   KEYS, FOR_KEYS(from)    a claim's keys as rows; and for each, the calls of a select, as `found`
  *   CONTAINS(text, part), GREATEST, LEAST
  *   BY_ID                   the id, in a form whose order the primary key cannot give
+ *   ROW_KEY                 what finds a row in a table without an id
  *   ARGUMENTS               a row's
  *   RETURNING_ID            of SQL_INSERT_CLAIMED
  *   FOR_UPDATE, SKIP_LOCKED lock a select's rows
@@ -17,7 +18,10 @@
  *   NEXT_ID                 above the id of every row so far, and not above that of any later one
  *   SESSION, OWNER_STATE    what shows whether a process is alive
  *   UNSUMMED(name), ANY_UNSUMMED  changes that are not yet in the counts of a batch, or of any
- *   OWN_STATEMENTS          the rest of the table */
+ *   OWN_STATEMENTS          the rest of the table
+ *
+ * No statement finds rows through min(), a join, or an IN or EXISTS that could become one. A queue
+ * is mostly empty, and what PostgreSQL plans for those then reads the whole table ever after. */
 #ifndef ASYNCRT_STORE_DRIVERS_STATEMENTS_H
 #define ASYNCRT_STORE_DRIVERS_STATEMENTS_H
 
@@ -26,6 +30,7 @@
 // clang-format off
 #define LIMIT(number) " LIMIT " DIGITS(number)
 
+#define HAS_ROW(from) "((SELECT 1" from " LIMIT 1) IS NOT NULL)"
 #define PROCESS "(coalesce(owner, 0) >> 24)"
 #define IS_PAUSED(names) "EXISTS (SELECT 1 FROM async_paused WHERE function IN (" names "))"
 
@@ -82,16 +87,18 @@
 #define LIVE_IN(name) " FROM async_calls WHERE batch = " name " AND state <> 'dead'"
 #define UNCANCELLED_IN(name) "SELECT id" LIVE_IN(name) " AND is_cancelled = 0"
 
+#define OF_KEY(state)                                                                              \
+    " FROM async_calls WHERE " IS_WAITING " AND function = f AND signature = s AND state = " state
 #define FREE_IN_STORE                                                                              \
     LEAST "(m, r - (SELECT count(*) FROM async_calls WHERE state = 'running'"                      \
-    "  AND function || '' IN (f, n, l)), t - (SELECT count(*) FROM async_starts"                 \
-    "  WHERE name = l AND (until IS NULL OR until > " AS_MS(NOW) ")))"
+    "  AND function || '' IN (f, n, l)),"                                                          \
+    " t - coalesce((SELECT starts FROM async_rates WHERE name = l), 0))"
 #define CHANGE_STARTS(change, condition)                                                           \
-    change " WHERE (call, token) IN (SELECT call, token FROM async_starts WHERE " condition        \
-    LIMIT(STORE_STEP) SKIP_LOCKED ")"
+    change " WHERE " ROW_KEY " " AMONG("SELECT " ROW_KEY " FROM async_starts WHERE " condition     \
+                                       LIMIT(STORE_STEP) SKIP_LOCKED)
 #define END_STARTS(condition)                                                                      \
     CHANGE_STARTS("UPDATE async_starts SET until = " AS_MS(NOW) " + per + 1",                      \
-                  "until IS NULL AND " condition)
+                  "until + 0 IS NULL AND " condition)
 
 /* ---- Processes ---- */
 
@@ -178,7 +185,7 @@ static const char *const statements[SQL_COUNT] = {
     /* The counts only say where to look, since they may lag behind the rows. */
     [SQL_UNBLOCK] = (
         "WITH keys AS MATERIALIZED (SELECT name FROM async_batches WHERE " IS_CLEAR " AND " HAS_LOCK
-        "  AND NOT EXISTS (SELECT 1" LIVE_IN("name") ")" LIMIT(STORE_STEP) ")"
+        "  AND NOT " HAS_ROW(LIVE_IN("name")) LIMIT(STORE_STEP) ")"
         " UPDATE async_calls SET due = " NOW ","
         "  state = CASE WHEN serial_key IS NULL THEN 'pending' ELSE 'arrived' END,"
         "  shift = CASE WHEN serial_key IS NULL THEN 0 ELSE 2 * (" NEXT_ID " - id) - 1 END"
@@ -201,19 +208,20 @@ static const char *const statements[SQL_COUNT] = {
     [SQL_JOIN_LINES] = (
         "WITH joining AS MATERIALIZED (SELECT id, " PLACE_WHEN_DUE("waking") " AS place"
         "  FROM " FIRST_DUE " WHERE joins_line)"
-        " UPDATE async_calls SET state = 'arrived', shift = place - 2 * joining.id"
-        " FROM joining WHERE async_calls.id = joining.id"),
+        " UPDATE async_calls SET state = 'arrived',"
+        "  shift = (SELECT place FROM joining WHERE joining.id = async_calls.id LIMIT 1) - 2 * id"
+        " WHERE id " AMONG("SELECT id FROM joining")),
     [SQL_WAKE] = (
         "UPDATE async_calls SET state ="
         "  CASE WHEN state = 'delayed' AND after_batch IS NOT NULL THEN 'blocked' ELSE 'pending' END"
         " WHERE id " AMONG("SELECT id FROM " FIRST_DUE " WHERE NOT joins_line")),
     [SQL_GIVE_TURNS] = (
-        "WITH seen AS MATERIALIZED (SELECT id, id = " FIRST_OF("serial_key", "arrival")
-        "   AND id = " FIRST_OF("function_key", "arrival") " AS is_first"
-        "  FROM async_calls AS arrival WHERE id " AMONG(FIRST_IN("arrived")) ")"
-        " UPDATE async_calls SET state = CASE WHEN is_first THEN 'pending' ELSE 'in_line' END,"
-        "  shift = CASE WHEN is_first THEN " SHIFT_HAS_TURN " ELSE shift END"
-        " FROM seen WHERE async_calls.id = seen.id"),
+        "UPDATE async_calls AS arrival SET (state, shift) = ("
+        "  SELECT CASE WHEN is_first THEN 'pending' ELSE 'in_line' END,"
+        "   CASE WHEN is_first THEN " SHIFT_HAS_TURN " ELSE arrival.shift END"
+        "  FROM (SELECT arrival.id = " FIRST_OF("serial_key", "arrival")
+        "   AND arrival.id = " FIRST_OF("function_key", "arrival") " AS is_first LIMIT 1) AS seen)"
+        " WHERE id " AMONG(FIRST_IN("arrived"))),
     [SQL_ADD_JOB] = (
         "INSERT INTO async_schedules (job, former, last) SELECT $1, $2, 0"
         " WHERE " HAS_LOCK " AND NOT EXISTS (SELECT 1 FROM async_schedules WHERE " IS_JOB ")"),
@@ -234,38 +242,35 @@ static const char *const statements[SQL_COUNT] = {
         " EXISTS (SELECT 1 FROM async_batches WHERE " IS_CLEAR ") OR " ANY_UNSUMMED ","
         " EXISTS (SELECT 1 FROM async_calls WHERE is_cancelled = 1 AND " PROCESS " = $2)"),
 
-    [SQL_END_STARTS] = (END_STARTS(HAS_LOCK " AND NOT EXISTS ("
-        "SELECT 1 FROM async_calls WHERE id = call AND owner = token AND state || '' = 'running')")),
+    [SQL_END_STARTS] = (END_STARTS(HAS_LOCK " AND NOT " HAS_ROW(
+        " FROM async_calls WHERE id = call AND owner = token AND state || '' = 'running'"))),
     [SQL_DROP_STARTS] = (
-        CHANGE_STARTS("DELETE FROM async_starts", "until <= " AS_MS(NOW) " AND " HAS_LOCK)),
+        CHANGE_STARTS("DELETE FROM async_starts", "until + 0 <= " AS_MS(NOW) " AND " HAS_LOCK)),
     [SQL_ADD_STARTS] = (
         "INSERT INTO async_starts (call, token, name, per) SELECT id, owner, l, p"
         " FROM " KEYS " CROSS JOIN async_calls"
         " WHERE p > 0 AND state = 'running' AND owner = $2 AND function = f AND signature = s"
         " ON CONFLICT DO NOTHING"),
-    /* A start that has run out since the claim has made room already. */
+    /* It is not above 0 while a start that has run out is still to be dropped. */
     [SQL_NEXT_START] = (
-        "SELECT min(coalesce((SELECT min(until) FROM async_starts WHERE name = l)"
-        "  - " AS_MS(NOW) ", p))"
-        " FROM " KEYS " WHERE p > 0 AND EXISTS (SELECT 1 FROM async_calls WHERE " IS_WAITING
-        "  AND function = f AND signature = s AND state = 'pending')"),
+        "SELECT min(coalesce((SELECT until FROM async_starts WHERE name = l AND until IS NOT NULL"
+        "  ORDER BY until LIMIT 1) - " AS_MS(NOW) ", p))"
+        " FROM " KEYS " WHERE p > 0 AND " HAS_ROW(OF_KEY("'pending'"))),
 
+    /* With 'put_off' in plain sight, it might search the index of all timed rows. */
     [SQL_CLAIM] = (
         "WITH keys AS MATERIALIZED (SELECT f, s, n,"
         "   CASE WHEN l IS NULL THEN m WHEN " HAS_LOCK " THEN " FREE_IN_STORE " ELSE 0 END AS m"
         "  FROM " KEYS " WHERE NOT " IS_PAUSED("f, n") "),"
         " oldest AS (SELECT id, " URGENCY " AS urgency, m,"
         "   row_number() OVER (PARTITION BY n ORDER BY " URGENCY ") AS nth"
-        "  FROM " FOR_KEYS(
-        "   FROM async_calls WHERE " IS_WAITING " AND function = f AND signature = s"
-        "   AND state = 'pending' AND m > 0 AND " URGENCY " > $4 AND " URGENCY " < $5"
+        "  FROM " FOR_KEYS(OF_KEY("'pending'") " AND m > 0 AND " URGENCY " > $4 AND " URGENCY " < $5"
         "   ORDER BY " URGENCY " LIMIT $2" SKIP_LOCKED) ")"
         " UPDATE async_calls SET state = 'running', owner = $3, lease = $7, runner = $8,"
         "  session = " SESSION ", started = " NOW ", due = " AFTER("$7") ", unique_key = NULL"
         " WHERE id " AMONG(
         "  SELECT id FROM oldest WHERE nth <= m"
-        "  AND NOT ($6 > 0 AND EXISTS (SELECT 1 FROM keys CROSS JOIN async_calls"
-        "   WHERE " IS_WAITING " AND function = f AND signature = s AND state = 'put_off'))"
+        "  AND NOT ($6 > 0 AND EXISTS (SELECT 1 FROM keys WHERE " HAS_ROW(OF_KEY("(SELECT 'put_off')")) "))"
         "  AND NOT ($6 > 1 AND EXISTS (SELECT 1 FROM async_calls WHERE state = 'running'"
         "   AND " PROCESS " <> $3 >> 24 AND function IN (SELECT f FROM keys)))"
         "  ORDER BY urgency LIMIT $2")),
@@ -288,10 +293,10 @@ static const char *const statements[SQL_COUNT] = {
     /* It steps from each group to the next, so a backlog costs nothing. */
     [SQL_GROUPS] = (
         "WITH RECURSIVE steps (first) AS (SELECT " FIRST_WAITING("true")
-        "  UNION ALL SELECT coalesce("
+        "  UNION ALL SELECT (SELECT coalesce("
         "   " FIRST_WAITING("function = step.function AND signature > step.signature") ","
         "   " FIRST_WAITING("function > step.function") ")"
-        "  FROM steps JOIN async_calls AS step ON id = first)"
+        "   FROM async_calls AS step WHERE id = first) FROM steps WHERE first IS NOT NULL)"
         " SELECT function, signature, " IS_OFFERED("takes") ","
         "  CASE WHEN NOT " IS_LISTED("$1") " THEN " ARGUMENTS " END"
         " FROM async_calls WHERE id " AMONG("SELECT first FROM steps")),
