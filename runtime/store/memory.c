@@ -12,35 +12,38 @@
 #include <search.h>
 #include <stdio.h>
 
+typedef struct row row;
+
 /* What has one key: a group, a line, the calls with one unique key, a batch, or a job. */
 typedef struct {
     const char *key;
-    list rows;                /* those that have joined a line; a job's runs; a batch's live ones */
-    list pending[3];          /* a group's for each priority, from the highest, and by id */
-    list blocked;             /* by a batch */
-    async_batch_counts ended; /* of a batch */
+    list rows;    /* those that have joined a line; a job's runs; a batch's live ones */
+    row *waiting; /* a heap: a group's pending rows, or those that a batch blocks */
+    async_batch_counts counts; /* of a batch; `pending` includes the running */
     int64_t latest;   /* the last row to be stored with a unique key; or in a line, with a delay */
-    list_node node;   /* among the groups, or the jobs */
+    list_node node;   /* among the groups, the jobs, or the batches to look at */
     int taken;        /* from a group, by the present claim */
     int64_t id, last; /* of a job; `last` is also when a batch last changed */
     char text[];
 } bucket;
 
-typedef struct {
+struct row {
     int64_t id, created, due, owner, timeout, attempts, priority;
     char *function, *signature, *arguments, *context;
     bucket *group, *line, *equals, *job, *batch, *after;
-    list *place; /* among the pending, blocked, timed or running rows; or NULL */
-    list_node node, in_line, of_job, of_batch;
-    bool is_delayed, has_failed, is_cancelled;
-} row;
+    row **link, *left, *right; /* in a heap, unless `link` is NULL */
+    int64_t rank;              /* which orders that, before the id */
+    list_node of_running, in_line, of_job, of_batch;
+    bool is_delayed, has_failed, is_cancelled, is_retrying;
+};
 
 static struct {
     store_connection connection;
     store_error *why;
-    bool has_failed, has_unblocked;
+    bool has_failed;
     void *buckets; /* a tree */
-    list groups, jobs, timed, running;
+    list groups, jobs, batches, running;
+    row *timed; /* a heap */
     row **rows; /* by id */
     int64_t last_id, capacity, last_job;
 } store = {.connection = {&memory_store}};
@@ -116,9 +119,9 @@ static bucket *batch_of(const char *name)
     char key[1 + sizeof(batch_name)];
     snprintf(key, sizeof key, "\t%s", name ? name : "");
     bucket *batch = name ? bucket_of(key) : NULL;
-    if (batch && !batch->rows.first && !batch->blocked.first && batch->ended.dead == 0 &&
+    if (batch && !batch->rows.first && !batch->waiting && batch->counts.dead == 0 &&
         batch->last < now_ms() - STORE_BATCH_MEMORY_MS)
-        batch->ended = (async_batch_counts){0};
+        batch->counts = (async_batch_counts){0};
     return batch;
 }
 
@@ -132,57 +135,94 @@ static row *row_with(int64_t id)
     return id > 0 && id <= store.last_id ? store.rows[id] : NULL;
 }
 
-static row *row_at(list_node *node)
+static bool is_running(const row *self)
 {
-    return node ? CONTAINER_OF(node, row, node) : NULL;
+    return list_is_linked(&self->of_running);
 }
 
 /* ---- Moving rows ---- */
 
-static bool comes_after(const row *a, const row *b, const list *place)
+static void hang(row **link, row *self)
 {
-    return place == &store.timed && a->due != b->due ? a->due > b->due : a->id > b->id;
+    *link = self;
+    if (self)
+        self->link = link;
 }
 
-/* A row mostly goes to one of the ends. */
-static void move(row *self, list *place)
+/* Makes one skew heap of two. */
+static void meld(row **link, row *a, row *b)
 {
-    if (self->place)
-        list_remove(self->place, &self->node);
-    self->place = place;
-    if (!place)
-        return;
-    list_node *next = place->first;
-    if (next && !comes_after(row_at(next), self, place)) {
-        next = NULL;
-        for (list_node *at = place->first->previous; comes_after(row_at(at), self, place);
-             at = at->previous)
-            next = at;
+    while (a && b) {
+        bool is_a_first = a->rank != b->rank ? a->rank < b->rank : a->id < b->id;
+        row *first = is_a_first ? a : b;
+        b = is_a_first ? b : a;
+        a = first->right;
+        hang(link, first);
+        hang(&first->right, first->left);
+        link = &first->left;
     }
-    list_insert_before(place, next, &self->node);
+    hang(link, a ? a : b);
 }
 
-static list *pending_for(const row *self)
+static void take_out(row *self)
 {
-    return &self->group->pending[PRIORITY_HIGH - self->priority];
+    if (self->link)
+        meld(self->link, self->left, self->right);
+    if (is_running(self))
+        list_remove(&store.running, &self->of_running);
+    self->link = NULL;
+    self->left = self->right = NULL;
 }
 
-static void make_due(row *self)
+static void move(row *self, row **heap, int64_t rank)
 {
-    if (self->is_delayed && self->after && self->after->rows.first) {
-        move(self, &self->after->blocked);
-        return;
-    }
+    take_out(self);
+    self->rank = rank;
+    meld(heap, *heap, self);
+}
+
+static void make_pending(row *self)
+{
+    self->is_delayed = self->is_retrying = false;
     if (self->line && !list_is_linked(&self->in_line))
         list_append(&self->line->rows, &self->in_line);
-    self->is_delayed = false;
-    move(self, !self->line || self->line->rows.first == &self->in_line ? pending_for(self) : NULL);
+    if (!self->line || self->line->rows.first == &self->in_line)
+        move(self, &self->group->waiting, STORE_URGENCY(self->id, self->priority));
+    else
+        take_out(self);
+}
+
+static void note_if_clear(bucket *batch)
+{
+    if (batch->waiting && !batch->rows.first && !list_is_linked(&batch->node))
+        list_append(&store.batches, &batch->node);
+}
+
+/* Even an empty batch holds it until the next round, since the rest may be about to be stored. */
+static void make_due(row *self)
+{
+    if (self->is_delayed && self->after) {
+        move(self, &self->after->waiting, 0);
+        note_if_clear(self->after);
+    } else {
+        make_pending(self);
+    }
 }
 
 static void wake(void)
 {
-    for (row *each; (each = row_at(store.timed.first)) && each->due <= now_ms();)
-        make_due(each);
+    while (store.timed && store.timed->due <= now_ms())
+        make_due(store.timed);
+}
+
+static void unblock(const query *asked)
+{
+    for (list_node *node; (node = list_take_first(&store.batches));) {
+        for (const bucket *batch = bucket_at(node); batch->waiting && !batch->rows.first;) {
+            make_pending(batch->waiting);
+            answer(asked, VALUES(NUMBER(1)));
+        }
+    }
 }
 
 static void free_row(row *self)
@@ -200,37 +240,41 @@ static void leave_batch(row *self, bool is_dead)
 {
     bucket *batch = self->batch;
     list_remove(&batch->rows, &self->of_batch);
-    ++*(self->is_cancelled ? &batch->ended.cancelled
-        : is_dead          ? &batch->ended.dead
-                           : &batch->ended.done);
+    batch->counts.pending--;
+    ++*(self->is_cancelled ? &batch->counts.cancelled
+        : is_dead          ? &batch->counts.dead
+                           : &batch->counts.done);
     batch->last = now_ms();
-    for (; !batch->rows.first && batch->blocked.first; store.has_unblocked = true)
-        make_due(row_at(batch->blocked.first));
+    note_if_clear(batch);
 }
 
 /* Nothing here could retry a dead row, so that goes too. */
 static void remove_row(row *self, bool is_dead)
 {
-    move(self, NULL);
+    take_out(self);
     if (self->job)
         list_remove(&self->job->rows, &self->of_job);
     bool has_turn = self->line && self->line->rows.first == &self->in_line;
     if (self->line && list_is_linked(&self->in_line))
         list_remove(&self->line->rows, &self->in_line);
     if (has_turn && self->line->rows.first)
-        make_due(CONTAINER_OF(self->line->rows.first, row, in_line));
+        make_pending(CONTAINER_OF(self->line->rows.first, row, in_line));
     if (self->batch)
         leave_batch(self, is_dead);
     store.rows[self->id] = NULL;
     free_row(self);
 }
 
-static void stop_running(row *self, list *place)
+static void stop_running(row *self, int64_t pause)
 {
+    self->due = now_ms() + pause;
+    self->is_retrying = true;
     if (self->is_cancelled)
         remove_row(self, false);
+    else if (pause > 0)
+        move(self, &store.timed, self->due);
     else
-        move(self, place);
+        make_pending(self);
 }
 
 static bool can_merge(const row *late)
@@ -307,14 +351,16 @@ static void add_row(const store_value *values, bucket *job)
     store.rows[self->id] = self;
     if (job)
         list_append(&job->rows, &self->of_job);
-    if (self->batch)
+    if (self->batch) {
         list_append(&self->batch->rows, &self->of_batch);
+        self->batch->counts.pending++;
+    }
     if (self->equals)
         self->equals->latest = self->id;
     if (self->line && self->is_delayed)
         self->line->latest = self->id;
     if (delay + at > 0)
-        move(self, &store.timed);
+        move(self, &store.timed, self->due);
     else
         make_due(self);
 }
@@ -323,7 +369,7 @@ static void finish_rows(const char *ids)
 {
     for (char *rest; *ids != ']'; ids = rest) {
         row *done = row_with(strtoll(ids + 1, &rest, 10));
-        if (done && done->place == &store.running)
+        if (done && is_running(done))
             remove_row(done, false);
     }
 }
@@ -331,20 +377,14 @@ static void finish_rows(const char *ids)
 static void put_back(const store_value *values)
 {
     row *self = row_with(values[0].number);
-    if (!self || self->place != &store.running || self->owner != values[1].number)
+    if (!self || !is_running(self) || self->owner != values[1].number)
         return;
-    self->due = now_ms() + values[3].number;
     self->attempts += values[5].number;
     self->has_failed |= values[5].number != 0;
     if (strcmp(values[2].text, "dead") == 0)
         remove_row(self, true);
     else
-        stop_running(self, values[3].number > 0 ? &store.timed : pending_for(self));
-}
-
-static int64_t urgency_of(const row *self)
-{
-    return STORE_URGENCY(self->id, self->priority);
+        stop_running(self, values[3].number);
 }
 
 /* Returns the most urgent row before `end` that the keys allow, or NULL. */
@@ -353,13 +393,11 @@ static row *find_next(const char *keys, int64_t end)
     row *next = NULL;
     for (list_node *node = store.groups.first; node; node = node->next) {
         const bucket *group = bucket_at(node);
-        row *first = NULL;
-        for (size_t i = 0; i < LENGTH_OF(group->pending) && !first; i++)
-            first = row_at(group->pending[i].first);
-        const char *key = first && urgency_of(first) < end ? strstr(keys, group->key) : NULL;
+        row *first = group->waiting;
+        const char *key = first && first->rank < end ? strstr(keys, group->key) : NULL;
         if (key && group->taken < column_number(key + strlen(group->key))) {
             next = first;
-            end = urgency_of(first);
+            end = first->rank;
         }
     }
     return next;
@@ -376,17 +414,19 @@ static void claim(const store_value *values)
         next->group->taken++;
         next->owner = values[2].number;
         next->equals = NULL;
-        move(next, &store.running);
+        take_out(next);
+        list_append(&store.running, &next->of_running);
     }
 }
 
 /* Answers with the claim's rows; or without a visitor, gives them back. */
 static void visit_claim(const query *asked)
 {
-    for (row *each = row_at(store.running.first), *next; each; each = next) {
-        next = row_at(each->node.next);
+    for (list_node *node = store.running.first, *next; node; node = next) {
+        next = node->next;
+        row *each = CONTAINER_OF(node, row, of_running);
         if (each->owner == asked->values[0].number && !asked->visit)
-            stop_running(each, pending_for(each));
+            stop_running(each, 0);
         else if (each->owner == asked->values[0].number)
             answer(asked,
                    VALUES(NUMBER(each->id), TEXT(each->function), TEXT(each->signature),
@@ -402,10 +442,10 @@ static void count_batch(const query *asked)
     const bucket *batch = batch_of(asked->values[0].text);
     if (!batch)
         return;
-    async_batch_counts all = batch->ended;
-    for (EACH(row, each, batch->rows, of_batch))
-        ++*(each->place == &store.running ? &all.running : &all.pending);
-    answer(asked, VALUES(NUMBER(all.pending), NUMBER(all.running), NUMBER(all.done),
+    async_batch_counts all = batch->counts;
+    for (EACH(row, each, store.running, of_running))
+        all.running += each->batch == batch;
+    answer(asked, VALUES(NUMBER(all.pending - all.running), NUMBER(all.running), NUMBER(all.done),
                          NUMBER(all.dead), NUMBER(all.cancelled)));
 }
 
@@ -415,7 +455,7 @@ static void cancel_batch(const bucket *batch)
         next = node->next;
         row *each = CONTAINER_OF(node, row, of_batch);
         each->is_cancelled = true;
-        if (each->place != &store.running)
+        if (!is_running(each))
             remove_row(each, false);
     }
 }
@@ -430,10 +470,8 @@ static void read_job(const query *asked)
         list_append(&store.jobs, &job->node);
     }
     int started = 0, waiting = 0;
-    for (list_node *node = job->rows.first; node; node = node->next) {
-        const list *place = CONTAINER_OF(node, row, of_job)->place;
-        ++*(place == &store.running || place == &store.timed ? &started : &waiting);
-    }
+    for (EACH(row, each, job->rows, of_job))
+        ++*(is_running(each) || each->is_retrying ? &started : &waiting);
     answer(asked, VALUES(NUMBER(job->id), NUMBER(job->last), NUMBER(now_ms()), NUMBER(0),
                          NUMBER(started), NUMBER(waiting), NUMBER(0)));
 }
@@ -457,7 +495,7 @@ static void run(store_connection *unused, store_statement statement, const store
 {
     (void)unused;
     const query asked = {values, visit, context};
-    const row *next = row_at(store.timed.first);
+    const row *next = store.timed;
     switch (store.has_failed ? SQL_COUNT : statement) {
     case SQL_INSERT:
         wake(); /* so that those join their lines first */
@@ -475,12 +513,10 @@ static void run(store_connection *unused, store_statement statement, const store
     case SQL_PROBE:
         answer(&asked, VALUES(NUMBER(0), NUMBER(0), NUMBER(0),
                               next ? NUMBER(next->due - now_ms()) : TEXT(NULL),
-                              NUMBER(store.has_unblocked), NUMBER(0)));
+                              NUMBER(store.batches.first != NULL), NUMBER(0)));
         break;
     case SQL_UNBLOCK:
-        if (store.has_unblocked)
-            answer(&asked, VALUES(NUMBER(1)));
-        store.has_unblocked = false;
+        unblock(&asked);
         break;
     case SQL_COUNT_BATCH:
         count_batch(&asked);
@@ -515,7 +551,7 @@ size_t memory_store_count_waiting(const char *function)
     size_t count = 0;
     for (int64_t id = 1; id <= store.last_id; id++) {
         const row *each = store.rows[id];
-        count += each && each->place != &store.running && strcmp(each->function, function) == 0;
+        count += each && !is_running(each) && strcmp(each->function, function) == 0;
     }
     return count;
 }
@@ -526,7 +562,8 @@ void memory_store_clear(void)
         free_row(store.rows[id]);
     tdestroy(store.buckets, free);
     store.buckets = NULL;
-    store.groups = store.jobs = store.timed = store.running = (list){0};
+    store.groups = store.jobs = store.batches = store.running = (list){0};
+    store.timed = NULL;
     store.last_id = 0;
 }
 

@@ -152,6 +152,16 @@ TEST(batches_work_in_the_test_mode)
     close_depot(test);
 }
 
+/* As in a joined transaction, which the test mode does not have. */
+TEST(a_final_step_that_is_stored_first_waits_in_the_test_mode)
+{
+    depot test = pretend();
+    tell(test, "note end after=c; ship a.final batch=c after=b; ship a.passes;"
+               "note gone batch=b; cancel b; note member batch=b delay=5; advance 5");
+    ck_assert_str_eq(words_in("ran"), "a.passes member a.final end");
+    close_depot(test);
+}
+
 /* ---- Priorities ---- */
 
 #define RANKED_STEPS                                                                               \
