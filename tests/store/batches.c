@@ -255,6 +255,7 @@ STORE_TEST(asyncctl_chooses_by_batch_text_and_several_ids)
     run_result partly = assert_status(run("asyncctl delete 4 99 5"), 1);
     ck_assert_str_eq(partly.out, "deleted 2\n");
     assert_contains(partly.err, "no call 99");
+    assert_contains(assert_status(run("asyncctl cancel 3 --batch c"), 1).err, "3 that fits");
     ck_assert_str_eq(run_ok("asyncctl cancel --batch b").out, "cancelled 2\n");
     await_counts(running, "b", "0 0 0 1 2");
     assert_contains(run_ok("asyncctl stats --batch b | tr -s ' '").out, "\n0 0 0 1 2 b\n");

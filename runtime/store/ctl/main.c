@@ -268,8 +268,9 @@ static bool act_on_calls(const options *chosen, store_connection *store, store_e
         printf(chosen->json ? "{\"%s\": %" PRId64 "}\n" : "%s %" PRId64 "\n", change->done,
                out.rows);
     print_end(&out);
-    snprintf(why->text, sizeof why->text, "there is no call %s%s", missing->str,
-             change ? change->spared : "");
+    bool is_narrowed = chosen->state || chosen->function || chosen->batch || chosen->text;
+    snprintf(why->text, sizeof why->text, "there is no call %s%s%s", missing->str,
+             is_narrowed ? " that fits the options" : "", change ? change->spared : "");
     return missing->len == 0;
 }
 

@@ -120,7 +120,7 @@ static void print_circle(GHashTable *circle, bool is_json)
     g_autoptr(GList) names =
         circle ? g_list_sort(g_hash_table_get_keys(circle), (GCompareFunc)strcmp) : NULL;
     fputs(is_json ? ", \"circle\": ["
-          : names ? " (in a circle of batches that wait for each other: "
+          : names ? " (in or behind a circle of batches that wait for each other: "
                   : "",
           stdout);
     for (const GList *each = names; each; each = each->next) {
