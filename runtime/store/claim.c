@@ -18,7 +18,7 @@ typedef struct {
     async_executor *executor;
     lease_quota *quota;
     bool has_backlog;
-    bool may_have_urgent; /* rows that would pass those that it has claimed */
+    bool may_have_urgent; /* rows that would pass the calls in its queue */
     int most_rows;        /* in one claim */
     int64_t last_urgency; /* that it has claimed since it last expected more urgent rows */
 
@@ -66,12 +66,17 @@ bool claims_update(void)
     return is_done;
 }
 
+void claims_start_over(void)
+{
+    for (consumer *each = NULL; (each = consumer_after(each));)
+        each->last_urgency = INT64_MIN;
+}
+
 void claims_expect_rows(void)
 {
-    for (consumer *each = NULL; (each = consumer_after(each));) {
+    claims_start_over();
+    for (consumer *each = NULL; (each = consumer_after(each));)
         each->has_backlog = each->may_have_urgent = true;
-        each->last_urgency = INT64_MIN;
-    }
 }
 
 bool claims_have_backlog(void)
@@ -273,7 +278,7 @@ static void finish(consumer *self, bool is_whole)
         lease_unclaim(self->spare);
     bool may_have_more = !is_whole || started == self->places;
     self->has_backlog = may_have_more || self->end_urgency != INT64_MAX;
-    self->may_have_urgent = may_have_more && self->last_urgency < 0;
+    self->may_have_urgent = may_have_more;
 }
 
 instant claims_finish(bool has_succeeded)

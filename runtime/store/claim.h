@@ -10,7 +10,10 @@
 /** Follows a change of the groups. Returns false for lack of memory. */
 bool claims_update(void);
 
-/** Notes that any function may have rows that are pending. */
+/** A claim goes on behind the last row taken. After this, the next starts from the most urgent. */
+void claims_start_over(void);
+
+/** The same, and notes that any function may have rows that are pending. */
 void claims_expect_rows(void);
 
 /** Returns whether some may still have. */

@@ -137,20 +137,24 @@ int leases_reserve(lease_quota *quota, int wanted, bool *is_crowded)
     return granted;
 }
 
+/* A thread that comes free takes its next call before the poller can claim one. So each needs one
+ * to run and one in waiting, which a quota has anyway if its calls are short. */
 int leases_reserve_to_pass(lease_quota *quota, call_priority *above)
 {
-    int threads = quota_concurrency(quota), low = 0, normal = 0, high = 0;
+    int threads = quota_concurrency(quota), normal = 0, high = 0;
     lock_acquire(&leases.lock);
-    bool is_stalled = quota_count_recent_runs(quota) == 0 || is_simulated();
-    bool may_claim = is_stalled && !leases.is_stopped && !quota->is_rewinding && !leases.suspect;
-    for (list_node *node = leases.all.first; node && may_claim; node = node->next) {
+    bool is_slow = quota_count_recent_runs(quota) < 2 * threads || is_simulated();
+    bool may_claim = is_slow && !leases.is_stopped && !quota->is_rewinding && !leases.suspect;
+    call_priority lowest = may_claim ? quota_lowest_queued(quota) : PRIORITY_HIGH;
+    for (list_node *node = leases.all.first; node && lowest < PRIORITY_HIGH; node = node->next) {
         const lease *each = lease_at(node);
-        if (each->quota == quota && each->state == LEASE_WAITING)
-            ++*(each->call->priority > 0 ? &high : each->call->priority < 0 ? &low : &normal);
+        if (each->quota == quota && each->state == LEASE_WAITING && each->call->priority >= 0)
+            ++*(each->call->priority > 0 ? &high : &normal);
     }
-    *above = low > 0 && normal + high < threads ? PRIORITY_LOW : PRIORITY_NORMAL;
-    int granted = threads - high - (*above == PRIORITY_LOW ? normal : 0);
-    granted = granted > 0 && low + normal > 0 ? granted : 0;
+    int places = 2 * threads - quota->running - high;
+    *above = lowest == PRIORITY_LOW && normal < places ? PRIORITY_LOW : PRIORITY_NORMAL;
+    int granted = places - (*above == PRIORITY_LOW ? normal : 0);
+    granted = granted > 0 && lowest < PRIORITY_HIGH ? granted : 0;
     quota->reserved += granted;
     lock_release(&leases.lock);
     return granted;

@@ -25,8 +25,8 @@ bool leases_end_rewind(lease_quota *quota);
  * back. Sets `*is_crowded` if other calls fill the executor: nothing tells when those end. */
 int leases_reserve(lease_quota *quota, int wanted, bool *is_crowded);
 
-/** For a quota that is used up by calls that do not get to start: sets aside places for rows that
- * would pass those, and sets `*above` to the priority that they must exceed. */
+/** For a quota that is used up: sets aside places for rows that would pass calls in the
+ * executor's queue, and sets `*above` to the priority that they must exceed. */
 int leases_reserve_to_pass(lease_quota *quota, call_priority *above);
 void leases_unreserve(lease_quota *quota, int count);
 

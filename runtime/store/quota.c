@@ -67,8 +67,19 @@ int quota_count_recent_runs(lease_quota *quota)
 
 /* ---- Its room ---- */
 
+call_priority quota_lowest_queued(const lease_quota *quota)
+{
+    call_priority lowest = PRIORITY_HIGH;
+    for (call_deque *each = &quota->executor->state.queue; each; each = deque_next(each)) {
+        if (each->priority < lowest && !ring_is_empty(&each->ring))
+            lowest = each->priority;
+    }
+    return lowest;
+}
+
 /* Callers that wait for room take each place as it comes free. So once a call has ended on a full
- * executor, stored calls go over its limit, as many as it has threads. */
+ * executor, stored calls go over its limit, as many as it has threads. Held calls do not count,
+ * since they leave its threads idle. */
 static long long count_room(lease_quota *quota, int threads)
 {
     async_executor *executor = quota->executor;
@@ -82,8 +93,8 @@ static long long count_room(lease_quota *quota, int threads)
     executor_unlock(executor);
 
     unsigned long long ended = stats.completed + stats.failed + stats.cancelled;
-    long long unfinished = (long long)(stats.submitted - stats.rejected - ended);
-    long long room = smaller(capacity - unfinished, capacity - quota->reserved);
+    long long busy = (long long)(stats.queued + stats.active);
+    long long room = smaller(capacity - busy, capacity - quota->reserved);
     bool has_had_a_turn = quota->is_crowded && ended != quota->calls_ended;
     quota->is_crowded = room <= 0 && quota->reserved < threads;
     quota->calls_ended = ended;

@@ -91,6 +91,8 @@ static void plan_chores_and_claims(round *self, instant now)
     self->probes = self->polls || self->chores || has_news;
     if ((self->chores & ~(unsigned)CHORE_BATCHES) || has_news)
         claims_expect_rows();
+    else if (self->chores) /* it seldom lets rows go, but those may be the most urgent */
+        claims_start_over();
     /* A call that is claimed can no longer take in the equal ones that are still to be sorted. */
     bool awaits_merges = (own.chores & CHORE_MERGE) && own.merging_since != NEVER &&
                          now < clock_add(own.merging_since, LONGEST_MERGE_MS);

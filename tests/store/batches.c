@@ -186,6 +186,29 @@ TEST(priorities_work_in_the_test_mode)
     close_depot(test);
 }
 
+STORE_TEST(final_steps_start_by_their_priority)
+{
+    put("tidy low after=b; note member batch=b; note normal after=b; note high after=b priority=3");
+    depot running = serve("ASYNC_WORK_CORE=1 depot");
+    await_ran("member high normal low");
+    close_depot(running);
+}
+
+STORE_TEST(urgent_calls_pass_those_that_are_not_stored)
+{
+    set_flags("hold-first hold-high.1 hold-high.2");
+    depot running = serve("ASYNC_WORK_CORE=1 depot");
+    tell(running, "note first");
+    await_begun("first");
+    tell(running, "occupy plain; note high.1 priority=3; note high.2 priority=3");
+    await_stats("total(.running) == 2");
+    clear_flags("hold-first");
+    await_stats("total(.running) == 2 and total(.pending) == 0");
+    clear_flags("hold-high.1 hold-high.2");
+    await_ran("first high.1 high.2 plain");
+    close_depot(running);
+}
+
 STORE_TEST(an_urgent_call_passes_those_that_are_claimed_already)
 {
     set_flags("hold-plain");

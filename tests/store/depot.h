@@ -20,7 +20,7 @@
  *   start, pretend, advance MS, daemon    async_start(), the test mode and its clock, daemon()
  *   request TEXT           later calls have it as their context, and show it as LABEL@TEXT
  *   flood                  starts a thread that makes plain calls without pause
- *   occupy LABEL           makes one plain call
+ *   occupy LABEL, trickle LABEL    each makes one plain call; of the second, one starts in an hour
  *   count BATCH, cancel BATCH, pending [FUNCTION]    answer as those functions do
  *   metrics                writes them to the file `metrics`
  *   failures JOB           answers with the job's count

@@ -150,6 +150,16 @@ STORE_TEST(plain_calls_that_keep_a_pool_full_do_not_starve_stored_ones)
     ck_assert_int_eq(number_from("wc -l <ran"), 20);
 }
 
+STORE_TEST(plain_calls_that_are_held_do_not_keep_stored_ones_from_an_idle_pool)
+{
+    depot running = serve("ASYNC_WORK_CORE=1 ASYNC_WORK_QUEUE=1 ASYNC_WORK_REJECT=block depot");
+    tell(running, "trickle plain");
+    await_ran("plain");
+    tell(running, "trickle held; trickle held; note stored");
+    await_ran("plain stored");
+    kill_depot(running);
+}
+
 HEAVY_STORE_TEST(a_suspect_that_snoozes_is_cleared_and_runs_beside_others)
 {
     set_flags("hold-suspect");
