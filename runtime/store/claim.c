@@ -18,9 +18,8 @@ typedef struct {
     async_executor *executor;
     lease_quota *quota;
     bool has_backlog;
-    bool may_have_urgent; /* rows that would pass the calls in its queue */
     int most_rows;        /* in one claim */
-    int64_t last_urgency; /* that it has claimed since it last expected more urgent rows */
+    int64_t last_urgency; /* up to which it has taken all rows since it last started over */
 
     /* Of the present claim. */
     int places; /* or 0, if there is none */
@@ -76,7 +75,7 @@ void claims_expect_rows(void)
 {
     claims_start_over();
     for (consumer *each = NULL; (each = consumer_after(each));)
-        each->has_backlog = each->may_have_urgent = true;
+        each->has_backlog = true;
 }
 
 bool claims_have_backlog(void)
@@ -134,13 +133,15 @@ static void prepare(consumer *self, int64_t asked_at, instant *again, bool *is_c
         self->last_urgency = INT64_MIN;
     int most, places = leases_reserve(self->quota, self->most_rows, is_crowded);
     self->end_urgency = INT64_MAX;
-    if (places == 0 && self->may_have_urgent) {
+    if (places == 0 && self->last_urgency < STORE_URGENCY(0, PRIORITY_LOW)) {
         call_priority above;
         places = leases_reserve_to_pass(self->quota, &above);
         self->end_urgency = STORE_URGENCY(0, above);
     }
-    if (places == 0)
+    if (places == 0 || self->last_urgency >= self->end_urgency) {
+        leases_unreserve(self->quota, places);
         return;
+    }
     self->keys = write_keys(self, &most, again);
     self->has_backlog = most > 0;
     self->token = connection_new_token();
@@ -277,8 +278,10 @@ static void finish(consumer *self, bool is_whole)
     else
         lease_unclaim(self->spare);
     bool may_have_more = !is_whole || started == self->places;
-    self->has_backlog = may_have_more || self->end_urgency != INT64_MAX;
-    self->may_have_urgent = may_have_more;
+    bool has_passed = self->end_urgency != INT64_MAX;
+    self->has_backlog = may_have_more || has_passed;
+    if (has_passed && !may_have_more)
+        self->last_urgency = self->end_urgency;
 }
 
 instant claims_finish(bool has_succeeded)
