@@ -285,6 +285,17 @@ STORE_TEST(asyncctl_chooses_by_batch_text_and_several_ids)
     close_depot(running);
 }
 
+STORE_TEST(a_final_step_that_is_cancelled_with_its_batch_does_not_start)
+{
+    depot running = serve("depot");
+    tell(running, "note member batch=b delay=3600000; note final after=b");
+    give_a_chance(running);
+    assert_status(run("asyncctl cancel 1 $(seq 100 4000) 2"), 1); /* those between take time */
+    await_drained();
+    close_depot(running);
+    ck_assert_str_eq(words_in("began"), "");
+}
+
 STORE_TEST(asyncctl_shows_batches_that_wait_for_each_other)
 {
     put("note 1 batch=a after=b; note 2 batch=b after=a; ship 3 batch=c after=d; pack 4 batch=d");

@@ -170,7 +170,7 @@ static bool run_step(store_connection *store, store_statement statement, const s
 {
     bool writes = statement != SQL_LIST;
     store->driver->begin(store, writes, TIMEOUT_MS, why);
-    if (statement == SQL_RETRY || statement == SQL_DELETE || statement == SQL_CANCEL)
+    if (writes && statement != SQL_PAUSE && statement != SQL_RESUME)
         store_run(store, SQL_LOCK, NO_VALUES);
     store_query(store, statement, values, note_row, done);
     if (writes)
@@ -178,7 +178,13 @@ static bool run_step(store_connection *store, store_statement statement, const s
     return store->driver->finish(store);
 }
 
-/* Counts the calls in `out`. `id` is 0 for any. */
+/* Returns 0 for any. */
+static int64_t id_at(const options *chosen, guint index)
+{
+    return chosen->ids->len > 0 ? g_array_index(chosen->ids, gint64, index) : 0;
+}
+
+/* Counts the calls in `out`. */
 static bool go_through_calls(const options *chosen, int64_t id, store_connection *store,
                              store_statement statement, printer *out, store_error *why)
 {
@@ -256,9 +262,14 @@ static bool act_on_calls(const options *chosen, store_connection *store, store_e
     guint ids = chosen->ids->len;
     printer out = {.is_json = chosen->json,
                    .is_list = is(chosen->command, "list") || (!change && ids > 1 && chosen->json)};
+    /* Else a final step would start once its batch is gone, before its own turn to go. */
+    for (guint i = 0; change && change->statement != SQL_RETRY && i < MAX(ids, 1); i++) {
+        if (!go_through_calls(chosen, id_at(chosen, i), store, SQL_HOLD, &(printer){0}, why))
+            return false;
+    }
     g_autoptr(GString) missing = g_string_new(NULL);
     for (guint i = 0; i < MAX(ids, 1); i++) {
-        int64_t id = ids > 0 ? g_array_index(chosen->ids, gint64, i) : 0, before = out.rows;
+        int64_t id = id_at(chosen, i), before = out.rows;
         if (!go_through_calls(chosen, id, store, change ? change->statement : SQL_LIST, &out, why))
             return false;
         if (id > 0 && out.rows == before && !is(chosen->command, "list"))

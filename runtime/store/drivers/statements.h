@@ -343,6 +343,7 @@ static const char *const statements[SQL_COUNT] = {
         "  OR attempts + deaths + crashes > 0 OR length(signature) > 16)")),
     [SQL_DELETE] = (CHANGE(CANCELLED, IS_NOT_LEASED)),
     [SQL_CANCEL] = (CHANGE(CANCELLED, "state <> 'dead'")),
+    [SQL_HOLD] = (CHANGE("state = 'delayed', due = " AFTER("600000"), "state || '' = 'blocked'")),
     [SQL_WAITS] = (
         "SELECT DISTINCT batch, after_batch, function FROM async_calls WHERE state = 'blocked'"),
     [SQL_PAUSE] = "INSERT INTO async_paused VALUES ($1) ON CONFLICT DO NOTHING RETURNING 1",
