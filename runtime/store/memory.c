@@ -344,7 +344,7 @@ static void add_row(const store_value *values, bucket *job)
                   .is_delayed = delay + at > 0 || values[AFTER].text};
     if (!store.has_failed)
         store.rows[self->id = ++store.last_id] = NULL;
-    if (store.has_failed || can_merge(self)) {
+    if (store.has_failed || !self->group || can_merge(self)) {
         free_row(self);
         return;
     }

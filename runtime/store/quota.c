@@ -93,7 +93,7 @@ static long long count_room(lease_quota *quota, int threads)
     executor_unlock(executor);
 
     unsigned long long ended = stats.completed + stats.failed + stats.cancelled;
-    long long busy = (long long)(stats.queued + stats.active);
+    long long busy = (long long)stats.queued + (long long)stats.active;
     long long room = smaller(capacity - busy, capacity - quota->reserved);
     bool has_had_a_turn = quota->is_crowded && ended != quota->calls_ended;
     quota->is_crowded = room <= 0 && quota->reserved < threads;
