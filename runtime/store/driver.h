@@ -99,7 +99,7 @@ typedef enum {
     SQL_RETRY,  /* choice, only those that have failed -> id, whether there are more */
     SQL_DELETE, /* choice -> the same */
     SQL_CANCEL, /* choice -> the same */
-    SQL_HOLD,   /* choice -> the same; it delays those that are blocked, for ten minutes */
+    SQL_HOLD,   /* choice -> the same; it delays those that are blocked or in line */
     SQL_WAITS,  /* -> batch, the batch that rows of it are blocked by, function */
     SQL_PAUSE,  /* function -> a row, if that is a change */
     SQL_RESUME,

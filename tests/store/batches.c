@@ -59,11 +59,11 @@ STORE_TEST(a_cancel_reaches_another_process_and_frees_the_final_step)
 {
     set_flags("hold-a.1");
     depot running = serve("depot"), other = open_depot("ASYNC_STORE_CONSUME=false depot");
-    tell(other, "pack a.1 batch=b; pack a.2 batch=b times=1200; pack a.3; note final after=b");
+    tell(other, "pack a.1 batch=b; pack a.2 batch=b times=2200; pack a.3; note final after=b");
     await_begun("a.1");
     tell(other, "cancel b");
     await_drained();
-    ck_assert_str_eq(ask(other, "count b"), "0 0 0 0 1201");
+    ck_assert_str_eq(ask(other, "count b"), "0 0 0 0 2201");
     ck_assert_str_eq(run_ok("sort ran | xargs").out, "a.3 final\n");
     close_depot(running);
     close_depot(other);
@@ -285,15 +285,17 @@ STORE_TEST(asyncctl_chooses_by_batch_text_and_several_ids)
     close_depot(running);
 }
 
-STORE_TEST(a_final_step_that_is_cancelled_with_its_batch_does_not_start)
+STORE_TEST(calls_that_are_cancelled_with_the_one_that_they_wait_for_do_not_start)
 {
+    set_flags("hold-a.1");
     depot running = serve("depot");
-    tell(running, "note member batch=b delay=3600000; note final after=b");
+    tell(running, "pack a.1 batch=b; pack a.2; note final after=b");
+    await_begun("a.1");
     give_a_chance(running);
-    assert_status(run("asyncctl cancel 1 $(seq 100 4000) 2"), 1); /* those between take time */
+    assert_status(run("asyncctl cancel 1 $(seq 100 4000) 2 3"), 1); /* those between take time */
     await_drained();
     close_depot(running);
-    ck_assert_str_eq(words_in("began"), "");
+    ck_assert_str_eq(words_in("began"), "a.1");
 }
 
 STORE_TEST(asyncctl_shows_batches_that_wait_for_each_other)

@@ -262,7 +262,7 @@ static bool act_on_calls(const options *chosen, store_connection *store, store_e
     guint ids = chosen->ids->len;
     printer out = {.is_json = chosen->json,
                    .is_list = is(chosen->command, "list") || (!change && ids > 1 && chosen->json)};
-    /* Else a final step would start once its batch is gone, before its own turn to go. */
+    /* Else a chosen call would start, once those that it waits for are gone. */
     for (guint i = 0; change && change->statement != SQL_RETRY && i < MAX(ids, 1); i++) {
         if (!go_through_calls(chosen, id_at(chosen, i), store, SQL_HOLD, &(printer){0}, why))
             return false;

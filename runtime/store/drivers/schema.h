@@ -25,6 +25,9 @@
 #define SHIFT_HAS_TURN "-4611686018427387904"
 #define SHIFT_DELAYED "4611686018427387904"
 
+/* A cancel takes several commits. Lines go from their end, or their later calls would get a turn. */
+#define CANCEL_ORDER "(CASE WHEN serial_key IS NULL THEN 0 ELSE -id END)"
+
 /* SQL_INSERT, of which a dialect may need a variant. */
 #define INSERTED_COLUMNS                                                                           \
     "function, signature, arguments, context, timeout, batch, priority, state, serial_key,"        \
@@ -140,7 +143,7 @@
     "CREATE INDEX async_calls_by_time ON async_calls (due, id) WHERE " IS_TIMED ";"                \
     "CREATE INDEX async_calls_by_owner ON async_calls (owner) WHERE state = 'running';"            \
     "CREATE INDEX async_calls_by_cancel ON async_calls (owner) WHERE is_cancelled = 1;"             \
-    "CREATE INDEX async_calls_by_batch ON async_calls (batch)"                                     \
+    "CREATE INDEX async_calls_by_batch ON async_calls (batch, " CANCEL_ORDER ")"                   \
     " WHERE batch IS NOT NULL AND state <> 'dead';"                                                \
     "CREATE INDEX async_calls_by_blocker ON async_calls (after_batch, " BY_ID ")"                  \
     " WHERE state = 'blocked';"                                                                    \

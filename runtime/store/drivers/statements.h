@@ -321,7 +321,8 @@ static const char *const statements[SQL_COUNT] = {
         "  WHERE name = $1 AND NOT " IS_FORGOTTEN(AS_MS(NOW)) UNSUMMED("$1") ") AS parts ON true"),
     [SQL_CANCEL_BATCH] = (
         "UPDATE async_calls SET is_cancelled = 1"
-        " WHERE id " AMONG(UNCANCELLED_IN("$1") " AND " HAS_LOCK LIMIT(STORE_STEP) SKIP_LOCKED)
+        " WHERE id " AMONG(UNCANCELLED_IN("$1") " AND " HAS_LOCK " ORDER BY " CANCEL_ORDER
+          LIMIT(STORE_STEP) SKIP_LOCKED)
         " RETURNING 1"),
     [SQL_FIND_UNCANCELLED] = (UNCANCELLED_IN("$1") " LIMIT 1"),
 
@@ -343,7 +344,8 @@ static const char *const statements[SQL_COUNT] = {
         "  OR attempts + deaths + crashes > 0 OR length(signature) > 16)")),
     [SQL_DELETE] = (CHANGE(CANCELLED, IS_NOT_LEASED)),
     [SQL_CANCEL] = (CHANGE(CANCELLED, "state <> 'dead'")),
-    [SQL_HOLD] = (CHANGE("state = 'delayed', due = " AFTER("600000"), "state || '' = 'blocked'")),
+    [SQL_HOLD] = (CHANGE("state = 'delayed', due = " AFTER("600000"),
+                         "state || '' IN ('blocked', 'in_line')")),
     [SQL_WAITS] = (
         "SELECT DISTINCT batch, after_batch, function FROM async_calls WHERE state = 'blocked'"),
     [SQL_PAUSE] = "INSERT INTO async_paused VALUES ($1) ON CONFLICT DO NOTHING RETURNING 1",
