@@ -22,6 +22,16 @@ async_future *executor_evict(async_executor *executor, bool (*is_chosen)(const a
     return call;
 }
 
+call_priority executor_lowest_queued(const async_executor *executor)
+{
+    call_priority lowest = PRIORITY_HIGH;
+    for (const call_deque *each = &executor->state.queue; each; each = deque_next(each)) {
+        if (each->priority < lowest && !ring_is_empty(&each->ring))
+            lowest = each->priority;
+    }
+    return lowest;
+}
+
 /* ---- Building ---- */
 
 static failure *complete_settings(async_executor *executor, bool may_persist)

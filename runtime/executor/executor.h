@@ -127,6 +127,9 @@ static inline bool executor_is_stopping(const async_executor *executor)
 /** As deques_evict(), with no lock held. */
 async_future *executor_evict(async_executor *executor, bool (*is_chosen)(const async_future *call));
 
+/** Returns the lowest priority that it seems to have queued, or the highest if it has no call. */
+call_priority executor_lowest_queued(const async_executor *executor);
+
 /* ---- These need the executor's lock ---- */
 
 static inline int executor_idle_workers(const async_executor *executor)

@@ -145,7 +145,7 @@ int leases_reserve_to_pass(lease_quota *quota, call_priority *above)
     lock_acquire(&leases.lock);
     bool is_slow = quota_count_recent_runs(quota) < 2 * threads || is_simulated();
     bool may_claim = is_slow && !leases.is_stopped && !quota->is_rewinding && !leases.suspect;
-    call_priority lowest = may_claim ? quota_lowest_queued(quota) : PRIORITY_HIGH;
+    call_priority lowest = may_claim ? executor_lowest_queued(quota->executor) : PRIORITY_HIGH;
     for (list_node *node = leases.all.first; node && lowest < PRIORITY_HIGH; node = node->next) {
         const lease *each = lease_at(node);
         if (each->quota == quota && each->state == LEASE_WAITING && each->call->priority >= 0)
@@ -701,7 +701,7 @@ void lease_start(lease *self, const row_source *source, const claimed_row *row)
 
 long long async_call_id(void)
 {
-    async_future *running = current_scope ? current_scope->call : NULL;
+    const async_future *running = scope_task(current_scope);
     if (!running)
         return reported_id;
     call_policy *policy = call_policy_of(running);

@@ -67,16 +67,6 @@ int quota_count_recent_runs(lease_quota *quota)
 
 /* ---- Its room ---- */
 
-call_priority quota_lowest_queued(const lease_quota *quota)
-{
-    call_priority lowest = PRIORITY_HIGH;
-    for (call_deque *each = &quota->executor->state.queue; each; each = deque_next(each)) {
-        if (each->priority < lowest && !ring_is_empty(&each->ring))
-            lowest = each->priority;
-    }
-    return lowest;
-}
-
 /* Callers that wait for room take each place as it comes free. So once a call has ended on a full
  * executor, stored calls go over its limit, as many as it has threads. Held calls do not count,
  * since they leave its threads idle. */

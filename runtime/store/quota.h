@@ -27,9 +27,6 @@ int quota_concurrency(const lease_quota *quota);
 /** Looks at the executor, and returns how many more places may be reserved. */
 int quota_count_free(lease_quota *quota);
 
-/** Returns the lowest priority in the executor's queue, or the highest if that is empty. */
-call_priority quota_lowest_queued(const lease_quota *quota);
-
 /** Notes that one of its running calls has ended. */
 void quota_note_run(lease_quota *quota);
 

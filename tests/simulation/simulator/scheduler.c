@@ -95,10 +95,9 @@ static void skip_to_next_alarm(void)
     bool is_idle = true;
     for (const thread *t = threads; t < threads + thread_count; t++)
         is_idle &= t->state != STALLED;
-    if (is_idle) {
+    if (is_idle && next_alarm - now > SIM_MS) /* which no wait for a lock does: see os/lock.h */
         report_idle();
-        idle_time += next_alarm - now;
-    }
+    idle_time += is_idle ? next_alarm - now : 0;
     now = next_alarm;
 }
 

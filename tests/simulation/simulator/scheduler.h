@@ -11,7 +11,7 @@
 #define SIM_MS INT64_C(1000000)
 
 /** Runs `first` as the first thread, which must end the process. Calls `on_hang` if no thread has
- * called sim_progress() for too long, and `on_idle` before each step of sim_idle_time(). */
+ * called sim_progress() for too long, and `on_idle` when all will sleep for over a millisecond. */
 _Noreturn void sim_run(uint64_t seed, void *(*first)(void *), void (*on_hang)(const char *how),
                        void (*on_idle)(void));
 void sim_progress(void);

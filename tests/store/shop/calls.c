@@ -83,10 +83,18 @@ void work(int number)
         append_number("ran", number);
 }
 
+/* A loop's body belongs to the call that runs the loop. */
+/* @parallel(i) */
+static void describe_attempt(int i)
+{
+    (void)i;
+    printf("attempt %d of call %lld\n", async_attempt(), async_call_id());
+}
+
 /* @durable @retry(attempts = 3, backoff = 1ms) */
 void charge(int failures)
 {
-    printf("attempt %d of call %lld\n", async_attempt(), async_call_id());
+    describe_attempt_for(0, 1);
     if (async_attempt() <= failures && access("fixed", F_OK) != 0)
         async_fail(402, "it's \"declined\"; \xff\033[2J");
     sem_post(&bodies_run);
