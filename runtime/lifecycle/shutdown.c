@@ -104,6 +104,14 @@ static bool take_turn(bool may_wait)
     }
 }
 
+static void end_turn(void)
+{
+    lock_acquire(&shutdown.lock);
+    shutdown.owner = NULL;
+    lock_release(&shutdown.lock);
+    progress_announce();
+}
+
 /* For a thread that shuts down, or waits until another has. The search for deadlocks then excuses
  * the tasks that wait for this one's calls, too. */
 static void step_aside(waiter *self)
@@ -139,12 +147,8 @@ static async_status shut_down_in_turn(waiter *self)
     records_stop_trimming();
     waiters_rest();
     timer_stop_if_idle();
-    if (--depth == 0) {
-        lock_acquire(&shutdown.lock);
-        shutdown.owner = NULL;
-        lock_release(&shutdown.lock);
-        progress_announce();
-    }
+    if (--depth == 0)
+        end_turn();
     return status;
 }
 
@@ -215,14 +219,20 @@ static void handle_exit(exit_kind kind)
         return;
     if (!shutdown.exit_is_handled && depth < DEEPEST_SHUTDOWN) {
         exit_add_handler(handle_exit);
-        if (note_exit(kind) && may_end_thread()) {
+        bool is_second = note_exit(kind);
+        if (is_second && may_end_thread()) {
             worker_excuse_this_thread();
             pthread_exit(NULL);
         }
         waiter self;
         step_aside(&self);
         take_turn(true);
-        shut_down_in_turn(&self);
+        if (is_second && depth == 0 && shutdown.finished) { /* the first is ending the process */
+            waiter_unlist(&self);
+            end_turn();
+        } else {
+            shut_down_in_turn(&self);
+        }
     }
 
     lock_acquire(&shutdown.lock);
