@@ -226,3 +226,13 @@ TEST_LOOP(the_test_mode_refuses_what_a_store_refuses, 2)
     ck_assert_str_eq(ask(caller, "note huge size=17000000"), "invalid");
     close_depot(caller);
 }
+
+STORE_TEST(a_delayed_call_does_not_pass_its_line_because_an_early_one_was_retried)
+{
+    put("ship a.1; ship a.2; ship a.3 delay=1");
+    run_sql("UPDATE async_calls SET state = 'dead' WHERE id = 1");
+    run_ok("asyncctl retry 1 2");
+    depot running = serve("depot");
+    await_ran("a.1 a.2 a.3");
+    close_depot(running);
+}

@@ -55,12 +55,15 @@
 #define AHEAD_OF(key, row)                                                                         \
     "(SELECT id" LINE(key, row) " AND " PLACE " < 2 * " row ".id + " row ".shift" BACKWARDS " LIMIT 1)"
 
-/* A delayed call goes ahead of those that were stored after it fell due. There are such calls only
- * if no process has seen to it in time, and it looks at no more than a hundred. */
+/* A delayed call goes ahead of those that joined its line after it fell due. There are such calls
+ * only if no process has seen to it in time, and it looks at no more than a hundred. A row that has
+ * run and been retried by hand keeps its place, but not its `due`. */
+#define JOINED "CASE shift WHEN 0 THEN " LEAST "(created, due) ELSE due END"
 #define PLACE_WHEN_DUE(row)                                                                        \
-    "coalesce((SELECT min(place) FROM (SELECT " PLACE " AS place, due" LINE("serial_key", row)     \
+    "coalesce((SELECT min(place) FROM (SELECT " PLACE " AS place, " JOINED " AS joined"            \
+    LINE("serial_key", row)                                                                        \
     "  AND " PLACE " BETWEEN 0 AND " SHIFT_DELAYED BACKWARDS " LIMIT 100) AS latest"               \
-    " WHERE latest.due > " row ".due), 2 * " NEXT_ID ") - 1"
+    " WHERE latest.joined > " row ".due), 2 * " NEXT_ID ") - 1"
 
 /* A claim clears the unique key, so the earlier call has not started. The key has only a digest of
  * the batches' names. */
@@ -338,7 +341,8 @@ static const char *const statements[SQL_COUNT] = {
         "   WHEN state = 'dead' AND serial_key IS NOT NULL THEN 'arrived'"
         "   WHEN state IN ('dead', 'running', 'retrying', 'put_off') THEN 'pending'"
         "   ELSE state END,"
-        "  shift = CASE state WHEN 'dead' THEN 0 ELSE shift END, due = " NOW ", owner = NULL,"
+        "  shift = CASE state WHEN 'dead' THEN 0 ELSE shift END, owner = NULL,"
+        "  due = CASE WHEN state IN ('arrived', 'in_line') THEN due ELSE " NOW " END,"
         "  attempts = 0, deaths = 0, crashes = 0, signature = substr(signature, 1, 16)",
         IS_NOT_LEASED " AND ($7 = 0 OR state = 'dead'"
         "  OR attempts + deaths + crashes > 0 OR length(signature) > 16)")),
